@@ -1,0 +1,1 @@
+"""The clock's URDF, meshes and CAD data, and the mechanics derived from a URDF."""

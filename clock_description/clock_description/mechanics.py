@@ -1,0 +1,133 @@
+"""The equations that the plant and the feed-forward laws share.
+
+An axis is one coordinate, the angle of a motor. It turns one or more joints, the motor's own
+first. These are plain functions of floats and records, which the lab compiles as they are.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Joint:
+    """One joint's load, and the transmission from its axis. SI units."""
+
+    slot: int  # its place in joint_states
+    inertia: float
+    ratio: float = 1.0  # joint angle = ratio · axis angle + offset, before any Hooke's joint
+    offset: float = 0.0
+    cos_bend: float = 1.0  # of the Hooke's joint; 1 is a straight shaft
+    gravity_torque: float = 0.0  # the largest
+    rest_angle: float = 0.0  # where gravity leaves it hanging
+    weight_moment: float = 0.0  # |Σ mass × position| · |gravity|
+    axial_moment: float = 0.0  # the part of (Σ mass × position) · gravity along the axis
+    stiffness: float = 0.0
+    damping: float = 0.0
+    friction: float = 0.0
+    breakaway: float = 0.0
+    makkar_r1: float = 0.0
+    makkar_r2: float = 0.0
+    makkar_r3: float = 0.0
+    makkar_r4: float = 0.0
+    makkar_r5: float = 0.0
+    makkar_r6: float = 0.0
+    load_friction: float = 0.0
+    disturbance: float = 0.0
+
+
+Axis = Sequence[Joint]
+
+
+def hooke(cos_bend: float, angle: float) -> tuple[float, float, float]:
+    """A Hooke's joint's unwrapped output angle, its speed ratio, and that ratio's slope.
+
+    tan(output) = tan(input) / cos β, so passing 1 / cos β gives the inverse.
+    """
+    sin, cos = math.sin(angle), math.cos(angle)
+    lead = math.atan2((1.0 - cos_bend) * sin * cos, cos_bend * cos * cos + sin * sin)
+    sin_bend_squared = 1.0 - cos_bend * cos_bend
+    divisor = 1.0 - sin_bend_squared * cos * cos
+    ratio = cos_bend / divisor
+    return angle + lead, ratio, -2.0 * ratio * sin_bend_squared * sin * cos / divisor
+
+
+def transmit(joint: Joint, angle: float) -> tuple[float, float, float]:
+    """The joint's angle for an angle of its axis, with the first and second derivatives."""
+    geared = joint.ratio * angle + joint.offset
+    if joint.cos_bend == 1.0:
+        return geared, joint.ratio, 0.0
+    output, ratio, slope = hooke(joint.cos_bend, geared)
+    return output, joint.ratio * ratio, joint.ratio * joint.ratio * slope
+
+
+def bearing_load(joint: Joint, angle: float) -> float:
+    """The size of gravity's whole moment on the bearing [N·m], about and across the axis."""
+    aligned = joint.axial_moment + joint.gravity_torque * math.cos(angle - joint.rest_angle)
+    return math.sqrt(max(joint.weight_moment * joint.weight_moment - aligned * aligned, 0.0))
+
+
+def makkar(joint: Joint, angle: float, speed: float) -> float:
+    """Makkar's smooth friction [N·m]: r1·[tanh(r2·w) − tanh(r3·w)] + r4·tanh(r5·w) + r6·w.
+
+    r4 grows with the bearing's load. With r2 ≥ r3, every term has the sign of the speed.
+    """
+    torque = joint.makkar_r6 * speed
+    if joint.makkar_r1 != 0.0:
+        stribeck = math.tanh(joint.makkar_r2 * speed) - math.tanh(joint.makkar_r3 * speed)
+        torque += joint.makkar_r1 * stribeck
+    coulomb = joint.makkar_r4
+    if joint.load_friction != 0.0:
+        coulomb += joint.load_friction * bearing_load(joint, angle)
+    if coulomb != 0.0:
+        torque += coulomb * math.tanh(joint.makkar_r5 * speed)
+    return torque
+
+
+def loads(
+    axis: Axis, angle: float, speed: float, direction: float
+) -> tuple[float, float, float, float]:
+    """The terms of the axis's equation of motion, as its motor feels them:
+
+        inertia · acceleration + centripetal + holding + friction = motor torque
+
+    `holding` balances gravity, springs and disturbances. `direction` is the sign of the motion,
+    which Coulomb friction opposes, or 0 to leave that friction out.
+    """
+    inertia = centripetal = holding = friction = 0.0
+    for joint in axis:
+        turned, ratio, slope = transmit(joint, angle)
+        inertia += joint.inertia * ratio * ratio
+        centripetal += joint.inertia * ratio * slope * speed * speed
+        static = joint.stiffness * turned - joint.disturbance
+        if joint.gravity_torque != 0.0:
+            static += joint.gravity_torque * math.sin(turned - joint.rest_angle)
+        holding += ratio * static
+        drag = joint.damping * ratio * speed + makkar(joint, turned, ratio * speed)
+        friction += ratio * drag + abs(ratio) * direction * joint.friction
+    return inertia, centripetal, holding, friction
+
+
+def breakaway_torque(axis: Axis, angle: float) -> float:
+    """The net torque [N·m] that it takes to move the axis from rest."""
+    torque = 0.0
+    for joint in axis:
+        torque += abs(transmit(joint, angle)[1]) * max(joint.breakaway, joint.friction)
+    return torque
+
+
+def largest_gravity_torque(axis: Axis) -> float:
+    """A bound [N·m] on gravity's torque at the motor, which a single joint reaches."""
+    torque = 0.0
+    for joint in axis:
+        torque += abs(joint.ratio) / joint.cos_bend * joint.gravity_torque
+    return torque
+
+
+def sign(value: float) -> float:
+    return 1.0 if value > 0.0 else -1.0 if value < 0.0 else 0.0
+
+
+def clip(value: float, limit: float) -> float:
+    """The value, within ±limit."""
+    return limit if value > limit else -limit if value < -limit else value

@@ -1,0 +1,28 @@
+"""Turns Ctrl-C and SIGTERM into a flag, so that a run always ends between two steps."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class Stop:
+    requested: bool = False
+
+
+@contextmanager
+def stop_on_signal() -> Iterator[Stop]:
+    """Afterwards the signals are ignored: launch sends a second one while Python shuts down."""
+    stop = Stop()
+    heeded = [s for s in SIGNALS if s != signal.SIGHUP or signal.getsignal(s) != signal.SIG_IGN]
+    for number in heeded:  # a run under nohup keeps ignoring the hang-up
+        signal.signal(number, lambda *_: setattr(stop, "requested", True))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, heeded)
+    try:
+        yield stop
+    finally:
+        for number in heeded:
+            signal.signal(number, signal.SIG_IGN)

@@ -1,0 +1,22 @@
+"""The topics between simulator and controller, and their stamps."""
+
+from builtin_interfaces.msg import Time
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+STATES = "joint_states"
+COMMANDS = "joint_commands"
+ARRAY_COMMANDS = "effort_controller/commands"
+TARGETS = "joint_targets"
+DISTURBANCE = "disturbance"
+EPOCH = "clock_sim/epoch"
+DESCRIPTION = "robot_description"
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def nanoseconds(stamp: Time) -> int:
+    return int(stamp.sec * 1_000_000_000 + stamp.nanosec)
+
+
+def to_stamp(time_ns: int) -> Time:
+    return Time(sec=time_ns // 1_000_000_000, nanosec=time_ns % 1_000_000_000)

@@ -1,0 +1,16 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+setup(
+    name="clock_description",
+    version="0.1.0",
+    packages=find_packages(),
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/clock_description"]),
+        ("share/clock_description", ["package.xml"]),
+        ("share/clock_description/urdf", glob("urdf/*.xacro")),
+        ("share/clock_description/meshes", glob("meshes/*.stl")),
+        ("share/clock_description/config", glob("config/*.yaml")),
+    ],
+)
