@@ -1,0 +1,274 @@
+"""The clock_sim node: publishes a state, takes the answer, waits for the wall clock, and moves."""
+
+import math
+from collections.abc import Callable, Mapping
+from time import monotonic
+from typing import Any
+
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
+
+from clock_description.errors import InputError
+from clock_description.kinds import Value
+from clock_description.machine import build_machine
+from clock_description.ros import topics
+from clock_description.ros.inbox import Inbox
+from clock_description.ros.node import PolledNode
+from clock_description.ros.parameters import LiveParameters, take_overrides
+from clock_description.settings import Settings
+from clock_sim.audience import Audience
+from clock_sim.commands import Commands
+from clock_sim.diagnostics import Diagnostics
+from clock_sim.outputs import Outputs
+from clock_sim.pacing import Pacer
+from clock_sim.plant import move, restart, sense
+from clock_sim.settings import (
+    REPEATABLE,
+    SETTINGS,
+    build_plant,
+    count_periods,
+    in_lockstep,
+    runaway_error,
+)
+
+DISCOVERY_TIME = 0.02  # s before the first state, for nodes that were there first
+EPOCH_LEAD = 0.1  # s between an epoch and its state; two topics have no order of their own
+SURVEY_INTERVAL = 0.1  # s
+LONG_WAIT = 1.0  # s after which a wait is reported
+
+
+class SimNode(PolledNode):
+    def __init__(self, parameters: Mapping[str, Value] | None = None, namespace: str = "") -> None:
+        super().__init__("clock_sim", parameters, namespace)
+        settings = take_overrides(self, [*SETTINGS, REPEATABLE])
+        self.machine = machine = build_machine(settings)
+        self.plant = build_plant(settings, machine)
+        self.stamp = self.epoch = 0  # of the current state, and of the last reset [ns]
+        self.paused: bool = settings["paused"]
+        self.on_period: Callable[[], None] | None = None  # sees each state with its effort
+        self._lockstep = in_lockstep(settings)
+        self._repeatable = settings["repeatable"] or not self._lockstep
+        self._end = count_periods(settings["duration"], machine) * machine.period_ns or math.inf
+        self._timeout_periods = settings["command_timeout"] * 1e9 / machine.period_ns
+        self._tick = 0
+        self._single_steps = 0
+        self._resetting = False
+        self._sent_at: float | None = None  # None until the current state has gone out
+        self._repeated = -1  # the last stamp that went out twice
+        self._survey_at = self._wake_at = 0.0
+
+        self._commands = Commands(machine, self.plant.motors, self.warn)
+        self._named = Inbox(self, JointState, topics.COMMANDS, self._on_named)
+        self._array = Inbox(self, Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array)
+        self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
+        self._outputs = Outputs(self, machine, self.plant)
+        self._audience = Audience(
+            self, self._outputs.topic, [self._named, self._array], settings["drivers"]
+        )
+        self._pacer = Pacer(settings["speed"], machine.period_ns)
+        self._diagnostics = Diagnostics(self, self._commands, machine.period_ns, monotonic())
+        self._begin_epoch(monotonic() + DISCOVERY_TIME)
+        for action in (self.pause, self.resume, self.step, self.reset):
+            self._offer(action)
+        LiveParameters(
+            self, settings, [*machine.names, *machine.locked], self._resolve, self._apply
+        )
+        for notice in machine.notices():
+            self.get_logger().warning(notice)
+
+    def pause(self) -> str:
+        self.paused, self._single_steps = True, 0
+        return f"paused at {self.stamp / 1e9:g} s"
+
+    def resume(self) -> str:
+        if self.paused:
+            self._pacer.release()
+        self.paused, self._single_steps, self._survey_at = False, 0, 0.0
+        return f"running from {self.stamp / 1e9:g} s"
+
+    def step(self) -> str:
+        self.paused, self._survey_at = True, 0.0
+        self._single_steps += 1
+        return f"stepping to {(self.stamp + self._single_steps * self.machine.period_ns) / 1e9:g} s"
+
+    def reset(self) -> str:
+        """Restart once the current state is answered, so that no old answer meets the new state."""
+        if self.stamp == 0 and not self._audience.engaged and self._lockstep:
+            return "already at the initial state"
+        self._resetting, self._survey_at = True, 0.0
+        return f"the initial state follows at {(self.stamp + self.machine.period_ns) / 1e9:g} s"
+
+    def _offer(self, action: Callable[[], str]) -> None:
+        def serve(_: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+            return Trigger.Response(success=True, message=action())
+
+        self.create_service(Trigger, f"clock_sim/{action.__name__}", serve)
+
+    def poll(self, now: float) -> bool:
+        busy = self._named.drain() | self._array.drain()
+        if now >= self._survey_at:
+            self._survey(now)
+        self._wake_at = self._next_move(now)
+        if now < self._wake_at:
+            return busy
+        if self._sent_at is not None:
+            self._move(now)
+        if not self.finished and now >= self._not_before:
+            self._send(now)
+        return True
+
+    def wake_at(self) -> float:
+        return min(self._wake_at, self._survey_at)
+
+    def _next_move(self, now: float) -> float:
+        """When the current state is to be sent or, once it has been, to be left."""
+        if self._lockstep and self._commands.driven and not self._audience.engaged:
+            return math.inf  # the survey sends the first state
+        if self._sent_at is None:
+            return self._not_before
+        awaited = self._commands.awaited
+        if awaited and self._lockstep:
+            return 0.0 if self._resetting and self._audience.missing() else math.inf
+        if self._resetting or self._single_steps or (self.stamp >= self._end and not awaited):
+            return self._sent_at + self._pacer.patience() if awaited else 0.0
+        if self.paused:
+            return math.inf
+        due = self._pacer.due(now, self.stamp)
+        return max(due, self._sent_at + self._pacer.patience()) if awaited else due
+
+    def _move(self, now: float) -> None:
+        self._pushes.drain()
+        self._commands.close_period(self._timeout_periods)
+        runaway = move(self.plant, self._tick)
+        if runaway >= 0:
+            raise runaway_error(self.machine.drives[runaway].name, self.stamp / 1e9)
+        if self.on_period:
+            self.on_period()
+        if self.stamp >= self._end:
+            self.finished = True
+            self._outputs.flush()
+            return
+        self.stamp += self.machine.period_ns
+        if self._resetting:
+            restart(self.plant)
+            self._begin_epoch(now + EPOCH_LEAD)
+        else:
+            self._single_steps = max(self._single_steps - 1, 0)
+            self._tick += 1
+            sense(self.plant, self._tick)
+            self._sent_at = None
+
+    def _begin_epoch(self, not_before: float) -> None:
+        self._tick, self._resetting, self._sent_at, self._not_before = 0, False, None, not_before
+        self.epoch = self.stamp
+        sense(self.plant, 0)
+        self._outputs.publish_epoch(self.stamp)
+
+    def _send(self, now: float) -> None:
+        if self._sent_at is None:
+            self._sent_at = now
+        else:
+            self._repeated = self.stamp
+        self._outputs.publish_state(self.stamp)
+        self._audience.state_sent()
+
+    def _survey(self, now: float) -> None:
+        """Look at who is there: serve newcomers, and report waits and clashes."""
+        self._survey_at = now + SURVEY_INTERVAL
+        audience, commands = self._audience, self._commands
+        audience.survey(now)
+        self._pushes.suit_writers()
+        idle = self._sent_at is None or now - self._sent_at > LONG_WAIT
+        if now < self._not_before:
+            self._survey_at = self._not_before
+        elif self._lockstep and commands.awaited and audience.driver_needs_state(now):
+            commands.forget_origins()
+            self._pacer.release()
+            self._send(now)
+        elif idle and audience.viewer_needs_state(now, self._repeatable):
+            self._send(now)
+
+        waiting_for = self.waiting_for(now)
+        if waiting_for:
+            self.warn("waiting", f"at {self.stamp / 1e9:g} s, waiting for {waiting_for}")
+        self._diagnostics.report(now, self.stamp, self.paused, waiting_for)
+        if commands.contested and len(audience.writers) > 1:
+            joint, topic = commands.contested
+            self.warn(
+                "contested",
+                f"two controllers drive {joint} on {topic} ({', '.join(audience.writers)}); "
+                "stop one, or use controller:=none with your own",
+            )
+        commands.contested = None
+        if (count := self.count_publishers(self._outputs.topic)) > 1:
+            self.warn(
+                "twin",
+                f"{count} nodes publish {self._outputs.topic}; if another simulator is running, "
+                "stop it or give each a namespace",
+            )
+
+    def waiting_for(self, now: float) -> str:
+        """Whom lockstep has been waiting for, if that has lasted a while."""
+        since = self._not_before if self._sent_at is None else self._sent_at
+        if not (self._lockstep and self._commands.awaited):
+            return ""
+        if now - (since if self._audience.engaged else self._not_before) < LONG_WAIT:
+            return ""
+        joints = ", ".join(sorted(self._commands.awaited))
+        writers = ", ".join(self._audience.writers)
+        return self._audience.missing() or f"a command for {joints} from {writers}"
+
+    def _expects_answer(self, topic: str) -> bool:
+        """In lockstep, a command that comes before its state would make the run depend on luck."""
+        if self._lockstep and not self._audience.engaged:
+            self._audience.recheck(monotonic())  # a viewer that got the state may now drive
+        if self._lockstep and (self._sent_at is None or not self._audience.engaged):
+            self._commands.drop(topic, "in lockstep a command must answer a state")
+            return False
+        return True
+
+    def _on_named(self, message: JointState, info: Mapping[str, Any]) -> None:
+        origin = self._named.topic, info["publication_sequence_number"]
+        stamp = topics.nanoseconds(message.header.stamp)
+        if self._lockstep and 0 < stamp < self.stamp:
+            if stamp != self._repeated:
+                self._commands.note_stale(message.name, origin)
+                self._commands.drop(
+                    origin[0],
+                    f"it is stamped {stamp / 1e9:g} s, but the state is at {self.stamp / 1e9:g} s; "
+                    "copy the state's stamp, or leave it zero",
+                )
+        elif self._expects_answer(origin[0]):
+            self._commands.take_named(message.name, message.effort, origin)
+
+    def _on_array(self, message: Float64MultiArray, info: Mapping[str, Any]) -> None:
+        if self._expects_answer(self._array.topic):
+            origin = self._array.topic, info["publication_sequence_number"]
+            self._commands.take_array(message.data, origin)
+
+    def _on_disturbance(self, message: JointState, _: object) -> None:
+        topic, names = self._pushes.topic, self.machine.names
+        if len(message.effort) != len(message.name) or not all(
+            abs(e) < 1e9 for e in message.effort
+        ):
+            self.warn(topic, f"dropped a message on {topic}: each name needs one finite effort")
+            return
+        if strangers := sorted(set(message.name) - set(names)):
+            self.warn(topic, f"{topic} names unknown joints: {', '.join(strangers)}")
+        torques = dict(zip(message.name, message.effort, strict=True))
+        for joint in self.plant.joints:
+            joint.disturbance = torques.get(names[joint.slot], joint.disturbance)
+
+    def _resolve(self, settings: Settings) -> dict[str, Value]:
+        if settings["speed"] == 0 and not self._lockstep:
+            raise InputError("speed 0 needs lockstep, and this run started without it")
+        limits = {f"{d.name}.motor_torque": d.effort_limit for d in build_machine(settings).drives}
+        return {"lockstep": self._lockstep, **limits}
+
+    def _apply(self, settings: Settings) -> None:
+        for motor, drive in zip(self.plant.motors, build_machine(settings).drives, strict=True):
+            motor.effort_limit = drive.effort_limit
+        self._commands.limits_changed()
+        if settings["speed"] != self._pacer.speed:
+            self._pacer = Pacer(settings["speed"], self.machine.period_ns)
