@@ -1,0 +1,1 @@
+"""Control laws, references and the clock_controller node."""

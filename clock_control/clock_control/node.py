@@ -1,0 +1,173 @@
+"""The clock_controller node: answers each joint state with efforts. It knows only topics."""
+
+import time
+from array import array
+from collections.abc import Mapping
+
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import JointState
+
+from clock_control.control import Control, control_axis
+from clock_control.settings import JOINTS, SETTINGS, build_control, control_notices, local_time
+from clock_description.errors import InputError, unknown
+from clock_description.kinds import Value
+from clock_description.machine import build_machine
+from clock_description.ros import topics
+from clock_description.ros.inbox import Inbox
+from clock_description.ros.node import PolledNode
+from clock_description.ros.parameters import LiveParameters, take_overrides
+from clock_description.settings import Settings
+
+UNIX_STAMPS = 10**18  # ns; a stamp after 2001 is a date, not a simulator's time
+MAX_ANGLE = 1e15  # rad; a reading beyond this is no angle
+SURVEY_INTERVAL = 0.25  # s
+
+
+class ControllerNode(PolledNode):
+    def __init__(
+        self,
+        parameters: Mapping[str, Value] | None = None,
+        namespace: str = "",
+        name: str = "clock_controller",
+    ) -> None:
+        super().__init__(name, parameters, namespace)
+        settings = take_overrides(self, [*SETTINGS, JOINTS])
+        if settings["controller"] == "none":
+            raise InputError("controller:=none means that this node is not started")
+        if settings["start_time"] == "now":
+            settings = settings.updated({"start_time": local_time()})
+        machine = build_machine(settings)
+        drives = {drive.name: drive for drive in machine.drives}
+        self._driven = settings["joints"].split(",") if settings["joints"] else list(drives)
+        for joint in set(self._driven) - set(drives):
+            raise unknown("driven joint", joint, drives)
+        self._names = machine.names
+        self._slots = {joint: slot for slot, joint in enumerate(machine.names)}
+        self.control = self._build(settings)
+        self._layout: list[str] | None = None  # the names in the last state
+        self._epoch = self._announced_epoch = 0
+        self._unix_epoch: int | None = None
+        self._survey_at = 0.0
+
+        self._command = JointState()
+        self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
+        self._reference = self.create_publisher(JointState, "~/reference", 10)
+        self._error = self.create_publisher(JointState, "~/error", 10)
+        self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
+        self._targets = Inbox(self, JointState, topics.TARGETS, self._on_targets)
+        self._states = Inbox(self, JointState, topics.STATES, self._on_state)
+        own = [machine.names[joint.slot] for joint in self.control.joints]
+        shown = own if settings["joints"] else [*machine.names, *machine.locked]
+        LiveParameters(self, settings, shown, self._resolve, self._apply)
+        for notice in control_notices(self.control, [drives[joint] for joint in self._driven]):
+            self.get_logger().warning(notice)
+
+    def poll(self, now: float) -> bool:
+        if now >= self._survey_at:
+            self._survey_at = now + SURVEY_INTERVAL
+            self._states.suit_writers()
+            self._targets.suit_writers()
+        return self._states.drain()
+
+    def _on_state(self, state: JointState, _: object) -> None:
+        self._epochs.drain()
+        self._targets.drain()
+        if state.name != self._layout:
+            self._learn_layout(state.name)
+        if not self._axes:
+            return
+        control, angles = self.control, state.position
+        for index, slot in self._inputs:
+            if index >= len(angles) or not abs(angles[index]) < MAX_ANGLE:
+                self.warn(
+                    "state", f"ignored a state with no finite position for {self._names[slot]}"
+                )
+                return
+            control.measured[slot] = angles[index]
+        stamp = topics.nanoseconds(state.header.stamp)
+        epoch = self._epoch_at(stamp)
+        command = self._command
+        command.header.stamp = state.header.stamp
+        command.effort = array("d", [control_axis(control, i, stamp, epoch) for i in self._axes])
+        self._commands.publish(command)
+        if self._reference.get_subscription_count() or self._error.get_subscription_count():
+            self._publish_plots(state.header.stamp)
+
+    def _learn_layout(self, names: list[str]) -> None:
+        """Find the axes that states with these names can serve, and where their angles are."""
+        control = self.control
+        found = {self._slots[name]: i for i, name in enumerate(names) if name in self._slots}
+        self._layout, self._axes, needed, plotted = names, [], set(), []
+        for i, (loop, shape) in enumerate(zip(control.loops, control.shapes, strict=True)):
+            motor = control.joints[loop.first].slot
+            slots = {motor, shape.slot, shape.balance, loop.before, loop.after} - {-1}
+            if slots <= found.keys():
+                self._axes.append(i)
+                needed |= slots
+                plotted += [
+                    j.slot for j in control.joints[loop.first : loop.last] if j.slot in found
+                ]
+            elif motor in found:
+                lacking = ", ".join(self._names[slot] for slot in slots - found.keys())
+                self.warn("layout", f"{self._driven[i]} cannot be driven: states lack {lacking}")
+        self._inputs = [(found[slot], slot) for slot in needed.union(plotted)]
+        self._plotted = sorted(plotted)
+        self._command.name = [self._driven[i] for i in self._axes]
+
+    def _on_epoch(self, message: Time, _: object) -> None:
+        self._announced_epoch = topics.nanoseconds(message)
+
+    def _epoch_at(self, stamp: int) -> int:
+        if stamp >= UNIX_STAMPS:
+            offset = float(time.localtime(stamp // 10**9).tm_gmtoff)
+            for shape in self.control.shapes:
+                shape.start_time = offset
+            self._unix_epoch = min(self._unix_epoch or stamp, stamp)
+            return self._unix_epoch
+        if self._announced_epoch <= stamp:
+            self._epoch = self._announced_epoch
+        return self._epoch if self._epoch <= stamp else 0
+
+    def _on_targets(self, message: JointState, _: object) -> None:
+        """Positions replace the named joints' references. A message with no names restores all."""
+        topic, names = self._targets.topic, message.name
+        rates = message.velocity or [0.0] * len(names)
+        angles = message.position
+        if not len(names) == len(angles) == len(rates) or not all(
+            abs(value) < 1e9 for value in (*angles, *rates)
+        ):
+            self.warn(topic, f"dropped a message on {topic}: each name needs one finite position")
+            return
+        if strangers := sorted(set(names) - self._slots.keys()):
+            self.warn(topic, f"{topic} names unknown joints: {', '.join(strangers)}")
+        targets = dict(zip(names, zip(angles, rates, strict=True), strict=True))
+        for loop in self.control.loops:
+            loop.overridden = loop.overridden and bool(names)
+            for joint in self.control.joints[loop.first : loop.last]:
+                if target := targets.get(self._names[joint.slot]):
+                    loop.overridden = True
+                    loop.override_angle = (target[0] - joint.offset) / joint.ratio
+                    loop.override_rate = target[1] / joint.ratio
+
+    def _publish_plots(self, stamp: Time) -> None:
+        control, slots = self.control, self._plotted
+        message = JointState(name=[self._names[slot] for slot in slots])
+        message.header.stamp = stamp
+        message.position = [control.references[slot] for slot in slots]
+        self._reference.publish(message)
+        message.position = [control.references[slot] - control.measured[slot] for slot in slots]
+        self._error.publish(message)
+
+    def _build(self, settings: Settings) -> Control:
+        machine = build_machine(settings)
+        drives = {drive.name: drive for drive in machine.drives}
+        return build_control(settings, machine, [drives[joint] for joint in self._driven])
+
+    def _resolve(self, settings: Settings) -> dict[str, Value]:
+        gains = zip(self._driven, self._build(settings).gains, strict=True)
+        return {f"{joint}.max_effort": own.max_effort for joint, own in gains}
+
+    def _apply(self, settings: Settings) -> None:
+        fresh = self._build(settings)
+        self.control = self.control._replace(gains=fresh.gains, shapes=fresh.shapes)
+        self._layout = None

@@ -1,0 +1,17 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>clock_control</name>
+  <version>0.1.0</version>
+  <description>Control laws, references and the clock_controller node.</description>
+  <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
+  <license>MIT</license>
+
+  <exec_depend>clock_description</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

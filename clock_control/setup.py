@@ -1,0 +1,12 @@
+from setuptools import find_packages, setup
+
+setup(
+    name="clock_control",
+    version="0.1.0",
+    packages=find_packages(),
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/clock_control"]),
+        ("share/clock_control", ["package.xml"]),
+    ],
+    entry_points={"console_scripts": ["clock_controller = clock_control.main:main"]},
+)
