@@ -1,0 +1,1 @@
+"""Launch files, scenarios and the wiring of the clock testbed."""

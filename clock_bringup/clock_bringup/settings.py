@@ -1,0 +1,38 @@
+"""Every setting that a user can give, gathered from the packages that declare them."""
+
+import re
+from typing import Any
+
+from clock_control.settings import CONTROL_SETTINGS, REFERENCE_SETTINGS
+from clock_description.kinds import FLAG, TEXT, Kind, choice
+from clock_description.machine import SETTINGS as MACHINE_SETTINGS
+from clock_description.settings import Setting, Settings
+from clock_sim.settings import PLANT_SETTINGS, RUN_SETTINGS
+
+
+def _namespace(raw: Any) -> str:
+    name = str(raw).strip("/")
+    if name and not (len(name) < 200 and re.fullmatch(r"(/[A-Za-z_]\w*)+", f"/{name}", re.ASCII)):
+        raise ValueError
+    return name
+
+
+# fmt: off
+WIRING_SETTINGS = [
+    Setting("scenario", "default", "", TEXT, "A bundled scenario, or the path of a parameter file."),
+    Setting("namespace", "", "", Kind(_namespace, "a ROS name such as left or lab/left"),
+            "Holds the topics, services and clock, and prefixes the TF frames."),
+    Setting("network", "localhost", "", choice(["localhost", "subnet"]),
+            "localhost keeps other machines out; subnet leaves the DDS settings alone."),
+    Setting("rviz", None, "", FLAG, "Launch RViz; auto is where there is a display."),
+    Setting("tf", True, "", FLAG, "Launch robot_state_publisher."),
+]
+# fmt: on
+GROUPS = {
+    "Run": [*WIRING_SETTINGS, *RUN_SETTINGS],
+    "Machine": MACHINE_SETTINGS,
+    "Start, sensors and delay": PLANT_SETTINGS,
+    "Controller": CONTROL_SETTINGS,
+    "Reference": REFERENCE_SETTINGS,
+}
+DEFAULTS = Settings(setting for group in GROUPS.values() for setting in group)
