@@ -1,0 +1,3 @@
+from clock_lab.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,61 @@
+"""The command-line arguments that several subcommands share."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
+from pathlib import Path
+
+from clock_description.errors import InputError
+from clock_lab.saving import destination
+
+PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    parser.add_argument("settings", nargs="*", metavar="name:=value", help="settings")
+
+
+def add_out(parser: ArgumentParser, metavar: str, what: str) -> None:
+    parser.add_argument("--out", type=_output, metavar=metavar, help=f"write {what}")
+
+
+def add_results(parser: ArgumentParser, plot: str = "") -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if plot:
+        parser.add_argument("--plot", type=_picture, metavar="FILE.png", help=f"draw {plot}")
+
+
+def _output(text: str) -> Path:
+    """An output path, checked before the work starts."""
+    try:
+        return destination(text)
+    except InputError as error:
+        raise ArgumentTypeError(error) from None
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in PLOT_FORMATS:
+        raise ArgumentTypeError(f"{text!r} must end in {', '.join(PLOT_FORMATS)}")
+    return _output(text)
+
+
+def read_settings(words: Iterable[str]) -> dict[str, str]:
+    settings = {}
+    for word in words:
+        name, separator, value = word.partition(":=")
+        if not (name and separator):
+            hint = word.replace("=", ":=", 1) if "=" in word else f"scenario:={word}"
+            raise InputError(f"{word!r} is not a setting; write name:=value, as in {hint}")
+        settings[name] = value
+    return settings
+
+
+def split_files(
+    words: list[str], outputs: Iterable[Path | None]
+) -> tuple[list[str], dict[str, str]]:
+    """Input files and settings, which may come in any order. No output may replace an input."""
+    files = [word for word in words if ":=" not in word or os.path.exists(word)]
+    for output in outputs:
+        if output and any(Path(file).resolve() == output for file in files):
+            raise InputError(f"{output} is an input; choose another name for the output")
+    return files, read_settings(word for word in words if word not in files)
