@@ -73,12 +73,12 @@ def load_robot(model: str, count: int = 5) -> Robot:
     path = locate("model", model, bundled_models(), MAX_MEGABYTES)
     if model in bundled_models():
         return _load_bundled(path, count)
-    return _parse(_expand(path, count), path)
+    return parse_robot(_expand(path, count), path)
 
 
 @lru_cache(maxsize=8)
 def _load_bundled(path: Path, count: int) -> Robot:
-    return _parse(_expand(path, count), path)
+    return parse_robot(_expand(path, count), path)
 
 
 def _expand(path: Path, count: int) -> bytes | str:
@@ -98,7 +98,8 @@ def _expand(path: Path, count: int) -> bytes | str:
 
 
 @lru_cache(maxsize=8)
-def _parse(urdf: bytes | str, path: Path) -> Robot:
+def parse_robot(urdf: bytes | str, path: Path) -> Robot:
+    """Read plain URDF. Relative mesh names are taken to be beside `path`."""
     try:
         robot = ET.fromstring(urdf)
     except ET.ParseError as error:
