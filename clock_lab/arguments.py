@@ -4,7 +4,9 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from clock_bringup.settings import DEFAULTS
 from clock_description.errors import InputError
 from clock_lab.saving import destination
 
@@ -13,6 +15,11 @@ PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
 
 def add_settings(parser: ArgumentParser) -> None:
     parser.add_argument("settings", nargs="*", metavar="name:=value", help="settings")
+
+
+def add_logs(parser: ArgumentParser) -> None:
+    parser.add_argument("words", nargs="*", metavar="LOG | name:=value", help="logs and settings")
+    parser.add_argument("--topic", help="a recording's topic of joint states, if it has several")
 
 
 def add_out(parser: ArgumentParser, metavar: str, what: str) -> None:
@@ -39,23 +46,25 @@ def _picture(text: str) -> Path:
     return _output(text)
 
 
-def read_settings(words: Iterable[str]) -> dict[str, str]:
+def read_settings(words: Iterable[str]) -> dict[str, Any]:
     settings = {}
     for word in words:
         name, separator, value = word.partition(":=")
         if not (name and separator):
             hint = word.replace("=", ":=", 1) if "=" in word else f"scenario:={word}"
             raise InputError(f"{word!r} is not a setting; write name:=value, as in {hint}")
+        DEFAULTS.declaration(name)  # so that no word can pass for another keyword argument
         settings[name] = value
     return settings
 
 
-def split_files(
-    words: list[str], outputs: Iterable[Path | None]
-) -> tuple[list[str], dict[str, str]]:
-    """Input files and settings, which may come in any order. No output may replace an input."""
+def split_files(words: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """Input files and settings, which may come in any order."""
     files = [word for word in words if ":=" not in word or os.path.exists(word)]
-    for output in outputs:
-        if output and any(Path(file).resolve() == output for file in files):
-            raise InputError(f"{output} is an input; choose another name for the output")
     return files, read_settings(word for word in words if word not in files)
+
+
+def protect_inputs(files: Iterable[str], *outputs: Path | None) -> None:
+    for file in files:
+        if Path(file).expanduser().resolve() in outputs:
+            raise InputError(f"{file} is an input; choose another name for the output")

@@ -7,6 +7,7 @@ same fields. Both give the same bits.
 import hashlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
@@ -39,10 +40,11 @@ LOAD_TIME = 1.0  # s to import Numba and load what it has compiled
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 _interpreted = 0.0
+_lock = threading.Lock()
 
 
 def interpreted_is_quicker(seconds: float) -> bool:
-    """Should a job that takes Python this long skip Numba? Yes, until they add up to its start-up."""
+    """Should a job that takes Python this long skip Numba? Until jobs add up to its start-up."""
     global _interpreted
     _interpreted += seconds
     return _interpreted < LOAD_TIME
@@ -58,7 +60,7 @@ def records(items: Sequence[Any]) -> np.ndarray:
     """Dataclasses of one kind as a record array, or floats as a plain one."""
     if isinstance(items[0], float):
         return np.array(items)
-    dtype, values = _layout(type(items[0]))
+    dtype, values = _layout(items[0].__class__)
     return np.array(list(map(values, items)), dtype)
 
 
@@ -67,14 +69,19 @@ def packed(parts: Any) -> Any:
     return parts._make(records(part) if isinstance(part, list) else part for part in parts)
 
 
-@cache
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """The compiled form of a function from one of the MATHS modules. It releases the GIL."""
+    with _lock:
+        return _compile(function)
+
+
+@cache
+def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     import numba
 
     folder = _prepare()
     if not any(folder.glob(f"*/*.{function.__name__}-*.nbc")):
-        print("note: compiling; this happens once, and takes up to half a minute", file=sys.stderr)
+        print("note: compiling; this happens once, and takes about ten seconds", file=sys.stderr)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         dispatcher: Callable[..., Any] = numba.njit(cache=True, nogil=True, **OPTIONS)(function)

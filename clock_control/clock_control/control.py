@@ -23,7 +23,7 @@ def control_axis(control: Control, i: int, stamp: int, epoch: int) -> float:
     loop, gains, shape = control.loops[i], control.gains[i], control.shapes[i]
     axis = control.joints[loop.first : loop.last]
     observe(loop, control.measured, axis[0].slot, stamp, epoch)
-    _aim(loop, shape, control.measured)
+    aim(loop, shape, control.measured)
     for joint in axis:
         control.references[joint.slot] = joint.ratio * loop.target + joint.offset
     effort = act(gains, loop, axis)
@@ -37,7 +37,7 @@ def act(gains: Gains, loop: Loop, axis: Axis) -> float:
 
 
 def observe(loop: Loop, measured: Sequence[float], slot: int, stamp: int, epoch: int) -> None:
-    """Take in a state. The first after a start, a reset or a step back in time clears all memory."""
+    """Take in a state. The first after a start, a reset or a step back in time clears memory."""
     angle = measured[slot]
     if loop.stamp < epoch or stamp < loop.stamp:
         loop.dt = loop.velocity = loop.before_velocity = loop.after_velocity = 0.0
@@ -61,7 +61,7 @@ def observe(loop: Loop, measured: Sequence[float], slot: int, stamp: int, epoch:
         loop.after_angle = measured[loop.after]
 
 
-def _aim(loop: Loop, shape: Shape, measured: Sequence[float]) -> None:
+def aim(loop: Loop, shape: Shape, measured: Sequence[float]) -> None:
     """Carry the reference back through the gears to a target for the motor."""
     loop.hand_angle = measured[shape.slot]
     if shape.balance >= 0:
