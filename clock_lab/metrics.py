@@ -38,14 +38,17 @@ def figures(scores: np.ndarray) -> dict[str, np.ndarray]:
 def series_metrics(
     time: np.ndarray, error: np.ndarray, effort: np.ndarray
 ) -> dict[str, float | None]:
+    """Samples without an error, as a recording may have, do not count."""
+    known = ~np.isnan(error)
+    time, error, effort = time[known], error[known], effort[known]
     if interpreted_is_quicker(len(time) * SECONDS_PER_SAMPLE):
         plain = [Score()]
         add_series(plain, time.tolist(), error.tolist(), effort.tolist())
         scores = records(plain)
     else:
         scores = records([Score()])
-        compiled(add_series)(scores, *(np.array(column, float) for column in (time, error, effort)))
+        compiled(add_series)(scores, time, error, effort)
     found = {key: float(value[0]) for key, value in figures(scores).items()}
-    if np.isnan(error).all():  # a log without a reference
-        found = dict.fromkeys(found, np.nan) | {"peak_effort": found["peak_effort"]}
+    if np.isnan(effort).all():
+        found["peak_effort"] = np.nan
     return {key: None if np.isnan(value) else value for key, value in found.items()}

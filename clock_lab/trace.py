@@ -38,6 +38,8 @@ class Trace(Mapping[str, np.ndarray]):
         self.rows = rows
         self.experiment = experiment  # that made it, where known
         self.notices = list(notices)
+        self.skipped_rows = 0  # of the recording that it was read from
+        self.efforts_are_aligned = True  # False where a recording leaves their timing in doubt
         self._index = {name: i for i, name in enumerate(column_names(joints))}
 
     def __getitem__(self, name: str) -> np.ndarray:

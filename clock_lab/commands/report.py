@@ -1,0 +1,44 @@
+"""Print step metrics from traces or rosbag2 recordings. Several runs overlay in the plot.
+
+clock report run.csv --plot run.png
+clock report before.csv after.csv my_bag/ --plot compared.png
+clock report my_bag/ start_time:=5:08      # settings give a reference that was not recorded
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from clock_description.errors import InputError
+from clock_lab import metrics
+from clock_lab.arguments import add_logs, add_results, protect_inputs, split_files
+from clock_lab.logs import report
+from clock_lab.printing import print_joints, print_json, print_notices
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_logs(parser)
+    add_results(parser, "angle, reference, error and effort")
+
+
+def execute(arguments: Namespace) -> None:
+    files, settings = split_files(arguments.words)
+    protect_inputs(files, arguments.plot)
+    if not files:
+        raise InputError("name a trace or a recording to report on")
+    traces = {file: report(file, topic=arguments.topic, **settings) for file in files}
+    for file, trace in traces.items():
+        print_notices(f"{file}: {notice}" for notice in trace.notices)
+    if arguments.plot:
+        from clock_lab.plots import plot_traces
+
+        plot_traces(traces, arguments.plot)
+    runs: dict[str, dict[str, Any]] = {
+        file: {"joints": t.metrics(), "skipped_rows": t.skipped_rows} for file, t in traces.items()
+    }
+    if arguments.json:
+        print_json(runs[files[0]] | ({"runs": runs} if len(runs) > 1 else {}))
+        return
+    for file, run in runs.items():
+        if len(runs) > 1:
+            print(f"{file}:")
+        print_joints(run["joints"], metrics.UNITS)

@@ -1,0 +1,232 @@
+"""Inertia, gravity torque and friction from a log of angles and torques."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clock_bringup.experiment import build_experiment, load_experiment
+from clock_bringup.scenario import load_settings, scenario_text
+from clock_description.errors import InputError, unknown
+from clock_description.mechanics import Joint, loads
+from clock_description.settings import Settings
+from clock_lab import fitting
+from clock_lab.logs import read_log
+from clock_lab.saving import FilePath, replacing
+from clock_lab.stretches import Stretches, unbroken_pieces
+from clock_lab.torque_balance import balance
+from clock_lab.trace import Trace
+
+MAKKAR = [f"makkar_r{i}" for i in range(1, 7)]
+UNITS = {
+    "inertia": "kg·m²",
+    "gravity_torque": "N·m",
+    "rest_angle": "rad",
+    "coulomb": "N·m",
+    "viscous": "N·m·s",
+    **dict.fromkeys(MAKKAR, ""),
+    "explained": "share",
+    "rms_residual": "rad",
+    "quality": "",
+}
+GOOD, FAIR = 0.99, 0.9  # shares of the motion explained
+CLEARLY_BETTER = 0.7  # the misfit with shifted efforts, over that without
+
+
+class Curves(NamedTuple):
+    time: np.ndarray
+    angle: np.ndarray
+    fitted_angle: np.ndarray
+    torque_time: np.ndarray
+    torque: np.ndarray
+    fitted_torque: np.ndarray
+
+
+@dataclass
+class Identification:
+    joints: dict[str, dict[str, Any]]  # the figures in UNITS, with `inseparable` and `undetermined`
+    curves: dict[str, Curves]
+    notices: list[str]
+    log: Trace
+    settings: dict[str, Any]  # as given, for the scenario to build on
+
+    def scenario(self) -> Settings:
+        """The given model with the fitted figures, or else one joint with a step to follow."""
+        _, machine, _, _ = base = load_experiment(self.settings)
+        if self.joints.keys() <= {d.name for d in machine.drives if len(d.joints) == 1}:
+            layer: dict[str, float] = {}
+            for joint, found in self.joints.items():
+                replaced = (
+                    "payload_mass",
+                    "breakaway",
+                    "load_friction",
+                    "makkar_r1",
+                    "makkar_r4",
+                    "makkar_r6",
+                )
+                cleared = {name: 0.0 for name in replaced if base.settings.of(joint)[name]}
+                layer |= {f"{joint}.{k}": v for k, v in (cleared | _plant_settings(found)).items()}
+            return base.settings.updated(layer)
+        if len(self.joints) > 1:
+            raise InputError(
+                f"the model lacks {', '.join(self.joints)} as independent joints; for a scenario, "
+                "give their model:= or choose one with --joint"
+            )
+        [(joint, found)] = self.joints.items()
+        alone = (
+            {"model": "joint"} | _plant_settings(found) | _trial_settings(self.log, joint, found)
+        )
+        return build_experiment(load_settings(alone | self.settings | {"model": "joint"})).settings
+
+    def save(self, path: FilePath) -> None:
+        """Write a scenario that `tune`, `run` and `ros2 launch` take."""
+        lines = [f"{joint!a}: a {found['quality']} fit" for joint, found in self.joints.items()]
+        text = scenario_text(self.scenario(), "\n".join(["Identified from a log.", *lines]))
+        with replacing(path) as partial:
+            partial.write_text(text, "utf-8")
+
+    def plot(self, path: FilePath) -> None:
+        from clock_lab.plots import plot_fits
+
+        plot_fits(self, path)
+
+
+def identify(
+    log: FilePath | Trace,
+    *,
+    joint: str | None = None,
+    friction_model: str = "coulomb",
+    topic: str | None = None,
+    **settings: Any,
+) -> Identification:
+    """Fit each joint that moves under a torque. `friction_model` is "coulomb" or "makkar".
+
+    The fit uses the log alone; settings only shape the scenario that `save` writes.
+    """
+    if friction_model not in fitting.TERMS:
+        raise unknown("friction model", friction_model, fitting.TERMS)
+    seed = load_experiment(settings).settings["seed"]
+    trace = log if isinstance(log, Trace) else read_log(log, topic)
+    if joint is not None and joint not in trace.joints:
+        raise unknown("joint", joint, trace.joints)
+    result = Identification({}, {}, list(trace.notices), trace, settings)
+    left_out = []
+    for name in [joint] if joint else trace.joints:
+        effort, angle = trace[f"{name}.effort"], trace[f"{name}.measured"]
+        if np.isnan(effort).all():
+            left_out.append(f"{name} has no effort or torque column")
+        elif not np.nanmax(np.abs(effort)):
+            left_out.append(f"{name} has no torque, so nothing sets the scale of its inertia")
+        elif np.nanmax(angle) == np.nanmin(angle):
+            left_out.append(f"{name} never moves")
+        else:
+            _fit(result, name, friction_model, seed)
+    if not result.joints:
+        raise InputError(f"nothing to fit: {'; '.join(left_out)}")
+    result.notices += left_out
+    return result
+
+
+def _fit(result: Identification, name: str, friction_model: str, seed: int) -> None:
+    trace = result.log
+    columns = trace["time"] - trace["time"][0], trace[f"{name}.measured"], trace[f"{name}.effort"]
+    pieces = unbroken_pieces(*columns)
+    smoothed = balance(pieces, _usual_step(trace, name))
+    family = fitting.Family(smoothed, friction_model)
+    fit = fitting.polish(family, Stretches(pieces), fitting.search(family, pieces, seed))
+    if not trace.efforts_are_aligned:  # a row of misalignment passes for friction
+        shifted = {
+            d: fitting.polish(family, Stretches(pieces, delay=d), fit.point, 2) for d in (-1, 1)
+        }
+        delay = min(shifted, key=lambda d: shifted[d].misfit())
+        if shifted[delay].misfit() < CLEARLY_BETTER * fit.misfit() - 1e-9:
+            fit = fitting.polish(family, shifted[delay].stretches, shifted[delay].point)
+            when = "later" if delay > 0 else "earlier"
+            result.notices.append(
+                f"{name}: the efforts fit far better one row {when}, so they were moved"
+            )
+
+    joint, explained = family.joint(fit.point), fit.explained()
+    found = result.joints[name] = {
+        "inertia": joint.inertia,
+        "gravity_torque": joint.gravity_torque,
+        "rest_angle": joint.rest_angle,
+        "coulomb": joint.friction + joint.makkar_r4,
+        "viscous": joint.damping + joint.makkar_r6,
+        **{key: getattr(joint, key) for key in MAKKAR if friction_model == "makkar"},
+        "explained": explained,
+        "rms_residual": fit.misfit(),
+        "quality": "good" if explained >= GOOD else "fair" if explained >= FAIR else "poor",
+        **fitting.doubts(family, fit),
+    }
+    if found["quality"] == "poor":
+        result.notices.append(
+            f"{name} fits poorly: the model explains {explained:.0%} of its motion, so do not "
+            "trust the figures; something outside may be pushing it, or it moves too little"
+        )
+    for group in found["inseparable"]:
+        result.notices.append(
+            f"{name}: this log cannot tell {' and '.join(group)} apart; "
+            "record more speeds and angles"
+        )
+    if found["undetermined"]:
+        result.notices.append(
+            f"{name}: this log does not determine {', '.join(found['undetermined'])}"
+        )
+
+    known = fit.stretches.weight > 0
+    angle = fit.stretches.angle[known]
+    thin = slice(None, None, len(smoothed.time) // 5000 + 1)
+    result.curves[name] = Curves(
+        fit.stretches.time[known],
+        angle,
+        angle - fit.residuals[known],
+        smoothed.time[thin],
+        smoothed.torque[thin],
+        np.array([_torque(joint, *terms) for terms in smoothed.terms[thin].tolist()]),
+    )
+
+
+def _torque(
+    joint: Joint, acceleration: float, sin: float, cos: float, way: float, speed: float
+) -> float:
+    inertia, _, holding, friction = loads([joint], math.atan2(sin, cos), speed, way)
+    return inertia * acceleration + holding + friction
+
+
+def _usual_step(trace: Trace, joint: str) -> float:
+    return float(np.median(np.diff(trace["time"][~np.isnan(trace[f"{joint}.measured"])])))
+
+
+def _plant_settings(found: dict[str, Any]) -> dict[str, float]:
+    plant = {
+        key: found[key]
+        for key in ("inertia", "gravity_torque", "rest_angle", *MAKKAR)
+        if key in found
+    }
+    smooth = "makkar_r4" in found
+    plant |= {
+        "friction": 0.0 if smooth else found["coulomb"],
+        "damping": 0.0 if smooth else found["viscous"],
+    }
+    return {key: float(f"{value:.6g}") for key, value in plant.items()}
+
+
+def _trial_settings(log: Trace, joint: str, found: dict[str, Any]) -> dict[str, Any]:
+    """The log's period and largest torque, and a step that half of that torque can hold."""
+    period = max(_usual_step(log, joint), 1e-3)
+    torque, bandwidth = float(np.nanmax(np.abs(log[f"{joint}.effort"]))), min(6.0, 0.1 / period)
+    holdable = math.asin(min(0.5 * torque / (found["gravity_torque"] + 1e-12), 1.0))
+    rest = found["rest_angle"] if found["gravity_torque"] > 0.01 * torque else 0.0
+    numbers = {
+        "period": period,
+        "motor_torque": torque,
+        "initial_position": rest,
+        "offset": rest,
+        "amplitude": min(holdable, 1.0),
+        "kp": found["inertia"] * bandwidth**2,
+        "kd": 2 * found["inertia"] * bandwidth,
+    }
+    rounded = {key: float(f"{value:.3g}") for key, value in numbers.items()}
+    return rounded | {"reference": "step", "controller": "feedforward"}

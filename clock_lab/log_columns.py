@@ -1,0 +1,108 @@
+"""What a CSV column's name says: which quantity, of which joint, in which unit."""
+
+import math
+import re
+from typing import NamedTuple
+
+from clock_description.errors import InputError
+
+WORDS = {
+    "time": "time timestamp stamp t",
+    "position": "position pos angle theta q",
+    "measured": "measured",
+    "reference": "reference setpoint target",
+    "velocity": "velocity vel speed omega",
+    "effort": "effort torque tau",
+}
+_DEGREE = math.pi / 180
+_ANGLES = {
+    "rad": 1.0,
+    "radians": 1.0,
+    "deg": _DEGREE,
+    "degrees": _DEGREE,
+    "°": _DEGREE,
+    "rev": math.tau,
+}
+SCALES = {
+    "time": {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9},
+    "position": _ANGLES,
+    "measured": _ANGLES,
+    "reference": _ANGLES,
+    "velocity": {f"{unit}/s": scale for unit, scale in _ANGLES.items()} | {"rpm": math.tau / 60},
+    "effort": {"nm": 1.0, "mnm": 1e-3, "ncm": 1e-2},
+}
+_QUANTITY = {word: quantity for quantity, words in WORDS.items() for word in words.split()}
+_SUFFIXES = "|".join(re.escape(unit) for scales in SCALES.values() for unit in scales)
+_NAME = re.compile(
+    rf"(?:(?P<owner>.*?)[._/ -]+)??(?P<word>{'|'.join(_QUANTITY)})(?:[_ /](?P<suffix>{_SUFFIXES}))?"
+    r"(?:\[(?P<index>\d+)\]|[._/]?(?P<number>\d+))?(?:\s*[(\[](?P<unit>[^)\]]*)[)\]])?",
+    re.IGNORECASE,
+)
+
+
+class Column(NamedTuple):
+    place: int
+    name: str
+    quantity: str
+    topic: str  # what comes before the joint in a slash-separated name
+    joint: str
+    unit: str
+
+    def scale(self) -> float:
+        unit = re.sub(r"[\s·*.()\[\]-]", "", self.unit.lower())
+        if unit and unit not in SCALES[self.quantity]:
+            known = ", ".join(SCALES[self.quantity])
+            raise InputError(
+                f"column {self.name!r} is in {self.unit!r}; convert it to one of {known}"
+            )
+        return SCALES[self.quantity].get(unit, 1.0)
+
+
+def recognise(place: int, name: str) -> Column | None:
+    """`hour_joint.position`, `/joint_states/hour_joint/effort`, `Angle (deg)`, `time_ms`, `q1`."""
+    name = " ".join(name.split()).removeprefix("'").lstrip("#% ")
+    match = _NAME.fullmatch(name) if len(name) < 500 else None
+    if not match:
+        return None
+    quantity, owner = _QUANTITY[match["word"].lower()], match["owner"] or ""
+    topic, _, joint = owner.rpartition("/") if owner.startswith("/") else ("", "", owner)
+    if number := match["index"] or match["number"]:
+        topic, joint = owner, f"joint{number}"
+    if quantity == "position" and topic.lower().endswith("/reference"):
+        quantity = "reference"
+    return Column(
+        place, name, quantity, topic.lower(), joint, match["unit"] or match["suffix"] or ""
+    )
+
+
+def choose(columns: list[Column]) -> tuple[Column, dict[str, dict[str, Column]]]:
+    """The time column, and each joint's columns by quantity."""
+    if any(column.topic.endswith("joint_states") for column in columns):  # an export of many topics
+        columns = [
+            column
+            for column in columns
+            if column.topic.endswith("joint_states") or column.quantity in ("time", "reference")
+        ]
+    # The states' own stamp is simulated time, which the recorder's clock need not be.
+    times = [column for column in columns if column.quantity == "time"]
+    stamps = [
+        c for c in times if c.topic.endswith("joint_states") and c.name.lower().endswith("stamp")
+    ]
+    time = (stamps or [c for c in times if not c.joint.strip("_")] or times)[0]
+
+    joints: dict[str, dict[str, Column]] = {}
+    spelling: dict[str, str] = {}
+    for column in columns:
+        if column.quantity != "time":
+            joint = spelling.setdefault(column.joint.lower(), column.joint or "joint")
+            other = joints.setdefault(joint, {}).setdefault(column.quantity, column)
+            if other is not column:
+                raise InputError(
+                    f"columns {other.name!r} and {column.name!r} could both be the "
+                    f"{column.quantity}; remove or rename one"
+                )
+    sensed = {name: own for name, own in joints.items() if {"position", "measured"} & own.keys()}
+    efforts = [own["effort"] for own in joints.values() if "effort" in own]
+    if len(sensed) == len(efforts) == 1:  # one joint, whatever its columns' prefixes
+        next(iter(sensed.values()))["effort"] = efforts[0]
+    return time, sensed
