@@ -14,15 +14,15 @@ UNITS = {
 
 
 def measure(trace: Trace) -> dict[str, dict[str, float | None]]:
-    """Figures for each kicked joint that beat at least twice. All but the rate are of the last beat."""
+    """Figures for each kicked joint that beat twice. All but the rate are of the last beat."""
     if trace.experiment is None:
         return {}
     settings, machine, plant, _ = trace.experiment
     found: dict[str, dict[str, float | None]] = {}
     for drive, motor in zip(machine.drives, plant.motors, strict=True):
         angle, speed = trace[f"{drive.name}.position"], trace[f"{drive.name}.velocity"]
-        before = np.flatnonzero((angle[:-1] < 0) & (angle[1:] >= 0)) if motor.kick else []
-        if len(before) < 2:
+        before = np.flatnonzero((angle[:-1] < 0) & (angle[1:] >= 0))
+        if not motor.kick or len(before) < 2:
             continue
         joint = drive.joints[0]
         # Carry the sample before each kick forward to the crossing, with a cubic in time.

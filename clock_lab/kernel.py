@@ -1,4 +1,4 @@
-"""The offline loop: the nodes' own functions, called in the nodes' order, with no topics between."""
+"""The offline loop: the nodes' own functions, in the nodes' order, with no topics between."""
 
 from collections.abc import MutableSequence, Sequence
 

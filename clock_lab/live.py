@@ -27,7 +27,7 @@ class LiveRun(NamedTuple):
     nodes: list[PolledNode]  # all that are destroyed at the end
 
     def references(self) -> list[float]:
-        """Each joint's reference for the current state; with no built-in controller, the scenario's."""
+        """Each joint's reference now; with no built-in controller, the scenario's."""
         if len(self.controllers) == 1:
             return list(self.controllers[0].control.references)
         control = self.experiment.control
@@ -43,7 +43,7 @@ class LiveRun(NamedTuple):
 
 @contextmanager
 def joined(settings: Settings) -> Iterator[list[PolledNode]]:
-    """Join the ROS graph on the chosen network. Nodes added to the list are destroyed at the end."""
+    """Join the ROS graph on the chosen network. Nodes added to the list end with the block."""
     with tempfile.TemporaryDirectory(prefix="clock-") as scratch:
         environment = node_environment(settings["network"], os.environ, Path(scratch))
         for key in os.environ.keys() - environment.keys():

@@ -37,6 +37,6 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
 def print_joints(joints: Mapping[str, Mapping[str, Any]], units: Mapping[str, str]) -> None:
     """The figures that `units` names: a column for each joint or, for many joints, a row."""
     keys = [key for key in units if any(key in figures for figures in joints.values())]
-    rows = [["", *(f"{key} [{units[key]}]".removesuffix(" []") for key in keys)]]
+    rows: list[list[Any]] = [["", *(f"{key} [{units[key]}]".removesuffix(" []") for key in keys)]]
     rows += [[name, *map(figures.get, keys)] for name, figures in joints.items()]
     print_table(rows if len(joints) > 4 else list(zip(*rows, strict=True)))

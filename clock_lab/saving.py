@@ -29,7 +29,7 @@ def destination(name: FilePath) -> Path:
 
 @contextmanager
 def replacing(name: FilePath) -> Iterator[Path]:
-    """A path to write to, which takes the file's place if the block succeeds and leaves it there."""
+    """A path to write to, which takes the file's place if the block succeeds."""
     path = destination(name)
     if path.exists() and not path.is_file():  # a pipe or a device
         yield path

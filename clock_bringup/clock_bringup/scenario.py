@@ -59,7 +59,9 @@ def _layer(document: Any) -> dict[str, str]:
     entries = list(islice(_flatten(document, ()), MAX_ENTRIES + 1))
     if len(entries) > MAX_ENTRIES:
         raise InputError(f"it is over the limit of {MAX_ENTRIES} entries")
-    for_all, for_one, others = {}, {}, set()
+    for_all: dict[str, str] = {}
+    for_one: dict[str, str] = {}
+    others = set()
     for keys, value in entries:
         node = "*"
         if SECTION in keys:

@@ -19,7 +19,7 @@ def _namespace(raw: Any) -> str:
 
 # fmt: off
 WIRING_SETTINGS = [
-    Setting("scenario", "default", "", TEXT, "A bundled scenario, or the path of a parameter file."),
+    Setting("scenario", "default", "", TEXT, "A bundled scenario, or a parameter file's path."),
     Setting("namespace", "", "", Kind(_namespace, "a ROS name such as left or lab/left"),
             "Holds the topics, services and clock, and prefixes the TF frames."),
     Setting("network", "localhost", "", choice(["localhost", "subnet"]),

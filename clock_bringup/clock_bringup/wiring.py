@@ -1,4 +1,4 @@
-"""Which nodes an experiment needs, with their parameters. Launch and `clock run` both start these."""
+"""The nodes that an experiment needs, with their parameters, for launch and `clock run` alike."""
 
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -52,7 +52,7 @@ SETTINGS = [
                 "Coulomb friction, with true sticking; auto is the URDF's."),
         Setting("breakaway", 0.0, "N·m", NOT_NEGATIVE,
                 "Torque that frees a stuck joint, where that is more than friction."),
-        Setting("makkar_r1", 0.0, "N·m", NOT_NEGATIVE, "Smooth friction: the Stribeck peak's size."),
+        Setting("makkar_r1", 0.0, "N·m", NOT_NEGATIVE, "Smooth friction: the Stribeck peak."),
         Setting("makkar_r2", 150.0, "s/rad", number(0, 1e5), "How sharply that peak rises."),
         Setting("makkar_r3", 50.0, "s/rad", number(0, 1e5), "How sharply it fades; at most r2."),
         Setting("makkar_r4", 0.0, "N·m", NOT_NEGATIVE, "Smooth friction: the Coulomb term."),

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    trace = simulate(**{**read_settings(arguments.settings), "compiled": None})
+    trace = simulate(compiled=None, **read_settings(arguments.settings))
     print_notices(trace.notices)
     if arguments.out:
         trace.save(arguments.out)

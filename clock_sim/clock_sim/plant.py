@@ -52,6 +52,8 @@ def move(plant: Plant, tick: int) -> int:
         older, newer = delayed_torques(motor, plant.queue, tick)
         motor.effort = newer + motor.delay_fraction * (older - newer)
         early = motor.delay_fraction * plant.period
-        if (early > 0.0 and not advance(motor, axis, older, early)) or not advance(motor, axis, newer, plant.period - early):
+        if (early > 0.0 and not advance(motor, axis, older, early)) or not advance(
+            motor, axis, newer, plant.period - early
+        ):
             runaway = i
     return runaway

@@ -1,1 +1,1 @@
-"""What the simulator and the controller need alike to be ROS nodes. The maths imports none of it."""
+"""What the simulator and the controller need alike to be ROS nodes. The maths uses none of it."""
