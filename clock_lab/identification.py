@@ -14,7 +14,7 @@ from clock_description.settings import Settings
 from clock_lab import fitting
 from clock_lab.logs import read_log
 from clock_lab.saving import FilePath, replacing
-from clock_lab.stretches import Stretches, unbroken_pieces
+from clock_lab.stretches import Stretches, delayed, unbroken_pieces
 from clock_lab.torque_balance import balance
 from clock_lab.trace import Trace
 
@@ -31,7 +31,8 @@ UNITS = {
     "quality": "",
 }
 GOOD, FAIR = 0.99, 0.9  # shares of the motion explained
-CLEARLY_BETTER = 0.7  # the misfit with shifted efforts, over that without
+# Shifted efforts must cut the misfit to this share, and by far more than chance would.
+CLEARLY_BETTER, BEYOND_CHANCE = 0.97, 30
 
 
 class Curves(NamedTuple):
@@ -137,14 +138,16 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
     fit = fitting.polish(family, Stretches(pieces), fitting.search(family, pieces, seed))
     if not trace.efforts_are_aligned:  # a row of misalignment passes for friction
         shifted = {
-            d: fitting.polish(family, Stretches(pieces, delay=d), fit.point, 2) for d in (-1, 1)
+            d: fitting.polish(family, Stretches([delayed(p, d) for p in pieces]), fit.point, 2)
+            for d in (-1, 1)
         }
         delay = min(shifted, key=lambda d: shifted[d].misfit())
-        if shifted[delay].misfit() < CLEARLY_BETTER * fit.misfit() - 1e-9:
+        share = (shifted[delay].misfit() + 1e-9) / (fit.misfit() + 1e-9)
+        if share < CLEARLY_BETTER and (1 - share**2) * fit.residuals.size > BEYOND_CHANCE:
             fit = fitting.polish(family, shifted[delay].stretches, shifted[delay].point)
             when = "later" if delay > 0 else "earlier"
             result.notices.append(
-                f"{name}: the efforts fit far better one row {when}, so they were moved"
+                f"{name}: the efforts fit better one row {when}, so they were moved"
             )
 
     joint, explained = family.joint(fit.point), fit.explained()

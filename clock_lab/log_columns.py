@@ -60,7 +60,7 @@ class Column(NamedTuple):
 
 def recognise(place: int, name: str) -> Column | None:
     """`hour_joint.position`, `/joint_states/hour_joint/effort`, `Angle (deg)`, `time_ms`, `q1`."""
-    name = " ".join(name.split()).removeprefix("'").lstrip("#% ")
+    name = " ".join(name.split()).removeprefix("'")
     match = _NAME.fullmatch(name) if len(name) < 500 else None
     if not match:
         return None

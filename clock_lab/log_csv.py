@@ -3,7 +3,7 @@
 import csv
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from clock_description.kinds import seconds_of_day
 from clock_lab.log_columns import SCALES, Column, choose, recognise
 
 HEADER_WITHIN = 100  # lines
+DAY = 86400.0
 BLANKS = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 
 
@@ -34,13 +35,17 @@ def read_csv(path: Path) -> Log:
             line, delimiter, width, columns = _header(file)
             time, joints = choose(columns)
             used = [time, *(column for own in joints.values() for column in own.values())]
-            table, skipped = _Table(used, width, line).read(csv.reader(file, delimiter=delimiter))
+            table, skipped = _Table(used, width, line).read(_rows(file, delimiter))
         except csv.Error as error:
             raise InputError(f"it is not CSV text: {error}") from None
     values = dict(zip(used, table.T, strict=True))
     by_joint = {j: {q: values[column] for q, column in own.items()} for j, own in joints.items()}
     lag = any(column.topic.endswith("joint_states") for column in used)
     return Log(values[time], by_joint, lag, skipped)
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, int, list[Column]]:
@@ -50,11 +55,12 @@ def _header(lines: Iterator[str]) -> tuple[int, str, int, list[Column]]:
         if "\0" in line:
             raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
         first = first or line.strip()[:80]
-        for delimiter in ",;\t|":
-            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        for delimiter in ",;\t| ":
+            names = next(_rows([line.lstrip("#% ").rstrip("\r\n ")], delimiter), [])
             columns = [c for place, name in enumerate(names) if (c := recognise(place, name))]
             quantities = {column.quantity for column in columns}
-            if "time" in quantities and {"position", "measured"} & quantities:
+            prose = delimiter == " " and len(columns) < len(names)  # "Angle over time" is a title
+            if "time" in quantities and {"position", "measured"} & quantities and not prose:
                 return number, delimiter, len(names), columns
     raise InputError(
         "found no header that names a time and a position, such as time,position,torque; "
@@ -69,6 +75,7 @@ class _Table:
         self._columns, self._width, self._line = columns, width, header_line
         self._comma_line = 0  # where a decimal comma was seen, and the same for a point
         self._point_line = 0
+        self._time_of_day = 0.0  # the latest, counted on through midnight
 
     def read(self, rows: Iterator[list[str]]) -> tuple[np.ndarray, int]:
         numbers, skipped = array("d"), 0
@@ -141,7 +148,9 @@ class _Table:
             if ":" not in cell:
                 return self._number(cell)
             if cell.index(":") <= 2 and cell.count(":") == 2:
-                return seconds_of_day(cell.replace(",", "."))
+                seconds = seconds_of_day(cell.replace(",", "."))
+                self._time_of_day = seconds + DAY * round((self._time_of_day - seconds) / DAY)
+                return self._time_of_day
             moment = datetime.fromisoformat(cell.replace(",", ".").replace("Z", "+00:00"))
         except ValueError:
             raise InputError(

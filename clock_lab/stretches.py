@@ -46,22 +46,27 @@ def unbroken_pieces(time: np.ndarray, angle: np.ndarray, effort: np.ndarray) -> 
     return pieces
 
 
+def delayed(piece: Piece, samples: int) -> Piece:
+    """The piece with its efforts that many angle samples later."""
+    time, angle, effort = piece
+    sampled = np.flatnonzero(~np.isnan(angle))
+    latest = np.cumsum(~np.isnan(angle)) - 1
+    return time, angle, effort[sampled[np.clip(latest - samples, 0, len(sampled) - 1)]]
+
+
 class Stretches:
     """Arrays have a row per stretch. A sample without an angle has weight 0."""
 
-    def __init__(self, pieces: list[Piece], max_samples: int = MAX_SAMPLES, delay: int = 0) -> None:
-        """`delay` moves the efforts by that many rows."""
+    def __init__(self, pieces: list[Piece], max_samples: int = MAX_SAMPLES) -> None:
         longest = max(pieces, key=lambda piece: len(piece[0]))
         sampled = longest[0][~np.isnan(longest[1])]
         seconds = max(STRETCH, 2 * MIN_SAMPLES * float(np.median(np.diff(sampled))))
         rows_per_second = len(longest[0]) / (longest[0][-1] - longest[0][0])
         length = min(round(seconds * rows_per_second), len(longest[0]), max_samples // 4)
-        cuts = [
-            (time[at], angle[at], effort[np.clip(at - delay, 0, len(time) - 1)])
-            for time, angle, effort in pieces
-            for at in [np.arange(len(time) // length * length).reshape(-1, length)]
-        ]
-        time, angle, effort = (np.concatenate(column) for column in zip(*cuts, strict=True))
+        time, angle, effort = (
+            np.concatenate([x[: len(x) // length * length].reshape(-1, length) for x in column])
+            for column in zip(*pieces, strict=True)
+        )
         keep = np.flatnonzero((~np.isnan(angle)).sum(axis=1) >= MIN_SAMPLES // 2)
         if len(keep) > (room := max_samples // length):
             lively = keep[np.argsort(np.nanstd(angle[keep], axis=1))[-room // 2 :]]

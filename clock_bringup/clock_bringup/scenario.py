@@ -1,6 +1,7 @@
 """Reads and writes scenarios: ROS parameter files of settings."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
@@ -25,6 +26,17 @@ OUR_NODES = re.compile(r"\*\*?|clock_sim|clock\d*_controller")
 NOT_SETTINGS = ("use_sim_time", "start_type_description_service", JOINTS.name, REPEATABLE.name)
 
 
+class _Loader(yaml.BaseLoader):
+    """Every value stays text until its setting reads it: to YAML 1.1, 5:08 is the number 308."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            [(key, _)] = Counter(key.value for key, _ in node.value).most_common(1)
+            raise InputError(f"{key} is given twice")
+        return mapping
+
+
 def bundled_scenarios() -> dict[str, Path]:
     return bundled(share("clock_bringup", __file__) / "scenarios", ".yaml")
 
@@ -39,8 +51,7 @@ def load_settings(overrides: Mapping[str, Any]) -> Settings:
 @lru_cache(maxsize=32)
 def _read(content: bytes, path: Path) -> Settings:
     try:
-        # Every value stays text until its setting reads it: to YAML 1.1, 5:08 is the number 308.
-        layer = _layer(yaml.load(content, yaml.BaseLoader))
+        layer = _layer(yaml.load(content, _Loader))
         if "scenario" in layer:
             raise InputError("a scenario cannot name another scenario")
         if layer.get("model", "clock") not in bundled_models():
@@ -67,6 +78,8 @@ def _layer(document: Any) -> dict[str, str]:
         if SECTION in keys:
             at = keys.index(SECTION)
             node, keys = "/".join(keys[:at]).rpartition("/")[2] or "*", keys[at + 1 :]
+        elif keys[0].startswith("/"):
+            raise InputError(f"expected `{SECTION}:` under `{keys[0]}:`")
         name = ".".join(keys)
         if not OUR_NODES.fullmatch(node):
             others.add(node)

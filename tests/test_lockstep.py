@@ -1,0 +1,128 @@
+"""A user's own node in the loop."""
+
+import math
+import signal
+import sys
+
+import numpy as np
+import pytest
+from sensor_msgs.msg import JointState
+
+import clock_lab
+from answers import JOINTS
+from command import ROOT, read_rows
+from rig import Driver, seconds
+
+pytestmark = pytest.mark.ros
+
+
+def built_in(duration):
+    return clock_lab.simulate(duration=duration, compiled=False).rows
+
+
+@pytest.mark.parametrize("topic", [[], ["--array"]], ids=["named", "array"])
+@pytest.mark.parametrize(
+    "habits",
+    [
+        [],
+        ["--jitter", "0.004"],
+        ["--first", "0.5"],
+        ["--late", "0.4"],
+        ["--late", "2", "--first", "0.5"],
+    ],
+    ids=" ".join,
+)
+def test_a_slow_controller_with_memory_matches_the_built_in_one_bit_for_bit(rig, topic, habits):
+    rig.listen()  # a viewer, which gets a state while nobody drives
+    run = rig.run("controller:=none", "speed:=0", "duration:=4", "--out", rig.folder / "a.csv")
+    if habits:
+        rig.until(lambda: "network" in run.output)
+    rig.outside_controller(*topic, *habits)
+    run.finish()
+    assert np.array_equal(read_rows(rig.folder / "a.csv"), built_in(4))
+
+
+def test_it_repeats_with_every_core_loaded(rig):
+    for _ in range(2):
+        rig.start(sys.executable, "-c", "while True: pass")
+    rig.outside_controller("--array", "--jitter", "0.002")
+    rig.run("controller:=none", "speed:=0", "duration:=4", "--out", rig.folder / "a.csv").finish()
+    assert np.array_equal(read_rows(rig.folder / "a.csv"), built_in(4))
+
+
+def test_nothing_moves_until_a_late_controller_comes_and_the_wait_is_reported(rig):
+    states, report = rig.listen(), rig.diagnostics()
+    run = rig.run(
+        "controller:=none", "lockstep:=true", "duration:=1", "--out", rig.folder / "a.csv"
+    )
+    rig.until(
+        lambda: (
+            "waiting for a node that reads" in run.output and report.get("waiting_for") and states
+        )
+    )
+    assert f"/{rig.namespace}/joint_commands" in report["waiting_for"]
+    assert [seconds(state) for state in states] == [0]
+    rig.outside_controller()
+    run.finish()
+    assert np.array_equal(read_rows(rig.folder / "a.csv"), built_in(1))
+
+
+def test_two_nodes_can_share_the_joints(rig):
+    run = rig.run(
+        "controller:=none", "speed:=0", "drivers:=2", "duration:=2", "--out", rig.folder / "a.csv"
+    )
+    rig.outside_controller("--joint", "hour_joint")
+    rig.until(lambda: "1 more of 2" in run.output)
+    rig.outside_controller("--joint", "minute_joint", "--jitter", "0.002")
+    run.finish()
+    assert np.array_equal(read_rows(rig.folder / "a.csv"), built_in(2))
+    assert "two controllers" not in run.output
+
+
+def test_a_step_waits_for_every_driven_joint(rig):
+    run = rig.run("controller:=none", "speed:=0")
+    driver = Driver(rig, "joint_commands", JointState)
+    driver.publisher.publish(JointState(name=["hour_joint"], effort=[0.01]))
+    rig.until(lambda: "waiting for a command for minute_joint" in run.output)
+    assert len(driver.states) == 1
+    assert list(driver.answer(JointState(name=["minute_joint"], effort=[0.02])).effort) == [
+        0.01,
+        0.02,
+    ]
+
+
+def test_an_answer_to_an_earlier_state_does_not_count(rig):
+    run = rig.run("controller:=none", "speed:=0")
+    driver = Driver(rig, "joint_commands", JointState)
+    first = driver.answer(JointState(name=JOINTS, effort=[0.0, 0.0]))
+    second = driver.answer(JointState(header=first.header, name=JOINTS, effort=[0.0, 0.0]))
+    driver.publisher.publish(JointState(header=first.header, name=JOINTS, effort=[0.05, 0.05]))
+    rig.until(lambda: "copy the state's stamp" in run.output)
+    third = driver.answer(JointState(header=second.header, name=JOINTS, effort=[0.01, 0.01]))
+    assert (seconds(third), list(third.effort)) == (0.06, [0.01, 0.01])
+
+
+@pytest.mark.parametrize("lockstep", ["true", "false"])
+def test_a_killed_controller_is_waited_for_or_timed_out_and_a_restart_recovers(rig, lockstep):
+    states = rig.listen()
+    run = rig.run("controller:=none", f"lockstep:={lockstep}", "command_timeout:=0.5")
+    controller = rig.outside_controller("--torque", "0.1")
+    rig.until(lambda: states and states[-1].effort[0] == 0.1)
+    controller.signal(signal.SIGKILL)
+    if lockstep == "true":
+        rig.until(lambda: "waiting for a command for hour_joint, minute_joint" in run.output)
+        assert states[-1].effort[0] == 0.1
+    else:
+        rig.until(lambda: states[-1].effort[0] == 0 and "torque is now 0" in run.output)
+    rig.outside_controller("--torque", "-0.05")
+    rig.until(lambda: [state.effort[0] for state in states[-5:]] == [-0.05] * 5)
+
+
+def test_the_example_controller_shows_half_past_three(rig):
+    run = rig.run("controller:=none", "speed:=0", "duration:=30", "--out", rig.folder / "a.csv")
+    example = rig.script(ROOT / "examples/my_controller.py")
+    run.finish()
+    last = read_rows(rig.folder / "a.csv")[-1]
+    assert [math.degrees(last[2]), math.degrees(last[7])] == pytest.approx([105, 180], abs=0.1)
+    example.signal()
+    example.finish()

@@ -1,0 +1,165 @@
+"""Services, live parameters, targets and disturbances."""
+
+import math
+
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Time
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+from answers import JOINTS
+from rig import Driver, seconds
+
+pytestmark = pytest.mark.ros
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def step(rig, states):
+    before = seconds(states[-1])
+    assert rig.call("clock_sim/step").success
+    rig.until(lambda: seconds(states[-1]) > before)
+    return states[-1]
+
+
+def paused_run(rig, *settings):
+    states = rig.listen()
+    rig.run("paused:=true", *settings)
+    rig.until(lambda: states)
+    return states
+
+
+def test_pause_step_and_resume(rig):
+    report, states = rig.diagnostics(), paused_run(rig)
+    assert [seconds(step(rig, states)) for _ in range(3)] == [0.02, 0.04, 0.06]
+    rig.until(lambda: report.get("message") == "paused")
+    assert seconds(states[-1]) == 0.06
+    rig.call("clock_sim/resume")
+    rig.until(lambda: seconds(states[-1]) > 0.3)
+    at = float(rig.call("clock_sim/pause").message.split()[2])
+    rig.until(lambda: seconds(states[-1]) == at)
+    assert seconds(step(rig, states)) == pytest.approx(at + 0.02)
+
+
+def test_after_a_reset_at_saturation_the_response_equals_a_fresh_start(rig):
+    epochs = rig.listen("clock_sim/epoch", Time, LATCHED)
+    settings = (
+        "scenario:=realistic",
+        "controller:=pid",
+        "ki:=0.5",
+        "reference:=step",
+        "amplitude:=1e4",
+        "speed:=20",
+    )
+    states = paused_run(rig, *settings)
+    rig.call("clock_sim/resume")
+    rig.until(lambda: seconds(states[-1]) > 30)
+    assert states[-1].effort[0] == 0.1
+    rig.call("clock_sim/reset")
+    rig.until(lambda: epochs and epochs[-1].sec)
+    epoch = round(epochs[-1].sec + epochs[-1].nanosec / 1e9, 9)
+    rig.until(lambda: seconds(states[-1]) > epoch + 5)
+    assert np.all(np.diff([seconds(state) for state in states]) >= 0)
+    by_tick = {round(seconds(s) * 50): (list(s.position), list(s.effort)) for s in states}
+    assert [by_tick[round(epoch * 50) + k] for k in range(200)] == [by_tick[k] for k in range(200)]
+
+
+def test_a_reset_clears_the_controllers_memory(rig):
+    states = paused_run(
+        rig, "controller:=pid", "ki:=0.3", "reference:=sine", "amplitude:=0.2", "frequency:=1"
+    )
+    fresh = [list(step(rig, states).effort) for _ in range(6)]
+    rig.call("clock_sim/reset")
+    rig.until(lambda: seconds(states[-1]) == 0.14)
+    assert list(states[-1].position) == [0, 0]
+    assert [list(step(rig, states).effort) for _ in range(6)] == fresh
+
+
+def test_a_reset_waits_for_the_answer_that_is_on_its_way(rig):
+    rig.run("controller:=none", "speed:=0")
+    driver = Driver(rig, "effort_controller/commands", Float64MultiArray)
+    driver.answer(Float64MultiArray(data=[0.1, 0.1]))
+    rig.call("clock_sim/reset")
+    state = driver.answer(Float64MultiArray(data=[0.1, 0.1]))
+    assert (seconds(state), list(state.position), list(state.effort)) == (0.04, [0, 0], [0, 0])
+    assert list(driver.answer(Float64MultiArray(data=[0.01, 0.02])).effort) == [0.01, 0.02]
+
+
+def test_a_live_gain_shows_in_the_next_command(rig):
+    states = paused_run(rig, "reference:=step", "amplitude:=0.01", "kd:=0")
+    assert rig.set("kp", 2).successful
+    seen = step(rig, states).position[0]
+    assert step(rig, states).effort[0] == 2.0 * (0.01 - seen)
+    assert [rig.get("kp"), rig.get("hour_joint.kp")] == [2.0, 2.0]
+    assert rig.set("hour_joint.max_effort", "1e-5").successful
+    step(rig, states)
+    assert step(rig, states).effort[0] == 1e-5
+    assert [rig.get("max_effort"), rig.get("minute_joint.max_effort")] == ["per joint", 0.1]
+    assert rig.set("minute_joint.motor_torque", 0.001, "clock_sim").successful
+    assert step(rig, states).effort[1] == 0.001
+
+
+def test_bad_and_fixed_parameters_are_refused_with_the_reason(rig):
+    paused_run(rig)
+    assert "kp must be a number" in rig.set("kp", math.nan).reason
+    assert "kp must be a number" in rig.set("kp", True).reason
+    assert "cannot change during a run" in rig.set("period", 0.01, "clock_sim").reason
+    assert "unknown balance joint" in rig.set("reference", "beats").reason
+    assert not rig.set("kpp", 1.0).successful
+    assert rig.set("period", 0.02, "clock_sim").successful  # as when a dump is loaded back
+    assert [rig.get("kp"), rig.get("reference")] == [0.1, "time"]
+
+
+def test_the_time_can_be_set_live_even_as_yaml_reads_it(rig):
+    references = rig.listen("clock_controller/reference")
+    rig.run()
+    assert rig.set("start_time", 3 * 60 + 30).successful  # `ros2 param set … start_time 3:30`
+    rig.until(
+        lambda: (
+            references
+            and math.degrees(references[-1].position[0]) % 360 == pytest.approx(105, abs=0.5)
+        )
+    )
+
+
+def test_targets_override_the_reference_until_an_empty_message(rig):
+    states, errors = rig.listen(), rig.listen("clock_controller/error")
+    references = rig.listen("clock_controller/reference")
+    run = rig.run("scenario:=fastest", "speed:=5")
+    targets = rig.publisher("joint_targets")
+    targets.publish(JointState(name=["hour_joint"], position=[math.nan]))
+    targets.publish(JointState(name=["minute_joint"], position=[-7.0]))
+    rig.until(lambda: states and states[-1].position[1] == pytest.approx(-7.0, abs=1e-6))
+    assert references[-1].name == errors[-1].name == JOINTS
+    assert list(references[-1].position) == pytest.approx([math.radians(154), -7.0], abs=0.05)
+    assert max(abs(error.position[1]) for error in errors) > 1
+    assert "one finite position" in run.output
+    targets.publish(JointState())
+    rig.until(lambda: references[-1].position[1] != -7.0)
+
+
+def test_a_disturbance_is_not_limited_by_the_motor(rig):
+    states = rig.listen()
+    rig.run("controller:=none", "speed:=5", "damping:=1")
+    rig.publisher("disturbance").publish(JointState(name=["hour_joint"], effort=[0.5]))
+    rig.until(lambda: states and states[-1].velocity[0] == pytest.approx(0.5))
+    assert list(states[-1].effort) == [0, 0]
+
+
+def test_a_push_on_one_clock_of_a_row_is_felt_by_its_neighbours(rig):
+    states = rig.listen()
+    rig.run("scenario:=row", "initial_spread:=0", "reference:=step", "amplitude:=0", "speed:=5")
+    pushes = rig.publisher("disturbance")
+    rig.until(lambda: states)
+    assert not any(states[-1].position)
+    pushes.publish(JointState(name=["clock3_minute_joint"], effort=[0.01]))
+    slots = [states[-1].name.index(f"clock{k}_minute_joint") for k in (2, 4)]
+    rig.until(lambda: all(states[-1].position[slot] > 0.1 for slot in slots))
+    assert not any(states[-1].position[::2])  # the hour hands
+    nodes = {
+        name
+        for name, space in rig.node.get_node_names_and_namespaces()
+        if space == f"/{rig.namespace}"
+    }
+    assert {f"clock{k}_controller" for k in range(1, 6)} <= nodes

@@ -1,0 +1,136 @@
+"""Webots scripts, run unchanged."""
+
+import importlib.util
+import math
+import re
+import textwrap
+
+import numpy as np
+import pytest
+
+from command import CLOCK, ROOT, read_rows
+
+pytestmark = pytest.mark.ros
+
+
+def webots(rig, body, *settings):
+    script = rig.folder / "script.py"
+    script.write_text(
+        "import math\nfrom controller import Robot\nrobot = Robot()\n" + textwrap.dedent(body)
+    )
+    return rig.start(*CLOCK, "webots", script, f"namespace:={rig.namespace}", "speed:=0", *settings)
+
+
+def test_the_courses_script_reports_torques_and_settles(rig):
+    settings = (
+        f"namespace:={rig.namespace}",
+        "speed:=0",
+        "duration:=200",
+        "--out",
+        rig.folder / "a.csv",
+    )
+    run = rig.start(*CLOCK, "webots", ROOT / "tests/data/webots_clock.py", *settings)
+    run.finish()
+    assert run.output.count("Clock: motor torques") in (99, 100)
+    minute, hour = map(float, re.search(r"angles: minute: (.*), hour: (.*)", run.output).groups())
+    last = read_rows(rig.folder / "a.csv")[-1]
+    assert [last[2], last[7]] == pytest.approx(
+        [hour + 200 * math.tau / 43200, minute + 200 * math.tau / 3600], abs=1e-3
+    )
+
+
+def test_a_position_mode_script_tells_the_time(rig):
+    body = """
+        hour, minute = robot.getDevice("hourMotor"), robot.getDevice("minuteMotor")
+        while robot.step(1000) != -1:
+            now = 5 * 3600 + 8 * 60 + robot.getTime()
+            hour.setPosition(math.tau * now / 43200)
+            minute.setPosition(math.tau * (now % 3600) / 3600)
+    """
+    webots(rig, body, "duration:=30", "start_time:=5:08", "--out", rig.folder / "a.csv").finish()
+    rows = read_rows(rig.folder / "a.csv")
+    assert not rows[:50, 2].any()  # it holds still until the first setPosition
+    assert np.abs(rows[-200:, [2, 7]] - rows[-200:, [1, 6]]).max() < math.radians(0.2)
+    assert np.abs(rows[:, [5, 10]]).max() == 0.1
+
+
+def test_sensors_and_steps_follow_the_manual(rig):
+    body = """
+        sensor, motor = robot.getPositionSensor("hourSensor"), robot.getMotor("hourMotor")
+        assert (robot.getName(), robot.getBasicTimeStep(), robot.getTime()) == ("Clock", 20, 0)
+        motor.setTorque(0.1)
+        sensor.enable(60)
+        assert robot.step(40) == 0 and math.isnan(sensor.getValue())
+        robot.step(20)
+        first = sensor.getValue()
+        assert abs(first - 0.5 * 0.1 / 0.020210824 * 0.06**2) < 1e-12
+        robot.step(40)
+        assert sensor.getValue() == first
+        robot.step(20)
+        assert sensor.getValue() > first and robot.getTime() == 0.12
+        sensor.disable()
+        last = sensor.getValue()
+        robot.step(100)
+        assert sensor.getValue() == last and not hasattr(robot, "getCamera")
+        assert robot.step(5000) == -1
+        print("ended at", robot.getTime())
+        robot.step(20)
+        print("not reached")
+    """
+    run = webots(rig, body, "duration:=1")
+    run.finish()
+    assert run.output.splitlines()[-1] == "ended at 1.0"
+
+
+def test_speed_acceleration_and_torque_limits_hold(rig):
+    body = """
+        hour, minute = robot.getMotor("hourMotor"), robot.getMotor("minuteMotor")
+        assert (hour.getMaxTorque(), hour.getMaxVelocity(), hour.getAcceleration()) == (0.1, 10, -1)
+        hour.setPosition(float("inf"))
+        hour.setVelocity(-2)
+        hour.setAcceleration(0.5)
+        minute.setControlPID(2, 0, 0)
+        minute.setVelocity(0.3)
+        minute.setAvailableTorque(0.02)
+        minute.setPosition(2)
+        robot.step(15000)
+    """
+    webots(rig, body, "--out", rig.folder / "a.csv").finish()
+    rows = read_rows(rig.folder / "a.csv")
+    assert [rows[100, 3], rows[-1, 3]] == pytest.approx([-1, -2], abs=0.02)
+    assert [rows[200, 8], rows[-1, 7]] == pytest.approx([0.3, 2], abs=1e-3)
+    assert np.abs(rows[:, 10]).max() == 0.02
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "text"),
+    [
+        ("raise SystemExit(7)", 7, ""),
+        ("robot.getCamera('eye')", 2, "line 4: Robot.getCamera is not supported"),
+        ("from controller import Supervisor", 2, "controller.Supervisor is not supported"),
+        ("robot.getDevice('secondMotor')", 2, "unknown device 'secondMotor'"),
+        ("robot.getMotor('hourMotor').setTorque(math.nan)", 2, "setTorque needs a number"),
+    ],
+)
+def test_exit_status_passes_through_and_the_rest_is_refused_by_name(rig, body, status, text):
+    run = webots(rig, body)
+    run.finish(status)
+    assert text in run.output
+
+
+def test_a_scripts_own_error_shows_its_own_traceback(rig):
+    run = webots(rig, "1 / 0")
+    assert run.popen.wait(60) == 1
+    assert "ZeroDivisionError" in run.output
+    assert "runpy" not in run.output
+
+
+def test_ctrl_c_ends_a_script_that_never_steps(rig):
+    run = webots(rig, "print('ready', flush=True)\nwhile True: pass")
+    rig.until(lambda: "ready" in run.output)
+    run.signal()
+    run.finish()
+
+
+def test_the_controller_module_exists_only_under_the_command():
+    assert importlib.util.find_spec("controller") is None
