@@ -1,4 +1,4 @@
-"""Runs many variants of an experiment, compiled and on all cores, keeping only their metrics."""
+"""Runs many variants of an experiment, compiled and on all cores, keeping only their scores."""
 
 import os
 import threading
@@ -11,11 +11,11 @@ import numpy as np
 from clock_bringup.experiment import Experiment
 from clock_lab import compiler
 from clock_lab.kernel import run_batch
-from clock_lab.metrics import figures
 from clock_lab.scoring import Score
 from clock_lab.simulation import periods_of
 
 CORES = len(os.sched_getaffinity(0))
+NEW_SCORE = compiler.records([Score()])[0]
 Job = TypeVar("Job")
 
 
@@ -24,17 +24,15 @@ def gain_table(experiment: Experiment, runs: int) -> np.ndarray:
     return np.repeat(compiler.records(experiment.control.gains)[None], runs, axis=0)
 
 
-def run_metrics(
-    experiment: Experiment, gains: np.ndarray, seeds: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each metric, a row per run and a column per joint. A run that runs away has NaN."""
+def run_scores(experiment: Experiment, gains: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Score records, a row per run and a column per joint."""
     machine, control = experiment.machine, compiler.packed(experiment.control)
-    scores = np.full((len(seeds), len(machine.names)), compiler.records([Score()])[0])
+    scores = np.full((len(seeds), len(machine.names)), NEW_SCORE)
     shapes = np.repeat(control.shapes[None], len(seeds), axis=0)
     times = periods_of(experiment), machine.period_ns
     plant = compiler.packed(experiment.plant)
     compiler.compiled(run_batch)(plant, control, gains, shapes, seeds, *times, scores, np.empty(0))
-    return figures(scores)
+    return scores
 
 
 def on_all_cores(work: Callable[[Job], Any], jobs: Iterable[Job]) -> None:

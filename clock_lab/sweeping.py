@@ -16,9 +16,9 @@ from clock_control.settings import GAIN_SETTINGS
 from clock_description.errors import InputError, unknown
 from clock_description.kinds import Value
 from clock_lab import compiler
-from clock_lab.batches import CORES, gain_table, on_all_cores, run_metrics
+from clock_lab.batches import CORES, NEW_SCORE, gain_table, on_all_cores, run_scores
 from clock_lab.kernel import run_batch
-from clock_lab.metrics import UNITS
+from clock_lab.metrics import UNITS, figures
 from clock_lab.saving import FilePath, as_text, replacing
 from clock_lab.simulation import offline_settings, periods_of
 
@@ -81,9 +81,16 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
     if not grid:
         raise InputError("nothing to sweep; give a range or a list, as in kp:=0.1:2:20 kd:=0.1,0.4")
 
+    layer = settings | {key: values[0] for key, values in grid.items()}
+    base = offline_settings(scenario, layer)
+    if "scenario" in grid:
+        raise InputError("a sweep has one scenario")
+    if 0 in grid.get("duration", [1]):
+        raise InputError("a swept duration cannot be 0")
+    layer["duration"] = base["duration"]
+
     def experiment_at(point: Mapping[str, Value]) -> Experiment:
-        firsts = {key: values[0] for key, values in grid.items()}
-        return build_experiment(offline_settings(scenario, settings | firsts | dict(point)))
+        return build_experiment(base.updated(layer | dict(point)))
 
     first = experiment_at({})
     names, shape = first.machine.names, [len(values) for values in grid.values()]
@@ -96,7 +103,7 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
     direct = sorted((k for k in grid if k.rpartition(".")[2] in DIRECT), key=lambda k: "." in k)
     rebuilt = [key for key in grid if key not in direct]
     inner = [len(grid[key]) for key in direct]
-    results = {metric: np.empty((*shape, len(names))) for metric in UNITS}
+    scores = np.empty((*shape, len(names)), NEW_SCORE.dtype)
     columns = {key: np.array(grid[key]) for key in direct}
     compiler.compiled(run_batch)  # so that its notice comes before the bar
 
@@ -125,12 +132,12 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
             for i, drive in enumerate(experiment.machine.drives):
                 if drive.name == joint or (not joint and f"{drive.name}.{name}" not in settings):
                     gains[name][:, i] = columns[key][at[key]]
-        for metric, values in run_metrics(experiment, gains, seeds).items():
-            results[metric][tuple(at[key] for key in grid)] = values
+        scores[tuple(at[key] for key in grid)] = run_scores(experiment, gains, seeds)
         bar.update(runs)
 
     with tqdm(total=math.prod(shape), unit="run", disable=None if progress else True) as bar:
         on_all_cores(work, jobs())
+    results = figures(scores)
     joints = {
         name: {m: v[..., slot] for m, v in results.items()} for slot, name in enumerate(names)
     }

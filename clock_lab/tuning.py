@@ -11,8 +11,8 @@ from clock_bringup.scenario import load_settings, scenario_text
 from clock_description.errors import InputError, unknown
 from clock_description.settings import Settings
 from clock_lab import swarm
-from clock_lab.batches import CORES, gain_table, on_all_cores, run_metrics
-from clock_lab.metrics import UNITS as METRIC_UNITS
+from clock_lab.batches import CORES, NEW_SCORE, gain_table, on_all_cores, run_scores
+from clock_lab.metrics import figures
 from clock_lab.saving import FilePath, replacing
 from clock_lab.simulation import offline_settings
 from clock_lab.stability import LinearAxis
@@ -133,17 +133,16 @@ class _Search:
         for k, gain in enumerate(self.tunable):
             table[gain][:, self._axes] = gains[:, :, k]
         runs, seeds = np.repeat(table, len(self._seeds), axis=0), np.tile(self._seeds, len(points))
-        metrics = {m: np.empty((len(runs), len(experiment.machine.names))) for m in METRIC_UNITS}
+        scores = np.empty((len(runs), len(experiment.machine.names)), NEW_SCORE.dtype)
 
         def work(rows: np.ndarray) -> None:
-            for metric, values in run_metrics(experiment, runs[rows], seeds[rows]).items():
-                metrics[metric][rows] = values
+            scores[rows] = run_scores(experiment, runs[rows], seeds[rows])
 
         on_all_cores(work, np.array_split(np.arange(len(runs)), min(4 * CORES, len(runs))))
         slots = [[joint.slot for joint in experiment.machine.drives[i].joints] for i in self._axes]
         found = {
             metric: np.stack([v[:, s].reshape(len(points), -1).max(axis=1) for s in slots], axis=1)
-            for metric, v in metrics.items()
+            for metric, v in figures(scores).items()
         }
         delays = []
         for i, axis in zip(self._axes, self._linear, strict=True):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ class _Loader(yaml.BaseLoader):
         return mapping
 
 
+@cache
 def bundled_scenarios() -> dict[str, Path]:
     return bundled(share("clock_bringup", __file__) / "scenarios", ".yaml")
 

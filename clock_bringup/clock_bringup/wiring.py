@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from clock_bringup.experiment import Experiment
 from clock_control import settings as control
 from clock_description.errors import InputError
+from clock_description.row import place_in_row
 from clock_description.urdf import bundled_models
 from clock_sim import settings as sim
 
@@ -47,9 +48,7 @@ def _controller_groups(experiment: Experiment) -> dict[str, list[str]]:
     """The joints of each controller node: one node in all, or one for each clock of a row."""
     groups: dict[str, list[str]] = {}
     for drive in experiment.machine.drives:
-        place = (
-            control.place_in_row(drive.name) if experiment.settings["controller"] == "row" else None
-        )
+        place = place_in_row(drive.name) if experiment.settings["controller"] == "row" else None
         groups.setdefault(f"clock{place[0] if place else ''}_controller", []).append(drive.name)
     if len(groups) > MAX_CONTROLLER_NODES:
         raise InputError(

@@ -6,6 +6,6 @@ from clock_description.ros.signals import stop_on_signal
 def main() -> int:
     with stop_on_signal() as stop:  # before the slow imports, so that Ctrl-C is clean there too
         from clock_control.node import ControllerNode
-        from clock_description.ros.node import run_alone
+        from clock_description.ros.spinner import run_alone
 
         return run_alone(ControllerNode, stop)

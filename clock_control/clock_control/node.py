@@ -1,8 +1,7 @@
 """The clock_controller node: answers each joint state with efforts. It knows only topics."""
 
 import time
-from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from builtin_interfaces.msg import Time
 from sensor_msgs.msg import JointState
@@ -16,11 +15,12 @@ from clock_description.ros import topics
 from clock_description.ros.inbox import Inbox
 from clock_description.ros.node import PolledNode
 from clock_description.ros.parameters import LiveParameters, take_overrides
+from clock_description.ros.wire import Joints, Layout
 from clock_description.settings import Settings
 
 UNIX_STAMPS = 10**18  # ns; a stamp after 2001 is a date, not a simulator's time
 MAX_ANGLE = 1e15  # rad; a reading beyond this is no angle
-SURVEY_INTERVAL = 0.25  # s
+SURVEY_INTERVAL = 0.5  # s
 
 
 class ControllerNode(PolledNode):
@@ -44,12 +44,11 @@ class ControllerNode(PolledNode):
         self._names = machine.names
         self._slots = {joint: slot for slot, joint in enumerate(machine.names)}
         self.control = self._build(settings)
-        self._layout: list[str] | None = None  # the names in the last state
+        self._heard: Sequence[str] | None = None  # the names in the last state
         self._epoch = self._announced_epoch = 0
         self._unix_epoch: int | None = None
         self._survey_at = 0.0
 
-        self._command = JointState()
         self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
         self._reference = self.create_publisher(JointState, "~/reference", 10)
         self._error = self.create_publisher(JointState, "~/error", 10)
@@ -69,10 +68,10 @@ class ControllerNode(PolledNode):
             self._targets.suit_writers()
         return self._states.drain()
 
-    def _on_state(self, state: JointState, _: object) -> None:
+    def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
         self._targets.drain()
-        if state.name != self._layout:
+        if state.name != self._heard:
             self._learn_layout(state.name)
         if not self._axes:
             return
@@ -84,20 +83,17 @@ class ControllerNode(PolledNode):
                 )
                 return
             control.measured[slot] = angles[index]
-        stamp = topics.nanoseconds(state.header.stamp)
-        epoch = self._epoch_at(stamp)
-        command = self._command
-        command.header.stamp = state.header.stamp
-        command.effort = array("d", [control_axis(control, i, stamp, epoch) for i in self._axes])
-        self._commands.publish(command)
+        stamp, epoch = state.stamp, self._epoch_at(state.stamp)
+        efforts = [control_axis(control, i, stamp, epoch) for i in self._axes]
+        self._commands.publish(self._command.pack(stamp, (), (), efforts))
         if self._reference.get_subscription_count() or self._error.get_subscription_count():
-            self._publish_plots(state.header.stamp)
+            self._publish_plots(stamp)
 
-    def _learn_layout(self, names: list[str]) -> None:
+    def _learn_layout(self, names: Sequence[str]) -> None:
         """Find the axes that states with these names can serve, and where their angles are."""
         control = self.control
         found = {self._slots[name]: i for i, name in enumerate(names) if name in self._slots}
-        self._layout, self._axes, needed, plotted = names, [], set(), []
+        self._heard, self._axes, needed, plotted = names, [], set(), []
         for i, (loop, shape) in enumerate(zip(control.loops, control.shapes, strict=True)):
             motor = control.joints[loop.first].slot
             slots = {motor, shape.slot, shape.balance, loop.before, loop.after} - {-1}
@@ -112,7 +108,10 @@ class ControllerNode(PolledNode):
                 self.warn("layout", f"{self._driven[i]} cannot be driven: states lack {lacking}")
         self._inputs = [(found[slot], slot) for slot in needed.union(plotted)]
         self._plotted = sorted(plotted)
-        self._command.name = [self._driven[i] for i in self._axes]
+        self._command = Layout(tuple(self._driven[i] for i in self._axes), (0, 0, len(self._axes)))
+        self._plot = Layout(
+            tuple(self._names[slot] for slot in self._plotted), (len(plotted), 0, 0)
+        )
 
     def _on_epoch(self, message: Time, _: object) -> None:
         self._announced_epoch = topics.nanoseconds(message)
@@ -128,7 +127,7 @@ class ControllerNode(PolledNode):
             self._epoch = self._announced_epoch
         return self._epoch if self._epoch <= stamp else 0
 
-    def _on_targets(self, message: JointState, _: object) -> None:
+    def _on_targets(self, message: Joints, _: object) -> None:
         """Positions replace the named joints' references. A message with no names restores all."""
         topic, names = self._targets.topic, message.name
         rates = message.velocity or [0.0] * len(names)
@@ -149,14 +148,11 @@ class ControllerNode(PolledNode):
                     loop.override_angle = (target[0] - joint.offset) / joint.ratio
                     loop.override_rate = target[1] / joint.ratio
 
-    def _publish_plots(self, stamp: Time) -> None:
-        control, slots = self.control, self._plotted
-        message = JointState(name=[self._names[slot] for slot in slots])
-        message.header.stamp = stamp
-        message.position = [control.references[slot] for slot in slots]
-        self._reference.publish(message)
-        message.position = [control.references[slot] - control.measured[slot] for slot in slots]
-        self._error.publish(message)
+    def _publish_plots(self, stamp: int) -> None:
+        references = [self.control.references[slot] for slot in self._plotted]
+        errors = [self.control.references[s] - self.control.measured[s] for s in self._plotted]
+        self._reference.publish(self._plot.pack(stamp, references, (), ()))
+        self._error.publish(self._plot.pack(stamp, errors, (), ()))
 
     def _build(self, settings: Settings) -> Control:
         machine = build_machine(settings)
@@ -170,4 +166,4 @@ class ControllerNode(PolledNode):
     def _apply(self, settings: Settings) -> None:
         fresh = self._build(settings)
         self.control = self.control._replace(gains=fresh.gains, shapes=fresh.shapes)
-        self._layout = None
+        self._heard = None

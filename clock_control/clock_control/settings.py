@@ -25,6 +25,7 @@ from clock_description.kinds import (
 )
 from clock_description.machine import Drive, Machine, flatten
 from clock_description.mechanics import largest_gravity_torque, loads
+from clock_description.row import place_in_row
 from clock_description.settings import Setting, Settings, each_joint, given_or
 
 LAW_NAMES = [law.__name__ for law in LAWS]
@@ -95,12 +96,6 @@ _GAINS = [field.name for field in fields(Gains)][1:]
 
 def local_time() -> str:
     return datetime.now().strftime("%H:%M:%S.%f")[:-3]
-
-
-def place_in_row(joint: str) -> tuple[int, str] | None:
-    """(3, "hour_joint") for clock3_hour_joint."""
-    match = re.fullmatch(r"clock(\d+)_(.+)", joint)
-    return (int(match[1]), match[2]) if match else None
 
 
 def build_control(settings: Settings, machine: Machine, drives: list[Drive]) -> Control:

@@ -16,7 +16,6 @@ def share(package: str, module_file: str) -> Path:
     raise FileNotFoundError(f"the data files of {package} are not installed")
 
 
-@cache
 def bundled(folder: Path, suffix: str) -> dict[str, Path]:
     """The files that ship in a folder, by name."""
     return {path.name.removesuffix(suffix): path for path in sorted(folder.glob(f"*{suffix}"))}

@@ -99,10 +99,9 @@ def loads(
         turned, ratio, slope = transmit(joint, angle)
         inertia += joint.inertia * ratio * ratio
         centripetal += joint.inertia * ratio * slope * speed * speed
-        static = joint.stiffness * turned - joint.disturbance
+        holding += ratio * (joint.stiffness * turned - joint.disturbance)
         if joint.gravity_torque != 0.0:
-            static += joint.gravity_torque * math.sin(turned - joint.rest_angle)
-        holding += ratio * static
+            holding += ratio * joint.gravity_torque * math.sin(turned - joint.rest_angle)
         drag = joint.damping * ratio * speed + makkar(joint, turned, ratio * speed)
         friction += ratio * drag + abs(ratio) * direction * joint.friction
     return inertia, centripetal, holding, friction

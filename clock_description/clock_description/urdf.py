@@ -5,7 +5,7 @@ import os
 import sys
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from clock_description.errors import InputError
 from clock_description.files import bundled, locate, share
+from clock_description.row import repeat_clocks
 
 MAX_MEGABYTES = 20
 JOINT_TYPES = ("fixed", "revolute", "continuous", "prismatic", "planar", "floating")
@@ -64,24 +65,26 @@ class Robot:
     outward: list[UrdfJoint]  # each after its parent link's joint
 
 
+@cache
 def bundled_models() -> dict[str, Path]:
     return bundled(share("clock_description", __file__) / "urdf", ".urdf.xacro")
 
 
 def load_robot(model: str, count: int = 5) -> Robot:
-    """Read a bundled model or a file. A xacro gets `count` as an argument."""
+    """Read a bundled model or a file. `count` is the length of the row model."""
     path = locate("model", model, bundled_models(), MAX_MEGABYTES)
     if model in bundled_models():
-        return _load_bundled(path, count)
-    return parse_robot(_expand(path, count), path)
+        return _load_bundled(path, count if model == "row" else None)
+    return parse_robot(_expand(path), path)
 
 
 @lru_cache(maxsize=8)
-def _load_bundled(path: Path, count: int) -> Robot:
-    return parse_robot(_expand(path, count), path)
+def _load_bundled(path: Path, count: int | None) -> Robot:
+    urdf = _expand(path)
+    return parse_robot(repeat_clocks(urdf, count) if count else urdf, path)
 
 
-def _expand(path: Path, count: int) -> bytes | str:
+def _expand(path: Path) -> bytes | str:
     content = path.read_bytes()
     if b"xmlns:xacro" not in content:
         return content
@@ -92,7 +95,7 @@ def _expand(path: Path, count: int) -> bytes | str:
     if sys.prefix not in prefixes:
         os.environ["AMENT_PREFIX_PATH"] = os.pathsep.join(filter(None, [*prefixes, sys.prefix]))
     try:
-        return str(xacro.process_file(str(path), mappings={"count": str(count)}).toxml())
+        return str(xacro.process_file(str(path)).toxml())
     except Exception as error:  # xacro evaluates the file's Python, which can raise anything
         raise InputError(f"xacro cannot expand {path}: {' '.join(str(error).split())}") from None
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from clock_control.settings import place_in_row
 from clock_description.bodies import assemble
+from clock_description.row import place_in_row
 from clock_description.urdf import Robot
 
 JOINTS_PER_GROUP = 4

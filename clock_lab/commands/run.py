@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from clock_bringup.experiment import load_experiment
-from clock_description.ros.node import Spinner
 from clock_description.ros.signals import stop_on_signal
+from clock_description.ros.spinner import Spinner
 from clock_description.settings import Settings
 from clock_lab.arguments import add_out, add_settings, read_settings
 from clock_lab.live import live_run

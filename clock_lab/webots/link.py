@@ -8,8 +8,10 @@ from sensor_msgs.msg import JointState
 from clock_description.machine import Machine
 from clock_description.ros import topics
 from clock_description.ros.inbox import Inbox
-from clock_description.ros.node import PolledNode, Spinner
+from clock_description.ros.node import PolledNode
 from clock_description.ros.signals import Stop
+from clock_description.ros.spinner import Spinner
+from clock_description.ros.wire import Joints, Layout
 
 
 class Link(PolledNode):
@@ -23,7 +25,7 @@ class Link(PolledNode):
         self.stamp, self.epoch = -1, 0
         self.angles: Sequence[float] = []
         self._fresh = False
-        self._command = JointState(name=[drive.name for drive in machine.drives])
+        self._command = Layout(tuple(d.name for d in machine.drives), (0, 0, len(machine.drives)))
         self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
         self._states = Inbox(self, JointState, topics.STATES, self._on_state)
@@ -38,15 +40,13 @@ class Link(PolledNode):
         return self._spinner.spin(lambda: self._fresh)
 
     def answer(self, efforts: list[float]) -> None:
-        self._command.header.stamp = topics.to_stamp(self.stamp)
-        self._command.effort = efforts
-        self._commands.publish(self._command)
+        self._commands.publish(self._command.pack(self.stamp, (), (), efforts))
 
     def _on_epoch(self, message: Time, _: object) -> None:
         self.epoch = topics.nanoseconds(message)
 
-    def _on_state(self, state: JointState, _: object) -> None:
+    def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
-        stamp = topics.nanoseconds(state.header.stamp)
-        if stamp > self.stamp and state.name[: len(self.machine.names)] == self.machine.names:
-            self.stamp, self.angles, self._fresh = stamp, state.position, True
+        names = self.machine.names
+        if state.stamp > self.stamp and list(state.name[: len(names)]) == names:
+            self.stamp, self.angles, self._fresh = state.stamp, state.position, True

@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from clock_description.ros.inbox import Inbox
 
-DRIVER_SETTLE = 0.25  # s; discovery finishes in each direction separately
+DRIVER_SETTLE = 0.4  # s; a driver may find us up to 0.2 s after we found it
 VIEWER_SETTLE = 1.0  # s for a new reader to turn out to be a driver
 
 Gid = tuple[int, ...]
@@ -31,6 +31,7 @@ class Audience:
         self._expected = expected
         self._own = {_process(reader) for reader in self._readers_of(commands[0].topic, own=True)}
         self._drivers: list[frozenset[Gid]] = []  # each one's subscriptions to the states
+        self._driver_nodes: set[tuple[Gid, str, str]] = set()
         self._readers: set[Gid] = set()
         self._served: set[Gid] = set()
         self._drivers_changed_at = self._readers_changed_at = 0.0
@@ -63,11 +64,12 @@ class Audience:
         drivers = [frozenset(gids) for _, gids in sorted(found.items()) if gids]
         # RViz reads /tf, which robot_state_publisher only sends when a state comes.
         viewers = {tuple(reader.endpoint_gid) for reader in readers + self._readers_of("/tf")}
-        if drivers != self._drivers:
+        # A node's name arrives last, and only once it has found some of our endpoints.
+        if drivers != self._drivers or found.keys() != self._driver_nodes:
             self._drivers_changed_at = now
         if viewers != self._readers:
             self._readers_changed_at = now
-        self._drivers, self._readers = drivers, viewers
+        self._drivers, self._driver_nodes, self._readers = drivers, set(found), viewers
         self._all_local = all(process in self._own for process, _, _ in found)
         self.writers = sorted(f"{w.node_namespace.rstrip('/')}/{w.node_name}" for w in writers)
         self.engaged |= self._complete() and not self._unserved_driver()

@@ -1,8 +1,9 @@
 """Moves one axis through a span of time under a constant motor torque.
 
-With constant acceleration the motion is exact. Otherwise a step is linearly implicit Euler,
-extrapolated up to fourth order, which stays stable however stiff the friction is. Steps shrink to
-meet the tolerance, and end exactly where the axis sticks, hits a stop or is kicked.
+With constant acceleration the motion is exact. Where the acceleration barely curves, one
+Runge–Kutta–Nyström step does. Otherwise a step is linearly implicit Euler, extrapolated to fourth
+order, which stays stable however stiff the friction is. Steps shrink to meet the tolerance, and end
+exactly where the axis sticks, hits a stop or is kicked.
 """
 
 import math
@@ -19,7 +20,8 @@ MAX_EXACT_SPEED = 1e12
 
 def acceleration(axis: Axis, torque: float, angle: float, speed: float, direction: float) -> float:
     inertia, centripetal, holding, friction = loads(axis, angle, speed, direction)
-    return (torque - centripetal - holding - friction) / inertia
+    # Written so that as little as possible has to wait for the sine in `holding`.
+    return (torque - centripetal - friction - holding) * (1.0 / inertia)
 
 
 def advance(motor: Motor, axis: Axis, torque: float, span: float) -> bool:
@@ -49,7 +51,7 @@ def _integrate(motor: Motor, axis: Axis, torque: float, span: float) -> bool:
                 (rate - acceleration(axis, torque, angle, speed + 1e-7, direction)) * 1e7, 0.0
             )
         turn, gain, error = _step(axis, torque, angle, speed, direction, rate, decay, step)
-        resize = 0.85 * math.sqrt(math.sqrt(TOLERANCE / (error + 1e-3 * TOLERANCE)))
+        resize = 4.0 if error < 1e-3 * TOLERANCE else 0.85 * math.sqrt(math.sqrt(TOLERANCE / error))
         if not error <= TOLERANCE:
             step *= resize if resize > 0.1 else 0.1
             continue
@@ -110,23 +112,27 @@ def _step(
     """The changes in angle and speed over a step, and an estimate of their error.
 
     `rate` is the acceleration at the start, and `decay` is −∂acceleration/∂speed there. The error
-    is given as 0 when a low order was enough, so that the next step grows.
+    is given as 0 when the quick step was enough, so that the next step grows.
     """
-    weight = 1.0 / (1.0 + 0.1 * decay)  # friction soon erases an error in speed
+    if decay * step < 0.5:
+        half = 0.5 * step
+        there = angle + half * speed + 0.5 * half * half * rate
+        middle = acceleration(axis, torque, there, speed + half * rate, direction)
+        there = angle + step * speed + step * half * middle
+        end = acceleration(axis, torque, there, speed + step * (2.0 * middle - rate), direction)
+        sixth = step / 6.0
+        curving = sixth * (rate - 2.0 * middle + end)
+        if abs(curving) < TOLERANCE:  # Simpson's rule is enough
+            return step * (speed + sixth * (rate + 2.0 * middle)), step * middle + curving, 0.0
+
     q1, w1 = _euler(axis, torque, angle, speed, direction, rate, decay, step, 1)
     q2, w2 = _euler(axis, torque, angle, speed, direction, rate, decay, step, 2)
-    if abs(q2 - q1) + abs(w2 - w1) < 1e-5 * TOLERANCE:
-        return 2.0 * q2 - q1, 2.0 * w2 - w1, 0.0
-
     q3, w3 = _euler(axis, torque, angle, speed, direction, rate, decay, step, 3)
-    turn, gain = 0.5 * q1 - 4.0 * q2 + 4.5 * q3, 0.5 * w1 - 4.0 * w2 + 4.5 * w3
-    if abs(turn - 3.0 * q3 + 2.0 * q2) + weight * abs(gain - 3.0 * w3 + 2.0 * w2) < TOLERANCE:
-        return turn, gain, 0.0
-
     q4, w4 = _euler(axis, torque, angle, speed, direction, rate, decay, step, 4)
     turn = (24.0 * q2 - q1 - 81.0 * q3 + 64.0 * q4) / 6.0
     gain = (24.0 * w2 - w1 - 81.0 * w3 + 64.0 * w4) / 6.0
     error = abs(turn - 2.0 * q2 + 9.0 * q3 - 8.0 * q4)
+    weight = 1.0 / (1.0 + 0.1 * decay)  # friction soon erases an error in speed
     return turn, gain, error + weight * abs(gain - 2.0 * w2 + 9.0 * w3 - 8.0 * w4)
 
 

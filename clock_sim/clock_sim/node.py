@@ -16,6 +16,7 @@ from clock_description.ros import topics
 from clock_description.ros.inbox import Inbox
 from clock_description.ros.node import PolledNode
 from clock_description.ros.parameters import LiveParameters, take_overrides
+from clock_description.ros.wire import Joints
 from clock_description.settings import Settings
 from clock_sim.audience import Audience
 from clock_sim.commands import Commands
@@ -32,15 +33,16 @@ from clock_sim.settings import (
     runaway_error,
 )
 
-DISCOVERY_TIME = 0.02  # s before the first state, for nodes that were there first
+DISCOVERY_TIME = 0.12  # s until nodes that were there first have found us; Fast DDS takes 0.1
 EPOCH_LEAD = 0.1  # s between an epoch and its state; two topics have no order of their own
-SURVEY_INTERVAL = 0.1  # s
+SURVEY_INTERVAL, EAGER_INTERVAL = 0.25, 0.05  # s between looks at the graph, with a driver or none
 LONG_WAIT = 1.0  # s after which a wait is reported
 
 
 class SimNode(PolledNode):
     def __init__(self, parameters: Mapping[str, Value] | None = None, namespace: str = "") -> None:
         super().__init__("clock_sim", parameters, namespace)
+        found_at = monotonic() + DISCOVERY_TIME
         settings = take_overrides(self, [*SETTINGS, REPEATABLE])
         self.machine = machine = build_machine(settings)
         self.plant = build_plant(settings, machine)
@@ -68,7 +70,7 @@ class SimNode(PolledNode):
         )
         self._pacer = Pacer(settings["speed"], machine.period_ns)
         self._diagnostics = Diagnostics(self, self._commands, machine.period_ns, monotonic())
-        self._begin_epoch(monotonic() + DISCOVERY_TIME)
+        self._begin_epoch(found_at)
         for action in (self.pause, self.resume, self.step, self.reset):
             self._offer(action)
         LiveParameters(
@@ -175,7 +177,7 @@ class SimNode(PolledNode):
 
     def _survey(self, now: float) -> None:
         """Look at who is there: serve newcomers, and report waits and clashes."""
-        self._survey_at = now + SURVEY_INTERVAL
+        self._survey_at = now + (SURVEY_INTERVAL if self._audience.engaged else EAGER_INTERVAL)
         audience, commands = self._audience, self._commands
         audience.survey(now)
         self._pushes.suit_writers()
@@ -228,9 +230,9 @@ class SimNode(PolledNode):
             return False
         return True
 
-    def _on_named(self, message: JointState, info: Mapping[str, Any]) -> None:
+    def _on_named(self, message: Joints, info: Mapping[str, Any]) -> None:
         origin = self._named.topic, info["publication_sequence_number"]
-        stamp = topics.nanoseconds(message.header.stamp)
+        stamp = message.stamp
         if self._lockstep and 0 < stamp < self.stamp:
             if stamp != self._repeated:
                 self._commands.note_stale(message.name, origin)
@@ -247,7 +249,7 @@ class SimNode(PolledNode):
             origin = self._array.topic, info["publication_sequence_number"]
             self._commands.take_array(message.data, origin)
 
-    def _on_disturbance(self, message: JointState, _: object) -> None:
+    def _on_disturbance(self, message: Joints, _: object) -> None:
         topic, names = self._pushes.topic, self.machine.names
         if len(message.effort) != len(message.name) or not all(
             abs(e) < 1e9 for e in message.effort

@@ -1,7 +1,5 @@
 """Publishes the plant's state, the simulated time and the model."""
 
-from array import array
-
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -11,22 +9,20 @@ from std_msgs.msg import String
 
 from clock_description.machine import Machine
 from clock_description.ros import topics
+from clock_description.ros.wire import CLOCK_BYTES, Layout
 from clock_sim.plant import Plant
 
 HISTORY = 1000  # states kept for a reliable reader that falls behind
 
 
 class Outputs:
-    """The messages are made once and refilled, which costs a tenth of making new ones."""
-
     def __init__(self, node: Node, machine: Machine, plant: Plant) -> None:
         self._sensors = plant.sensors
         self._motors = [(plant.joints[motor.first].slot, motor) for motor in plant.motors]
-        names = [*machine.names, *machine.locked]
-        self._position = array("d", [0.0] * len(machine.names) + list(machine.locked.values()))
-        self._velocity, self._effort = (array("d", [0.0] * len(names)) for _ in range(2))
-        self._state, self._time = JointState(name=names), Clock()
-        self._stamp = self._state.header.stamp = self._time.clock
+        names = (*machine.names, *machine.locked)
+        self._layout = Layout(names, (len(names), len(names), len(names)))
+        self._position = [0.0] * len(machine.names) + list(machine.locked.values())
+        self._velocity, self._effort = [0.0] * len(names), [0.0] * len(names)
 
         self._states = node.create_publisher(JointState, topics.STATES, HISTORY)
         self._clock = node.create_publisher(Clock, "clock", 10)
@@ -36,19 +32,13 @@ class Outputs:
         description.publish(String(data=machine.robot.description))
 
     def publish_state(self, stamp: int) -> None:
-        self._stamp.sec, self._stamp.nanosec = divmod(stamp, 1_000_000_000)
-        position, velocity, effort, state = (
-            self._position,
-            self._velocity,
-            self._effort,
-            self._state,
-        )
+        position, velocity, effort = self._position, self._velocity, self._effort
         for slot, sensor in enumerate(self._sensors):
             position[slot], velocity[slot] = sensor.measured, sensor.measured_velocity
         for slot, motor in self._motors:
             effort[slot] = motor.effort
-        state.position, state.velocity, state.effort = position, velocity, effort
-        self._clock.publish(self._time)  # first, so that a reader's now() matches the state
+        state = self._layout.pack(stamp, position, velocity, effort)
+        self._clock.publish(state[:CLOCK_BYTES])  # first, so that a reader's now() matches
         self._states.publish(state)
 
     def publish_epoch(self, stamp: int) -> None:
