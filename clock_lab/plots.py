@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from clock_description.errors import unknown
 from clock_lab.metrics import UNITS
@@ -106,6 +107,8 @@ def plot_sweep(sweep: "Sweep", metric: str, path: FilePath) -> None:
                     values.T, colours, "log" if wide else "linear", origin="lower", aspect="auto"
                 )
                 bar = panel.figure.colorbar(image, label=f"{label}; grey is none", format="%g")
+                if wide:
+                    bar.locator = LogLocator(subs=(1, 2, 5), numticks=12)
                 bar.minorticks_off()
                 panel.grid(False)
             for axis, key in zip((panel.xaxis, panel.yaxis), keys, strict=False):

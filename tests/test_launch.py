@@ -113,7 +113,11 @@ def ros2(*words):
 
 @needs_launch
 def test_launch_gives_the_reference_states_and_exits_with_the_duration(rig):
-    states, run = rig.listen(), launch(rig, "start_time:=5:08", "speed:=20", "duration:=60")
+    states, run = (
+        rig.listen(),
+        launch(rig, "start_time:=5:08", "speed:=20", "duration:=60", "paused:=true"),
+    )
+    rig.call("clock_sim/resume")
     rig.until(lambda: states and seconds(states[-1]) == 60)
     run.finish()
     heard = {seconds(state): list(state.position) for state in states}

@@ -112,14 +112,12 @@ def test_restarts_and_a_kill_leave_no_shared_memory_and_data_flows(rig):
 
 def test_it_catches_up_after_a_stall(rig):
     states, run = rig.listen(), rig.run("period:=0.5")
-    rig.until(lambda: states)
+    rig.until(lambda: len(states) > 1)
     run.signal(signal.SIGSTOP)
     start = rig.node.get_clock().now()
     rig.until(lambda: (rig.node.get_clock().now() - start).nanoseconds > 3e9)
     run.signal(signal.SIGCONT)
-    rig.until(
-        lambda: seconds(states[-1]) > (rig.node.get_clock().now() - start).nanoseconds / 1e9 - 1
-    )
+    rig.until(lambda: seconds(states[-1]) > (rig.node.get_clock().now() - start).nanoseconds / 1e9)
     assert np.all(np.diff([seconds(state) for state in states]) == 0.5)
 
 

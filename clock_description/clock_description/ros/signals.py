@@ -24,5 +24,6 @@ def stop_on_signal() -> Iterator[Stop]:
     try:
         yield stop
     finally:
+        signal.pthread_sigmask(signal.SIG_BLOCK, heeded)
         for number in heeded:
             signal.signal(number, signal.SIG_IGN)

@@ -73,9 +73,9 @@ class Layout:
 
     def unpack(self, data: bytes) -> Joints | None:
         """None if the message has another layout."""
-        if len(data) != self._struct.size:
+        if len(data) < self._struct.size:
             return None
-        fields, (position, velocity, effort) = self._struct.unpack(data), self._spans
+        fields, (position, velocity, effort) = self._struct.unpack_from(data), self._spans
         if self._fixed_of(fields) != self._fixed:
             return None
         stamp = fields[1] * 1_000_000_000 + fields[2]
