@@ -1,16 +1,14 @@
 """The command-line arguments that several subcommands share."""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from clock_bringup.settings import DEFAULTS
 from clock_description.errors import InputError
-from clock_lab.saving import destination
-
-PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
+from clock_lab.saving import PLOT_FORMATS, destination
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -32,18 +30,16 @@ def add_results(parser: ArgumentParser, plot: str = "") -> None:
         parser.add_argument("--plot", type=_picture, metavar="FILE.png", help=f"draw {plot}")
 
 
-def _output(text: str) -> Path:
+def _output(text: str, suffixes: tuple[str, ...] = ()) -> Path:
     """An output path, checked before the work starts."""
     try:
-        return destination(text)
+        return destination(text, suffixes)
     except InputError as error:
         raise ArgumentTypeError(error) from None
 
 
 def _picture(text: str) -> Path:
-    if Path(text).suffix.lower() not in PLOT_FORMATS:
-        raise ArgumentTypeError(f"{text!r} must end in {', '.join(PLOT_FORMATS)}")
-    return _output(text)
+    return _output(text, PLOT_FORMATS)
 
 
 def read_settings(words: Iterable[str]) -> dict[str, Any]:
@@ -64,7 +60,15 @@ def split_files(words: list[str]) -> tuple[list[str], dict[str, Any]]:
     return files, read_settings(word for word in words if word not in files)
 
 
-def protect_inputs(files: Iterable[str], *outputs: Path | None) -> None:
-    for file in files:
-        if Path(file).expanduser().resolve() in outputs:
-            raise InputError(f"{file} is an input; choose another name for the output")
+def protect_inputs(arguments: Namespace) -> None:
+    """No output may replace a file that the command line names. `tune` may rewrite its scenario."""
+    given = vars(arguments)
+    outputs = [given[key] for key in ("out", "plot") if given.get(key)]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("--out and --plot name the same file")
+    for word in [*given.get("settings", []), *given.get("words", []), given.get("script", "")]:
+        name, _, file = word.rpartition(":=")
+        if name in ("", "model") or (name == "scenario" and not given.get("rewrites_scenario")):
+            path = Path(os.path.expanduser(file))
+            if os.path.isfile(path) and path.resolve() in outputs:
+                raise InputError(f"{file} is an input; choose another name for the output")

@@ -29,7 +29,7 @@ def run_scores(experiment: Experiment, gains: np.ndarray, seeds: np.ndarray) -> 
     machine, control = experiment.machine, compiler.packed(experiment.control)
     scores = np.full((len(seeds), len(machine.names)), NEW_SCORE)
     shapes = np.repeat(control.shapes[None], len(seeds), axis=0)
-    times = periods_of(experiment), machine.period_ns
+    times = (0, periods_of(experiment) + 1), machine.period_ns
     plant = compiler.packed(experiment.plant)
     compiler.compiled(run_batch)(plant, control, gains, shapes, seeds, *times, scores, np.empty(0))
     return scores

@@ -14,6 +14,7 @@ from clock_lab.torque_balance import Balance
 
 SWARM_SAMPLES = 1500
 POLISHES = 4
+AS_WELL = 1.15  # the misfit of longer stretches, over that of shorter ones
 ALIKE = 0.01  # a term cannot be separated if others mimic all but this share of its effect
 SHARPNESS = (2.0, 1000.0)  # s/rad, the range of Makkar's r2 and r5
 TERMS = {
@@ -123,6 +124,42 @@ def polish(family: Family, stretches: Stretches, point: np.ndarray, rounds: int 
             loss="soft_l1", f_scale=scale, max_nfev=15, ftol=1e-5, gtol=None,
         ).x  # fmt: skip
     return Fit(point, stretches, residuals(point).reshape(stretches.time.shape), jacobian(point))
+
+
+def lengthen(family: Family, pieces: list[Piece], fit: Fit) -> Fit:
+    """Go on to longer stretches while they fit about as well.
+
+    They pin the figures down better, and cut the bias that a controller's answer to sensor noise
+    causes. A model that is only roughly right drifts over them, and keeps its short ones.
+    """
+    for longer in (3, 9):
+        stretches = Stretches(pieces, longer=longer)
+        if stretches.time.shape[1] == fit.stretches.time.shape[1]:
+            break
+        stretches.refine_starts(family.joint(fit.point))
+        trial = polish(family, stretches, fit.point, 2)
+        if trial.misfit() > AS_WELL * fit.misfit():
+            break
+        fit = trial
+    return fit
+
+
+def uncertainty(family: Family, fit: Fit) -> dict[str, float]:
+    """Two standard errors of the main figures, from how much the stretches disagree."""
+    sizes = np.linalg.norm(fit.jacobian, axis=0) + 1e-300
+    columns = fit.jacobian / sizes
+    inverse = np.linalg.inv(columns.T @ columns + 1e-12 * np.eye(len(sizes)))
+    pulls = (columns.reshape(*fit.residuals.shape, -1) * fit.residuals[..., None]).sum(axis=1)
+    variances = np.maximum(
+        ((pulls @ inverse) ** 2).sum(axis=0), np.diag(inverse) * fit.misfit() ** 2
+    )
+    spread = family.values(fit.point + 2 * np.sqrt(variances) / sizes) - family.values(fit.point)
+    return {
+        "inertia": float(spread[0] * family.joint(fit.point).inertia),
+        "gravity_torque": math.hypot(*spread[1:3]),
+        "coulomb": float(spread[3]),
+        "viscous": float(spread[4]),
+    }
 
 
 def doubts(family: Family, fit: Fit) -> dict[str, Any]:

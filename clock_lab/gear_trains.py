@@ -55,6 +55,8 @@ def gears(
 
 def read_ratio(ratio: Fraction | float | str) -> Fraction:
     try:
+        if isinstance(ratio, float):  # 1/12, and not the double nearest to it
+            return Fraction(ratio).limit_denominator(10**9)
         return Fraction(str(ratio)) if "e" not in str(ratio).lower() else Fraction(float(ratio))
     except (ValueError, ZeroDivisionError, OverflowError):
         raise InputError(f"a ratio is written like 1/12 or -0.25, not {ratio!r}") from None

@@ -14,11 +14,12 @@ from clock_description.settings import Settings
 from clock_lab import fitting
 from clock_lab.logs import read_log
 from clock_lab.saving import FilePath, replacing
-from clock_lab.stretches import Stretches, delayed, unbroken_pieces
+from clock_lab.stretches import Stretches, against_stops, delayed, unbroken_pieces
 from clock_lab.torque_balance import balance
 from clock_lab.trace import Trace
 
 MAKKAR = [f"makkar_r{i}" for i in range(1, 7)]
+MAIN = ("inertia", "gravity_torque", "coulomb", "viscous")
 UNITS = {
     "inertia": "kg·m²",
     "gravity_torque": "N·m",
@@ -26,10 +27,12 @@ UNITS = {
     "coulomb": "N·m",
     "viscous": "N·m·s",
     **dict.fromkeys(MAKKAR, ""),
+    **{f"{key}_uncertainty": "±" for key in MAIN},
     "explained": "share",
     "rms_residual": "rad",
     "quality": "",
 }
+LOOSE = 0.03  # a figure that is less certain than this share of itself gets a notice
 GOOD, FAIR = 0.99, 0.9  # shares of the motion explained
 # Shifted efforts must cut the misfit to this share, and by far more than chance would.
 CLEARLY_BETTER, BEYOND_CHANCE = 0.97, 30
@@ -69,6 +72,11 @@ class Identification:
                 cleared = {name: 0.0 for name in replaced if base.settings.of(joint)[name]}
                 layer |= {f"{joint}.{k}": v for k, v in (cleared | _plant_settings(found)).items()}
             return base.settings.updated(layer)
+        if geared := sorted(self.joints.keys() & {d.name for d in machine.drives if d.joints[1:]}):
+            raise InputError(
+                f"the fit of {', '.join(geared)} includes what it turns, so it cannot go into that "
+                "model; without model:= and scenario:=, it takes the joint as independent"
+            )
         if len(self.joints) > 1:
             raise InputError(
                 f"the model lacks {', '.join(self.joints)} as independent joints; for a scenario, "
@@ -133,6 +141,8 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
     trace = result.log
     columns = trace["time"] - trace["time"][0], trace[f"{name}.measured"], trace[f"{name}.effort"]
     pieces = unbroken_pieces(*columns)
+    if against_stops(columns[1][~np.isnan(columns[1])]).any():
+        result.notices.append(f"{name} seems to hit a hard stop, so those moments are left out")
     smoothed = balance(pieces, _usual_step(trace, name))
     family = fitting.Family(smoothed, friction_model)
     fit = fitting.polish(family, Stretches(pieces), fitting.search(family, pieces, seed))
@@ -145,11 +155,13 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
         share = (shifted[delay].misfit() + 1e-9) / (fit.misfit() + 1e-9)
         if share < CLEARLY_BETTER and (1 - share**2) * fit.residuals.size > BEYOND_CHANCE:
             fit = fitting.polish(family, shifted[delay].stretches, shifted[delay].point)
+            pieces = [delayed(piece, delay) for piece in pieces]
             when = "later" if delay > 0 else "earlier"
             result.notices.append(
                 f"{name}: the efforts fit better one row {when}, so they were moved"
             )
 
+    fit = fitting.lengthen(family, pieces, fit)
     joint, explained = family.joint(fit.point), fit.explained()
     found = result.joints[name] = {
         "inertia": joint.inertia,
@@ -161,22 +173,10 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
         "explained": explained,
         "rms_residual": fit.misfit(),
         "quality": "good" if explained >= GOOD else "fair" if explained >= FAIR else "poor",
+        **{f"{key}_uncertainty": size for key, size in fitting.uncertainty(family, fit).items()},
         **fitting.doubts(family, fit),
     }
-    if found["quality"] == "poor":
-        result.notices.append(
-            f"{name} fits poorly: the model explains {explained:.0%} of its motion, so do not "
-            "trust the figures; something outside may be pushing it, or it moves too little"
-        )
-    for group in found["inseparable"]:
-        result.notices.append(
-            f"{name}: this log cannot tell {' and '.join(group)} apart; "
-            "record more speeds and angles"
-        )
-    if found["undetermined"]:
-        result.notices.append(
-            f"{name}: this log does not determine {', '.join(found['undetermined'])}"
-        )
+    result.notices += _cautions(name, found)
 
     known = fit.stretches.weight > 0
     angle = fit.stretches.angle[known]
@@ -189,6 +189,35 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
         smoothed.torque[thin],
         np.array([_torque(joint, *terms) for terms in smoothed.terms[thin].tolist()]),
     )
+
+
+def _cautions(name: str, found: dict[str, Any]) -> list[str]:
+    cautions = []
+    if found["quality"] == "poor":
+        cautions.append(
+            f"{name} fits poorly: the model explains {found['explained']:.0%} of its motion, so do "
+            "not trust the figures; it may be pushed from outside or move too little, or the angle "
+            "may not be in radians, or the torque may have the other sign"
+        )
+    for group in found["inseparable"]:
+        terms = " and ".join(group)
+        cautions.append(
+            f"{name}: this log cannot tell {terms} apart; record more speeds and angles"
+        )
+    if found["undetermined"]:
+        cautions.append(f"{name}: this log does not determine {', '.join(found['undetermined'])}")
+    # A figure within twice its uncertainty of zero is simply absent.
+    shares = {key: found[f"{key}_uncertainty"] / (found[key] or math.inf) for key in MAIN}
+    loose = [
+        f"{key} ±{s:.0%}"
+        for key, s in shares.items()
+        if s > LOOSE and (s < 0.5 or key == "inertia")
+    ]
+    if loose and not cautions:
+        cautions.append(
+            f"{name}: this log only gives {', '.join(loose)}; a longer, livelier one helps"
+        )
+    return cautions
 
 
 def _torque(

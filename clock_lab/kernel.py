@@ -38,13 +38,14 @@ def run_batch(
     gains: Sequence[Sequence[Gains]],
     shapes: Sequence[Sequence[Shape]],
     seeds: Sequence[int],
-    periods: int,
+    ticks: tuple[int, int],
     period_ns: int,
     scores: Sequence[Sequence[Score]],
     rows: MutableSequence[float],
 ) -> tuple[int, int]:
     """Run once for each seed, with its gains and shapes. Fill `scores` and `rows` unless empty.
 
+    `ticks` is a range of periods; a single run can go on from where the last call left it.
     Return the axis and the period of the last runaway, or (−1, −1). Such a run has no samples.
     """
     failure = (-1, -1)
@@ -57,12 +58,13 @@ def run_batch(
             control.measured,
             control.references,
         )
-        for loop in own.loops:
-            loop.stamp = -1
-        for sensor in plant.sensors:
-            sensor.seed = seeds[run]
-        restart(plant)
-        for tick in range(periods + 1):
+        if ticks[0] == 0:
+            for loop in own.loops:
+                loop.stamp = -1
+            for sensor in plant.sensors:
+                sensor.seed = seeds[run]
+            restart(plant)
+        for tick in range(ticks[0], ticks[1]):
             stamp = tick * period_ns
             sense(plant, tick)
             read_sensors(plant, own)

@@ -60,7 +60,9 @@ def live_run(experiment: Experiment, out: Path | None) -> Iterator[LiveRun]:
     sim_spec, *controller_specs = loop_nodes(experiment)
     namespace = experiment.settings["namespace"]
     with ExitStack() as stack:
-        writer = out and stack.enter_context(trace_writer(out, experiment.machine.names))
+        writer = out and stack.enter_context(
+            trace_writer(out, experiment.machine.names, salvage=True)
+        )
         nodes = stack.enter_context(joined(experiment.settings))
         sim = SimNode(sim_spec.parameters, namespace)
         controllers = [ControllerNode(s.parameters, namespace, s.name) for s in controller_specs]

@@ -26,7 +26,7 @@ def read_bag(path: Path, topic: str | None) -> Log:
 
 def _read(reader: AnyReader, topic: str | None) -> Log:
     offered = sorted({c.topic for c in reader.connections if c.msgtype == JOINT_STATE})
-    states = [t for t in offered if (t == topic if topic else t.endswith("joint_states"))]
+    states = [t for t in offered if (t == topic if topic else t.endswith("/joint_states"))]
     if len(states) != 1:
         listing = ", ".join(offered) or "none"
         raise InputError(f"choose one topic of joint states with --topic; it has {listing}")

@@ -38,6 +38,11 @@ _NAME = re.compile(
     r"(?:\[(?P<index>\d+)\]|[._/]?(?P<number>\d+))?(?:\s*[(\[](?P<unit>[^)\]]*)[)\]])?",
     re.IGNORECASE,
 )
+SENSED = ("measured", "meas", "actual")
+_QUALIFIERS = "|".join(
+    [*SENSED, "target", "desired", "des", "reference", "ref", "commanded", "cmd"]
+)
+_QUALIFIER = re.compile(rf"^(?:{_QUALIFIERS})[_ ]|[_ ](?:{_QUALIFIERS})(?![a-z])", re.IGNORECASE)
 
 
 class Column(NamedTuple):
@@ -47,6 +52,9 @@ class Column(NamedTuple):
     topic: str  # what comes before the joint in a slash-separated name
     joint: str
     unit: str
+
+    def is_state(self) -> bool:
+        return self.topic.rpartition("/")[2] == "joint_states"
 
     def scale(self) -> float:
         unit = re.sub(r"[\s·*.()\[\]-]", "", self.unit.lower())
@@ -61,15 +69,22 @@ class Column(NamedTuple):
 def recognise(place: int, name: str) -> Column | None:
     """`hour_joint.position`, `/joint_states/hour_joint/effort`, `Angle (deg)`, `time_ms`, `q1`."""
     name = " ".join(name.split()).removeprefix("'")
-    match = _NAME.fullmatch(name) if len(name) < 500 else None
+    if len(name) > 500:
+        return None
+    match, wanted = _NAME.fullmatch(name), False
+    qualifier = None if "." in name or "/" in name else _QUALIFIER.search(name)
+    if qualifier and (plain := _NAME.fullmatch(_QUALIFIER.sub("", name, count=1))):
+        match, wanted = plain, qualifier[0].strip("_ ").lower() not in SENSED
     if not match:
         return None
     quantity, owner = _QUANTITY[match["word"].lower()], match["owner"] or ""
     topic, _, joint = owner.rpartition("/") if owner.startswith("/") else ("", "", owner)
     if number := match["index"] or match["number"]:
         topic, joint = owner, f"joint{number}"
-    if quantity == "position" and topic.lower().endswith("/reference"):
+    if quantity == "position" and (wanted or topic.lower().endswith("/reference")):
         quantity = "reference"
+    elif wanted:
+        quantity = "command" if quantity == "effort" else "unused"
     return Column(
         place, name, quantity, topic.lower(), joint, match["unit"] or match["suffix"] or ""
     )
@@ -77,23 +92,21 @@ def recognise(place: int, name: str) -> Column | None:
 
 def choose(columns: list[Column]) -> tuple[Column, dict[str, dict[str, Column]]]:
     """The time column, and each joint's columns by quantity."""
-    if any(column.topic.endswith("joint_states") for column in columns):  # an export of many topics
+    if any(column.is_state() for column in columns):  # an export of many topics
         columns = [
             column
             for column in columns
-            if column.topic.endswith("joint_states") or column.quantity in ("time", "reference")
+            if column.is_state() or column.quantity in ("time", "reference")
         ]
     # The states' own stamp is simulated time, which the recorder's clock need not be.
     times = [column for column in columns if column.quantity == "time"]
-    stamps = [
-        c for c in times if c.topic.endswith("joint_states") and c.name.lower().endswith("stamp")
-    ]
+    stamps = [c for c in times if c.is_state() and c.name.lower().endswith("stamp")]
     time = (stamps or [c for c in times if not c.joint.strip("_")] or times)[0]
 
     joints: dict[str, dict[str, Column]] = {}
     spelling: dict[str, str] = {}
     for column in columns:
-        if column.quantity != "time":
+        if column.quantity not in ("time", "unused"):
             joint = spelling.setdefault(column.joint.lower(), column.joint or "joint")
             other = joints.setdefault(joint, {}).setdefault(column.quantity, column)
             if other is not column:
@@ -101,6 +114,9 @@ def choose(columns: list[Column]) -> tuple[Column, dict[str, dict[str, Column]]]
                     f"columns {other.name!r} and {column.name!r} could both be the "
                     f"{column.quantity}; remove or rename one"
                 )
+    for own in joints.values():  # a commanded torque stands in where none was measured
+        if command := own.pop("command", None):
+            own.setdefault("effort", command._replace(quantity="effort"))
     sensed = {name: own for name, own in joints.items() if {"position", "measured"} & own.keys()}
     efforts = [own["effort"] for own in joints.values() if "effort" in own]
     if len(sensed) == len(efforts) == 1:  # one joint, whatever its columns' prefixes

@@ -38,9 +38,13 @@ def read_csv(path: Path) -> Log:
             table, skipped = _Table(used, width, line).read(_rows(file, delimiter))
         except csv.Error as error:
             raise InputError(f"it is not CSV text: {error}") from None
+    if len(table) > 1 and not np.ptp(table[:, 0]):
+        raise InputError(
+            f"{time.name} is the same in every row; remove it to use another time column"
+        )
     values = dict(zip(used, table.T, strict=True))
     by_joint = {j: {q: values[column] for q, column in own.items()} for j, own in joints.items()}
-    lag = any(column.topic.endswith("joint_states") for column in used)
+    lag = any(column.is_state() for column in used)
     return Log(values[time], by_joint, lag, skipped)
 
 

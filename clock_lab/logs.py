@@ -1,5 +1,6 @@
 """Turns any supported recording into a Trace."""
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -52,9 +53,10 @@ def report(log: FilePath, *, topic: str | None = None, **settings: Any) -> Trace
         angles = trace[f"{joint}.position"]
         trace[f"{joint}.reference"][:] = angles[~np.isnan(angles)][-1]
     if lacking:
+        mismatch = "the settings are for a model with other joints"
         trace.notices.append(
             f"no reference is recorded for {', '.join(lacking)}, so the last angle is the target; "
-            "settings such as start_time:=5:08 give the true one"
+            + (mismatch if settings else "settings such as start_time:=5:08 give the true one")
         )
     return trace
 
@@ -101,18 +103,21 @@ def _tidy(log: Log) -> Trace:
             known = np.flatnonzero(~np.isnan(values))[::-1]  # reversed: of two, the first stays
             column = table[:, j, COLUMNS.index(quantity)]
             column[row_of[known]] = values[known]
-            if quantity in ("position", "measured") and not ours:
-                _unwrap(column)
+        if not ours:
+            _unwrap(table[:, j])
     sampled = ~np.isnan(table[:, :, COLUMNS.index("measured")]).all(axis=1)
+    blanks = 0
     for j in range(len(joints)):
         reference, effort = (table[:, j, COLUMNS.index(q)] for q in ("reference", "effort"))
         reference[:] = _filled(reference)
+        blanks += int((np.isnan(effort) & sampled).sum()) * (not np.isnan(effort).all())
         if log.efforts_lag and len(known := np.flatnonzero(~np.isnan(effort))):
             effort[known[:-1]] = effort[known[1:]]
         effort[:] = _filled(effort)
 
     skipped = log.skipped + len(log.time) - int(sampled.sum())
     notices = [f"skipped {skipped} rows that are blank, repeated or not samples"] * bool(skipped)
+    notices += [f"{blanks} blank efforts take the one before"] * bool(blanks)
     trace = Trace(
         list(joints), np.column_stack([times, table.reshape(len(times), -1)]), None, notices
     )
@@ -140,8 +145,15 @@ def _seconds(time: np.ndarray, ours: bool) -> np.ndarray:
     return time
 
 
-def _unwrap(angles: np.ndarray) -> None:
+def _unwrap(columns: np.ndarray) -> None:
     """Undo an encoder's wrap at one turn. A log that spans more than a turn has none."""
-    known = ~np.isnan(angles)
-    if 0.9 * np.pi * 2 < np.ptp(angles[known]) <= 2 * np.pi + 1e-3:
-        angles[known] = np.unwrap(angles[known])
+    reference, position, measured = (
+        columns[:, COLUMNS.index(q)] for q in ("reference", "position", "measured")
+    )
+    for angles in (position, measured):
+        known = ~np.isnan(angles)
+        if known.any() and 0.9 * math.tau < np.ptp(angles[known]) <= math.tau + 1e-3:
+            unwrapped = np.unwrap(angles[known])
+            if not np.array_equal(unwrapped, angles[known]):
+                angles[known] = unwrapped
+                reference += math.tau * np.round((_filled(angles) - reference) / math.tau)

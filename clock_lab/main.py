@@ -70,6 +70,8 @@ def dispatch(words: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.add_arguments(parser)
-    status = command.execute(parser.parse_intermixed_args(words[1:]))
+    arguments = parser.parse_intermixed_args(words[1:])
+    import_module("clock_lab.arguments").protect_inputs(arguments)
+    status = command.execute(arguments)
     sys.stdout.flush()
     return int(status or 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clock_lab.compiler import compiled, interpreted_is_quicker, records
-from clock_lab.scoring import SETTLING_BAND, Score, add_series
+from clock_lab.scoring import DWELL, SETTLING_BAND, Score, add_series
 
 UNITS = {
     "rise_time": "s",
@@ -24,11 +24,12 @@ def figures(scores: np.ndarray) -> dict[str, np.ndarray]:
     step = np.abs(scores["first_error"])
     step = np.where(step > SETTLING_BAND, step, np.nan)
     ran = np.where(scores["samples"] > 0, 1.0, np.nan)
+    stayed = scores["settled_at"] <= np.maximum(scores["last_time"] - DWELL, 0)
     return {
         "rise_time": np.where(np.isnan(step), np.nan, scores["rise_end"] - scores["rise_start"])
         * ran,
         "overshoot_percent": 100 * np.abs(np.minimum(scores["least_error"], 0)) / step * ran,
-        "settling_time": scores["settled_at"] * ran,
+        "settling_time": np.where(stayed, scores["settled_at"], np.nan) * ran,
         "final_error": np.abs(scores["last_error"]) * ran,
         "rms_error": np.sqrt(scores["squared_errors"] / (scores["samples"] * ran)),
         "peak_effort": scores["peak_effort"] * ran,

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator
 
 from clock_description.errors import unknown
 from clock_lab.metrics import UNITS
-from clock_lab.saving import FilePath, replacing
+from clock_lab.saving import PLOT_FORMATS, FilePath, destination, replacing
 from clock_lab.trace import Trace
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ STYLE: Any = {
 def _panels(
     path: FilePath, rows: int, columns: int, height: float = 1.9, **share: Any
 ) -> Iterator[Any]:
-    with matplotlib.rc_context(STYLE), replacing(path) as partial:
+    with matplotlib.rc_context(STYLE), replacing(destination(path, PLOT_FORMATS)) as partial:
         figure = Figure((max(4.6 * columns, 7), height * rows + 0.6), layout="constrained")
         yield figure.subplots(rows, columns, squeeze=False, **share)
         figure.savefig(partial, dpi=100)

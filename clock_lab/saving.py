@@ -9,12 +9,15 @@ from pathlib import Path
 from clock_description.errors import InputError
 
 FilePath = str | os.PathLike[str]
+PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
-def destination(name: FilePath) -> Path:
+def destination(name: FilePath, suffixes: tuple[str, ...] = ()) -> Path:
     """The file that a name leads to, if it can be written."""
     path = Path(name).expanduser()
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"{name} must end in {', '.join(suffixes)}")
     if path.is_dir():
         raise InputError(f"cannot write {name}: it is a folder")
     if path.exists() and not path.is_file():

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from clock_description.mechanics import sign
 
 SETTLING_BAND = math.radians(0.5)
+DWELL = 0.1  # s in the band at the end of a run; less may be a joint that is passing through
 
 
 @dataclass(slots=True)
@@ -19,6 +20,7 @@ class Score:
     samples: int = 0
     first_error: float = 0.0
     least_error: float = 0.0  # in the direction of the first; negative is overshoot
+    last_time: float = 0.0
     last_error: float = 0.0
     squared_errors: float = 0.0
     peak_effort: float = 0.0
@@ -31,7 +33,7 @@ def add_sample(score: Score, time: float, error: float, effort: float) -> None:
     if score.samples == 0:
         score.first_error, score.least_error = error, abs(error)
     score.samples += 1
-    score.last_error = error
+    score.last_time, score.last_error = time, error
     score.squared_errors += error * error
     if abs(effort) > score.peak_effort:
         score.peak_effort = abs(effort)

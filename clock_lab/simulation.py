@@ -1,7 +1,9 @@
 """Runs an experiment offline."""
 
 import os
+import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,19 +53,28 @@ def simulate(
     if compiled is None:
         compiled = not compiler.interpreted_is_quicker(periods * _seconds_per_period(experiment))
     rows, seeds = np.empty((periods + 1) * width), [experiment.settings["seed"]]
-    times = periods, machine.period_ns
+    outputs: tuple[Any, Any]
     if compiled:
         arrays = compiler.packed(control)
-        batch = arrays.gains[None], arrays.shapes[None], np.array(seeds)
-        run = compiler.compiled(run_batch)
-        axis, tick = run(compiler.packed(plant), arrays, *batch, *times, NO_SCORES, rows)
-    else:
-        view: Any = rows.data
-        axis, tick = run_batch(
-            plant, control, [control.gains], [control.shapes], seeds, *times, [[]], view
+        batch = (
+            compiler.packed(plant),
+            arrays,
+            arrays.gains[None],
+            arrays.shapes[None],
+            np.array(seeds),
         )
-    if axis >= 0:
-        raise runaway_error(machine.drives[axis].name, tick * plant.period)
+        run, outputs = partial(compiler.compiled(run_batch), *batch), (NO_SCORES, rows)
+    else:
+        run = partial(run_batch, plant, control, [control.gains], [control.shapes], seeds)
+        outputs = [[]], rows.data
+
+    done, chunk = 0, 512  # compiled code cannot see Ctrl-C, so it returns several times a second
+    while done <= periods:
+        began, ticks = time.monotonic(), (done, min(done + chunk, periods + 1))
+        axis, tick = run(ticks, machine.period_ns, *outputs)
+        if axis >= 0:
+            raise runaway_error(machine.drives[axis].name, tick * plant.period)
+        done, chunk = ticks[1], chunk * (8 if time.monotonic() - began < 0.02 else 1)
     return Trace(machine.names, rows.reshape(-1, width), experiment, experiment.notices())
 
 

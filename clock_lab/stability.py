@@ -173,4 +173,6 @@ def margins(scenario: FilePath = "default", **settings: Any) -> Margins:
         [loop] = axis.response(transient, constant)
         result.joints[drive.name] = axis.margins(transient[0], constant[0], loop)
         result.responses[drive.name] = axis.frequency, loop
+    if not result.joints:
+        raise InputError("no joint has a motor, so there is no loop to analyse")
     return result

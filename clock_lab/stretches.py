@@ -18,6 +18,7 @@ from clock_sim.motor import Motor
 STRETCH = 0.6  # s
 MIN_SAMPLES = 12  # in a stretch
 MAX_SAMPLES = 30_000  # in all; a longer log gives the stretches that move most, and an even spread
+MAX_MOVE = 1.5  # rad between samples
 Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _FREE = compiler.records(
@@ -26,17 +27,30 @@ _FREE = compiler.records(
 
 
 def unbroken_pieces(time: np.ndarray, angle: np.ndarray, effort: np.ndarray) -> list[Piece]:
-    """Split at gaps in time, and at jumps in angle such as a reset makes."""
+    """Split at gaps in time, at jumps in angle such as a reset makes, and around hard stops."""
     rows = np.flatnonzero(~np.isnan(angle) & ~np.isnan(effort))
     pieces = []
     if len(rows) >= 2 * MIN_SAMPLES:
+        moves = np.abs(np.diff(angle[rows]))
+        if np.quantile(moves, 0.99) > MAX_MOVE:
+            raise InputError(
+                f"the angle moves by up to {moves.max():.3g} between samples, too far for radians; "
+                "convert encoder counts to radians, or name the column as in angle_deg"
+            )
+        stopped = against_stops(angle[rows])
+        after_stop = np.diff(np.flatnonzero(~stopped)) > 1
+        rows = rows[~stopped]
         steps = np.diff(time[rows])
         speeds = np.diff(angle[rows]) / steps
         # A jump is a speed that neither neighbour shares.
         change = np.abs(np.diff(speeds))
         lone = np.pad(np.minimum(change[:-1], change[1:]), 1)
         usual = max(np.quantile(np.abs(speeds), 0.99), np.quantile(change, 0.99))
-        breaks = (steps > 8 * np.median(steps)) | ((lone > 5 * usual) & (lone * steps > 0.02))
+        breaks = (
+            after_stop
+            | (steps > 8 * np.median(steps))
+            | ((lone > 5 * usual) & (lone * steps > 0.02))
+        )
         for start, end in pairwise([0, *(np.flatnonzero(breaks) + 1), len(rows)]):
             span = slice(rows[start], rows[end - 1] + 1)
             if end - start >= MIN_SAMPLES and time[span][-1] - time[span][0] > 0.02:
@@ -44,6 +58,26 @@ def unbroken_pieces(time: np.ndarray, angle: np.ndarray, effort: np.ndarray) -> 
     if not pieces:
         raise InputError(f"a fit needs at least {2 * MIN_SAMPLES} samples in a row")
     return pieces
+
+
+def against_stops(angle: np.ndarray) -> np.ndarray:
+    """The samples of each impact on the log's highest or lowest angle, and of the rest there."""
+    stopped = np.zeros(len(angle), bool)
+    if len(angle) < MIN_SAMPLES:
+        return stopped
+    noise = 2 * np.median(np.abs(np.diff(angle, 3))) + 1e-9
+    # An impact is a spike in acceleration, where a torque or friction only makes a step in it.
+    bend = np.pad(np.abs(np.diff(angle, 2)), 3, constant_values=np.inf)
+    with np.errstate(invalid="ignore"):
+        spike = bend[2:-2] - 2 * np.maximum(bend[:-4], bend[4:]) > 2 * noise
+    for extreme in (angle.min(), angle.max()):
+        gap = np.abs(angle - extreme)
+        for impact in np.flatnonzero(spike & (gap <= bend[2:-2] + noise)):
+            end = impact + 2
+            while end < len(angle) and gap[end] <= noise:
+                end += 1
+            stopped[impact - 1 : end] = True
+    return stopped
 
 
 def delayed(piece: Piece, samples: int) -> Piece:
@@ -57,12 +91,16 @@ def delayed(piece: Piece, samples: int) -> Piece:
 class Stretches:
     """Arrays have a row per stretch. A sample without an angle has weight 0."""
 
-    def __init__(self, pieces: list[Piece], max_samples: int = MAX_SAMPLES) -> None:
+    def __init__(
+        self, pieces: list[Piece], max_samples: int = MAX_SAMPLES, longer: int = 1
+    ) -> None:
+        """`longer` multiplies the stretches' usual length."""
         longest = max(pieces, key=lambda piece: len(piece[0]))
         sampled = longest[0][~np.isnan(longest[1])]
         seconds = max(STRETCH, 2 * MIN_SAMPLES * float(np.median(np.diff(sampled))))
         rows_per_second = len(longest[0]) / (longest[0][-1] - longest[0][0])
-        length = min(round(seconds * rows_per_second), len(longest[0]), max_samples // 4)
+        usual = min(round(seconds * rows_per_second), len(longest[0]), max_samples // 4)
+        length = min(usual * longer, max(len(longest[0]) // 4, usual), max_samples // 4)
         time, angle, effort = (
             np.concatenate([x[: len(x) // length * length].reshape(-1, length) for x in column])
             for column in zip(*pieces, strict=True)
@@ -76,7 +114,7 @@ class Stretches:
 
         elapsed = self.time - self.time[:, :1]
         powers = elapsed[..., None] ** np.arange(4)
-        early = self.weight * (np.cumsum(self.weight, axis=1) <= max(length // 4, 7))
+        early = self.weight * (np.cumsum(self.weight, axis=1) <= max(usual // 4, 7))
         self.starts = np.ascontiguousarray(
             _solve(powers * early[..., None], self.angle * early)[:, :2]
         )

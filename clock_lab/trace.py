@@ -11,6 +11,7 @@ import numpy as np
 from clock_description.errors import unknown
 from clock_lab.kernel import COLUMNS
 from clock_lab.metrics import series_metrics
+from clock_lab.printing import print_notices
 from clock_lab.saving import FilePath, as_text, replacing
 
 if TYPE_CHECKING:
@@ -90,12 +91,25 @@ class TraceWriter:
 
 
 @contextmanager
-def trace_writer(path: FilePath, joints: Iterable[str]) -> Iterator[TraceWriter]:
-    """Streams rows to a file. A run that fails, or ends before its first row, replaces nothing."""
+def trace_writer(
+    path: FilePath, joints: Iterable[str], salvage: bool = False
+) -> Iterator[TraceWriter]:
+    """Streams rows to a file. A run that fails, or ends before its first row, replaces nothing.
+
+    With `salvage`, the rows of a failed run are kept under another name.
+    """
     with replacing(path) as partial:
         with partial.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerow(map(as_text, column_names(joints)))
             writer = TraceWriter(file)
-            yield writer
+            try:
+                yield writer
+            except Exception:
+                if salvage and writer.rows and partial.is_file():
+                    kept = partial.rename(
+                        partial.with_name("failed".join(partial.name.rsplit("partial", 1)))
+                    )
+                    print_notices([f"the trace up to the failure is in {kept}"])
+                raise
         if not writer.rows and os.path.isfile(path):
             partial.unlink()

@@ -28,6 +28,7 @@ GAINS_OF_LAW = {
 }
 PARTICLES, ROUNDS = 48, 30
 NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
+SETTLED_BY = 0.8  # of the duration; the rest shows that the joint stays
 UNMET = 1e6  # the cost of missing a limit; any gains that meet them all cost less
 
 
@@ -144,6 +145,8 @@ class _Search:
             metric: np.stack([v[:, s].reshape(len(points), -1).max(axis=1) for s in slots], axis=1)
             for metric, v in figures(scores).items()
         }
+        late = found["settling_time"] > SETTLED_BY * experiment.settings["duration"]
+        found["settling_time"][late] = np.nan
         delays = []
         for i, axis in zip(self._axes, self._linear, strict=True):
             law = axis.law(np.ascontiguousarray(table[:, i]))

@@ -7,7 +7,10 @@ import random
 import time
 
 import rclpy
+from builtin_interfaces.msg import Time
 from rclpy.executors import ExternalShutdownException
+from rclpy.task import Future
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
@@ -22,12 +25,18 @@ parser.add_argument(
 parser.add_argument("--jitter", type=float, default=0)
 parser.add_argument("--torque", type=float, help="a constant in place of the law")
 parser.add_argument("--joint", help="answer for this joint alone")
+parser.add_argument("--now", action="store_true", help="read /clock, and stamp a period late")
+parser.add_argument("--listen", type=float, default=0, help="seconds of ignoring states at first")
 options, _ = parser.parse_known_args()
-previous, count = None, 0
+previous, count, publisher, stamp = None, 0, None, Time()
 
 
 def answer(state):
-    global previous, count
+    global previous, count, stamp
+    if publisher is None:
+        return
+    if options.now:
+        state.header.stamp, stamp = stamp, state.header.stamp
     time.sleep(options.first if count < 3 else random.random() * options.jitter)
     efforts = []
     for i, revolution in enumerate((43200.0, 3600.0)):
@@ -50,7 +59,10 @@ def answer(state):
 rclpy.init()
 node = rclpy.create_node(f"outside_{options.joint or 'controller'}")
 node.create_subscription(JointState, "joint_states", answer, 10)
+if options.now:
+    node.create_subscription(Clock, "clock", lambda _: None, 1)
 time.sleep(options.late)
+rclpy.spin_until_future_complete(node, Future(), timeout_sec=options.listen)
 if options.array:
     publisher = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
 else:

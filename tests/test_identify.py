@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+import urdfs
 from answers import INERTIA, JOINTS, WALL_TORQUE
-from clock_lab import Trace, identify, inspect, simulate, tune
+from clock_lab import InputError, Trace, identify, inspect, simulate, tune
 from command import clock, clock_json, refusal
 from recordings import csv_text, published_effort, write_bag
 
@@ -176,3 +177,42 @@ def test_logs_that_cannot_be_fitted_are_refused_and_never_overwritten(tmp_path):
     )
     clock("simulate", "duration:=0.2", "--out", tmp_path / "short.csv")
     assert "samples in a row" in refusal("identify", tmp_path / "short.csv")
+
+
+def test_noise_that_the_controller_answers_does_not_bias_a_slow_log():
+    result = identify(excited(reference="sine", amplitude=1))
+    for name in JOINTS:
+        assert figures(result, name) == truth(name)
+
+
+def test_a_log_that_settles_at_once_says_how_loose_its_figures_are():
+    result = identify(simulate("realistic"), joint="hour_joint")
+    found = result.joints["hour_joint"]
+    assert abs(found["viscous"] - 0.002) < 2 * found["viscous_uncertainty"]
+    assert "only gives" in result.notices[0]
+
+
+@pytest.mark.parametrize("amplitude", [0.45, 0.9])
+def test_hits_on_a_hard_stop_are_left_out(tmp_path, amplitude):
+    extra = '<limit lower="-0.4" upper="0.4" effort="5" velocity="5"/><dynamics damping="0.1" friction="0.05"/>'
+    parts = (
+        urdfs.link("a", 1, (0.05,) * 3, "0 0 -0.5"),
+        urdfs.joint("j", "a", extra, kind="revolute", axis="0 1 0"),
+    )
+    settings = {
+        "reference": "chirp",
+        "amplitude": amplitude,
+        "final_frequency": 0.5,
+        "kp": 20,
+        "kd": 1,
+    }
+    result = identify(simulate(model=urdfs.write(tmp_path / "a.urdf", *parts), **settings))
+    assert figures(result, "j") == pytest.approx([0.3, 4.905, 0.05, 0.1], rel=0.02)
+    assert "hard stop" in result.notices[0]
+
+
+def test_encoder_counts_are_refused_at_once():
+    trace = excited()
+    trace["hour_joint.measured"][:] *= 4096 / math.tau
+    with pytest.raises(InputError, match="too far for radians"):
+        identify(trace)

@@ -126,3 +126,41 @@ def test_the_example_controller_shows_half_past_three(rig):
     assert [math.degrees(last[2]), math.degrees(last[7])] == pytest.approx([105, 180], abs=0.1)
     example.signal()
     example.finish()
+
+
+@pytest.mark.parametrize("habit", [["--now"], ["--listen", "3"]], ids=" ".join)
+def test_lagging_stamps_and_an_early_listener_do_not_deadlock(rig, habit):
+    run = rig.run("controller:=none", "speed:=0", "duration:=2", "--out", rig.folder / "a.csv")
+    rig.until(lambda: "network" in run.output)
+    rig.outside_controller(*habit)
+    run.finish()
+    assert np.array_equal(read_rows(rig.folder / "a.csv"), built_in(2))
+
+
+def test_a_second_answer_to_one_state_is_reported(rig):
+    run = rig.run("controller:=none", "lockstep:=true", "paused:=true")
+    driver = Driver(rig, "joint_commands", JointState)
+    for _ in range(2):
+        driver.publisher.publish(JointState(name=JOINTS, effort=[0.0, 0.0]))
+    rig.until(lambda: "may not repeat" in run.output)
+    assert len(driver.states) == 1
+
+
+def test_a_state_repeated_for_a_restarted_controller_does_not_put_the_other_behind(rig):
+    run = rig.run("controller:=none", "speed:=0", "drivers:=2")
+    other = rig.outside_controller("--joint", "minute_joint", "--torque", "0")
+    driver = Driver(rig, "joint_commands", JointState)
+    driver.answer(JointState(name=["hour_joint"], effort=[0.01]))
+    other.signal()
+    other.finish()
+    driver.publisher.publish(JointState(name=["hour_joint"], effort=[0.02]))
+    rig.until(lambda: "waiting for 1 more" in run.output and seconds(driver.states[-1]) > 0)
+    if "at 0.04 s" in run.output:  # the other had answered before it left
+        driver.publisher.publish(JointState(name=["hour_joint"], effort=[0.02]))
+    count = len(driver.states)
+    rig.outside_controller("--joint", "minute_joint", "--torque", "0")
+    rig.until(lambda: "a command for hour_joint from" in run.output)
+    assert [seconds(state) for state in driver.states[count - 1 :]] == [
+        seconds(driver.states[-1])
+    ] * 2
+    assert driver.answer(JointState(name=["hour_joint"], effort=[0.03])).effort[0] == 0.03

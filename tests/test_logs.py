@@ -138,3 +138,21 @@ def test_several_runs_overlay(tmp_path):
     ]
     assert runs["fastest.csv"]["joints"] == simulate("fastest").metrics()
     assert (tmp_path / "both.png").stat().st_size > 5000
+
+
+def test_qualified_names_and_a_wrapped_reference_are_understood(tmp_path):
+    turning = simulate("fastest", reference="ramp", rate=2, duration=10)
+    columns = {name: turning[f"hour_joint.{name}"] for name in ("position", "reference", "effort")}
+    text = csv_text(
+        {
+            "time": turning["time"],
+            "pos_meas": columns["position"] % (2 * np.pi),
+            "target_position": columns["reference"] % (2 * np.pi),
+            "torque_cmd": columns["effort"],
+            "des_vel": turning["time"],
+        }
+    )
+    (tmp_path / "a.csv").write_text(text)
+    assert report(tmp_path / "a.csv").metrics() == {
+        "joint": pytest.approx(turning.metrics()["hour_joint"], abs=1e-9)
+    }

@@ -95,6 +95,9 @@ def test_a_failed_run_keeps_an_older_trace(rig):
     )
     run.finish(2)
     assert "ran away" in run.output
+    [kept] = rig.folder.glob("a.failed*.csv")
+    assert str(kept) in run.output
+    assert len(read_rows(kept)) > 1
     assert (rig.folder / "a.csv").read_text() == "older"
     assert not list(rig.folder.glob("*partial*"))
 

@@ -1,6 +1,7 @@
 """Services, live parameters, targets and disturbances."""
 
 import math
+import time
 
 import numpy as np
 import pytest
@@ -163,3 +164,20 @@ def test_a_push_on_one_clock_of_a_row_is_felt_by_its_neighbours(rig):
         if space == f"/{rig.namespace}"
     }
     assert {f"clock{k}_controller" for k in range(1, 6)} <= nodes
+
+
+def test_setting_the_time_to_now_allows_for_the_time_that_has_run(rig):
+    references = rig.listen("clock_controller/reference")
+    rig.run("speed:=500")
+    rig.until(lambda: references and seconds(references[-1]) > 600)
+    rig.set("speed", 1, "clock_sim")
+    rig.set("start_time", "now")
+
+    def minutes_off():
+        now = time.localtime()
+        return math.remainder(
+            references[-1].position[1] * 30 / math.pi - now.tm_min - now.tm_sec / 60, 60
+        )
+
+    rig.until(lambda: abs(minutes_off()) < 0.2)
+    assert rig.get("start_time") != "now"

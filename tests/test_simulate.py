@@ -1,10 +1,12 @@
 """Offline runs, their metrics and their files."""
 
+import signal
 import subprocess
 import sys
 
 import control
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 from clock_bringup.scenario import bundled_scenarios
 from clock_lab import InputError, report, simulate
 from clock_lab.scoring import SETTLING_BAND
-from command import clock, clock_json, read_rows, refusal
+from command import CLOCK, clock, clock_json, read_rows, refusal
 from urdfs import joint, link, write
 
 
@@ -91,3 +93,27 @@ def test_a_failed_run_keeps_the_older_file(tmp_path):
 def test_an_oversized_trace_is_refused():
     with pytest.raises(InputError, match="over the limit"):
         simulate(duration=1e9)
+
+
+def test_a_joint_that_ends_by_passing_through_the_band_has_not_settled():
+    assert (
+        simulate(reference="sine", controller="none").metrics()["hour_joint"]["settling_time"]
+        is None
+    )
+
+
+def test_no_output_replaces_an_input_or_another_output(tmp_path):
+    (tmp_path / "s.yaml").write_text("kp: 1")
+    assert "is an input" in refusal("simulate", "scenario:=s.yaml", "--out", "s.yaml", cwd=tmp_path)
+    assert "same file" in refusal("simulate", "--out", "a.png", "--plot", "a.png", cwd=tmp_path)
+    assert (tmp_path / "s.yaml").read_text() == "kp: 1"
+
+
+def test_ctrl_c_ends_a_compiled_run_that_would_take_minutes():
+    simulate(duration=1)
+    words = ["simulate", "stiffness:=1e6", "initial_position:=0.01", "duration:=60000"]
+    with subprocess.Popen([*CLOCK, *words], stderr=subprocess.PIPE) as process:
+        while sum(psutil.Process(process.pid).cpu_times()[:2]) < 3:
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (130, b"")

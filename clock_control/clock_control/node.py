@@ -34,8 +34,8 @@ class ControllerNode(PolledNode):
         settings = take_overrides(self, [*SETTINGS, JOINTS])
         if settings["controller"] == "none":
             raise InputError("controller:=none means that this node is not started")
-        if settings["start_time"] == "now":
-            settings = settings.updated({"start_time": local_time()})
+        self._stamp = 0  # of the latest state
+        settings = self._settle(settings)
         machine = build_machine(settings)
         drives = {drive.name: drive for drive in machine.drives}
         self._driven = settings["joints"].split(",") if settings["joints"] else list(drives)
@@ -57,7 +57,7 @@ class ControllerNode(PolledNode):
         self._states = Inbox(self, JointState, topics.STATES, self._on_state)
         own = [machine.names[joint.slot] for joint in self.control.joints]
         shown = own if settings["joints"] else [*machine.names, *machine.locked]
-        LiveParameters(self, settings, shown, self._resolve, self._apply)
+        LiveParameters(self, settings, shown, self._resolve, self._apply, self._settle)
         for notice in control_notices(self.control, [drives[joint] for joint in self._driven]):
             self.get_logger().warning(notice)
 
@@ -84,6 +84,7 @@ class ControllerNode(PolledNode):
                 return
             control.measured[slot] = angles[index]
         stamp, epoch = state.stamp, self._epoch_at(state.stamp)
+        self._stamp = stamp
         efforts = [control_axis(control, i, stamp, epoch) for i in self._axes]
         self._commands.publish(self._command.pack(stamp, (), (), efforts))
         if self._reference.get_subscription_count() or self._error.get_subscription_count():
@@ -153,6 +154,12 @@ class ControllerNode(PolledNode):
         errors = [self.control.references[s] - self.control.measured[s] for s in self._plotted]
         self._reference.publish(self._plot.pack(stamp, references, (), ()))
         self._error.publish(self._plot.pack(stamp, errors, (), ()))
+
+    def _settle(self, settings: Settings) -> Settings:
+        """`start_time:=now` means that the hands are to show the local time at this moment."""
+        if settings["start_time"] != "now":
+            return settings
+        return settings.updated({"start_time": local_time(self._stamp / 1e9)})
 
     def _build(self, settings: Settings) -> Control:
         machine = build_machine(settings)

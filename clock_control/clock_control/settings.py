@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from clock_control.control import Control
@@ -94,8 +94,8 @@ SETTINGS = [*description.SETTINGS, *CONTROL_SETTINGS, *REFERENCE_SETTINGS]
 _GAINS = [field.name for field in fields(Gains)][1:]
 
 
-def local_time() -> str:
-    return datetime.now().strftime("%H:%M:%S.%f")[:-3]
+def local_time(seconds_ago: float = 0.0) -> str:
+    return (datetime.now() - timedelta(seconds=seconds_ago % 86400)).strftime("%H:%M:%S.%f")[:-3]
 
 
 def build_control(settings: Settings, machine: Machine, drives: list[Drive]) -> Control:

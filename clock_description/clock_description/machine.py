@@ -32,7 +32,8 @@ SETTINGS = [
     Setting("gravity", 9.81, "m/s²", number(0, 1000), "Strength of gravity; the Moon has 1.62."),
     *each_joint(
         Setting("motor_torque", None, "N·m", TORQUE_LIMIT,
-                "The motor's limit; auto is the URDF's effort, and 0 leaves the joint undriven."),
+                "The motor's limit; auto is the URDF's effort, and 0 leaves the joint undriven. "
+                "If you raise it live, raise max_effort too."),
         live=True,
     ),
     *each_joint(

@@ -1,4 +1,4 @@
-# The hands of Garth Zeglin's public-domain clock model: red oak, 673 kg/m³. SI units, in the
+# The hands of Garth Zeglin's public-domain clock model: red oak, 673 kg/m^3. SI units, in the
 # bezel's frame with the hands at 12:00. Mass, centre and inertia (at the centre of mass) are the
 # CAD figures as published. The outline only shapes the meshes.
 hour:

@@ -10,7 +10,7 @@ Settings only shape the scenario that --out writes.
 from argparse import ArgumentParser, Namespace
 
 from clock_description.errors import InputError
-from clock_lab.arguments import add_logs, add_out, add_results, protect_inputs, split_files
+from clock_lab.arguments import add_logs, add_out, add_results, split_files
 from clock_lab.fitting import TERMS
 from clock_lab.identification import UNITS, identify
 from clock_lab.printing import print_joints, print_json, print_notices
@@ -28,7 +28,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     files, settings = split_files(arguments.words)
-    protect_inputs(files, arguments.out, arguments.plot)
     if len(files) != 1:
         raise InputError(f"name one log to fit, not {len(files)}")
     options = {

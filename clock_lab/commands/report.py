@@ -10,7 +10,7 @@ from typing import Any
 
 from clock_description.errors import InputError
 from clock_lab import metrics
-from clock_lab.arguments import add_logs, add_results, protect_inputs, split_files
+from clock_lab.arguments import add_logs, add_results, split_files
 from clock_lab.logs import report
 from clock_lab.printing import print_joints, print_json, print_notices
 
@@ -22,7 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     files, settings = split_files(arguments.words)
-    protect_inputs(files, arguments.plot)
     if not files:
         raise InputError("name a trace or a recording to report on")
     traces = {file: report(file, topic=arguments.topic, **settings) for file in files}

@@ -37,6 +37,10 @@ def execute(arguments: Namespace) -> None:
     if arguments.plot:
         result.plot(arguments.plot, arguments.metric)
     best = result.best(arguments.metric)
+    if none := [joint for joint, found in best.items() if found[arguments.metric] is None]:
+        print_notices(
+            [f"no run has a {arguments.metric} for {', '.join(none)}; try --metric rms_error"]
+        )
     if arguments.json:
         print_json({"metric": arguments.metric, "grid": result.grid, "joints": best})
     else:

@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_out(parser, "FILE.yaml", "the tuned scenario")
     add_results(parser)
+    parser.set_defaults(rewrites_scenario=True)
 
 
 def execute(arguments: Namespace) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from clock_bringup.experiment import load_experiment
 from clock_description.errors import InputError
 from clock_description.ros.signals import stop_on_signal
-from clock_lab.arguments import add_out, add_settings, protect_inputs, read_settings
+from clock_lab.arguments import add_out, add_settings, read_settings
 from clock_lab.live import live_run
 from clock_lab.webots.host import ScriptFailed, run_script
 from clock_lab.webots.link import Link
@@ -28,7 +28,6 @@ def execute(arguments: Namespace) -> int:
         script = Path(arguments.script).resolve()
         if not script.is_file():
             raise InputError(f"script {arguments.script!r} does not exist")
-        protect_inputs([arguments.script], arguments.out)
         settings = read_settings(arguments.settings)
         for name in settings.keys() & {"controller", "lockstep"}:
             raise InputError(

@@ -1,6 +1,7 @@
 """Motors and position sensors, as Webots' reference manual describes them."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NoReturn
@@ -24,6 +25,8 @@ class Unsupported(InputError, AttributeError):
 
 class WebotsObject:
     def __getattr__(self, name: str) -> NoReturn:
+        if not re.match(r"[a-z]+[A-Z]|enable$|disable$", name):  # Webots' names are camelCase
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         offered = (
             other
             for other in dir(type(self))

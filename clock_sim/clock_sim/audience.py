@@ -9,10 +9,12 @@ from typing import Any
 
 from rclpy.node import Node
 
+from clock_description.ros import topics
 from clock_description.ros.inbox import Inbox
 
 DRIVER_SETTLE = 0.4  # s; a driver may find us up to 0.2 s after we found it
 VIEWER_SETTLE = 1.0  # s for a new reader to turn out to be a driver
+CONVERT_PATIENCE = 3.0  # s for a viewer that turned driver to answer the state it already had
 
 Gid = tuple[int, ...]
 
@@ -26,8 +28,9 @@ def _node(endpoint: Any) -> tuple[Gid, str, str]:
 
 
 class Audience:
-    def __init__(self, node: Node, states: str, commands: list[Inbox], expected: int) -> None:
-        self._node, self._states, self._commands = node, states, commands
+    def __init__(self, node: Node, commands: list[Inbox], expected: int) -> None:
+        self._node, self._commands = node, commands
+        self._states, self._clock = map(node.resolve_topic_name, (topics.STATES, "clock"))
         self._expected = expected
         self._own = {_process(reader) for reader in self._readers_of(commands[0].topic, own=True)}
         self._drivers: list[frozenset[Gid]] = []  # each one's subscriptions to the states
@@ -36,6 +39,8 @@ class Audience:
         self._served: set[Gid] = set()
         self._drivers_changed_at = self._readers_changed_at = 0.0
         self._all_local = False
+        self._converts_only = False  # the drivers had the current state only as viewers
+        self.sole_driver_reads_clock = False
         self.writers: list[str] = []  # the nodes that publish commands
         self.engaged = False  # the drivers have had a state, so a command is an answer
 
@@ -72,17 +77,24 @@ class Audience:
         self._drivers, self._driver_nodes, self._readers = drivers, set(found), viewers
         self._all_local = all(process in self._own for process, _, _ in found)
         self.writers = sorted(f"{w.node_namespace.rstrip('/')}/{w.node_name}" for w in writers)
-        self.engaged |= self._complete() and not self._unserved_driver()
+        self.engaged |= self._complete() and not self.unserved_driver()
+        timed = {_node(reader) for reader in self._readers_of(self._clock)}
+        self.sole_driver_reads_clock = len(found) == 1 and found.keys() <= timed
 
     def _complete(self) -> bool:
         return len(self._drivers) >= self._expected
 
-    def _unserved_driver(self) -> bool:
+    def unserved_driver(self) -> bool:
         return any(gids.isdisjoint(self._served) for gids in self._drivers)
 
     def driver_needs_state(self, now: float) -> bool:
-        settled = self._all_local or now - self._drivers_changed_at >= DRIVER_SETTLE
-        return settled and self._complete() and self._unserved_driver()
+        steady = now - self._drivers_changed_at
+        if self.unserved_driver():
+            return self._complete() and (self._all_local or steady >= DRIVER_SETTLE)
+        return self._complete() and self._converts_only and steady >= CONVERT_PATIENCE
+
+    def some_driver_has_state(self) -> bool:
+        return any(not gids.isdisjoint(self._served) for gids in self._drivers)
 
     def viewer_needs_state(self, now: float, repeats_are_harmless: bool) -> bool:
         return (
@@ -92,14 +104,14 @@ class Audience:
         )
 
     def state_sent(self) -> None:
-        self._served = self._readers
+        self._served, self._converts_only = self._readers, not self._drivers
         self.engaged = self.engaged or self._complete()
 
     def missing(self) -> str:
         """Who is not there, or "" if enough drivers are."""
         if self._complete():
             return ""
-        topics = " or ".join(inbox.topic for inbox in self._commands)
+        names = " or ".join(inbox.topic for inbox in self._commands)
         count = f"{self._expected - len(self._drivers)} more of {self._expected} nodes, each"
         who = "a node" if self._expected == 1 else count
-        return f"{who} that reads {self._states} and publishes on {topics}"
+        return f"{who} that reads {self._states} and publishes on {names}"

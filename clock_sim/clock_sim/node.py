@@ -3,10 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from time import monotonic
-from typing import Any
 
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
 from clock_description.errors import InputError
@@ -18,9 +16,9 @@ from clock_description.ros.node import PolledNode
 from clock_description.ros.parameters import LiveParameters, take_overrides
 from clock_description.ros.wire import Joints
 from clock_description.settings import Settings
-from clock_sim.audience import Audience
 from clock_sim.commands import Commands
 from clock_sim.diagnostics import Diagnostics
+from clock_sim.intake import Intake
 from clock_sim.outputs import Outputs
 from clock_sim.pacing import Pacer
 from clock_sim.plant import move, restart, sense
@@ -57,17 +55,13 @@ class SimNode(PolledNode):
         self._single_steps = 0
         self._resetting = False
         self._sent_at: float | None = None  # None until the current state has gone out
-        self._repeated = -1  # the last stamp that went out twice
         self._survey_at = self._wake_at = 0.0
 
         self._commands = Commands(machine, self.plant.motors, self.warn)
-        self._named = Inbox(self, JointState, topics.COMMANDS, self._on_named)
-        self._array = Inbox(self, Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array)
+        self._intake = Intake(self, self._commands, self._lockstep, settings["drivers"])
+        self._audience = self._intake.audience
         self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
         self._outputs = Outputs(self, machine, self.plant)
-        self._audience = Audience(
-            self, self._outputs.topic, [self._named, self._array], settings["drivers"]
-        )
         self._pacer = Pacer(settings["speed"], machine.period_ns)
         self._diagnostics = Diagnostics(self, self._commands, machine.period_ns, monotonic())
         self._begin_epoch(found_at)
@@ -103,12 +97,14 @@ class SimNode(PolledNode):
 
     def _offer(self, action: Callable[[], str]) -> None:
         def serve(_: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
-            return Trigger.Response(success=True, message=action())
+            message, waiting_for = action(), self.waiting_for(monotonic())
+            message += f"; still waiting for {waiting_for}" if waiting_for else ""
+            return Trigger.Response(success=True, message=message)
 
         self.create_service(Trigger, f"clock_sim/{action.__name__}", serve)
 
     def poll(self, now: float) -> bool:
-        busy = self._named.drain() | self._array.drain()
+        busy = self._intake.drain()
         if now >= self._survey_at:
             self._survey(now)
         self._wake_at = self._next_move(now)
@@ -141,6 +137,7 @@ class SimNode(PolledNode):
 
     def _move(self, now: float) -> None:
         self._pushes.drain()
+        self._intake.stamp = None
         self._commands.close_period(self._timeout_periods)
         runaway = move(self.plant, self._tick)
         if runaway >= 0:
@@ -169,40 +166,27 @@ class SimNode(PolledNode):
 
     def _send(self, now: float) -> None:
         if self._sent_at is None:
-            self._sent_at = now
+            self._intake.stamp = self.stamp
         else:
-            self._repeated = self.stamp
+            self._intake.state_repeated()
+        self._sent_at = now
         self._outputs.publish_state(self.stamp)
         self._audience.state_sent()
 
     def _survey(self, now: float) -> None:
         """Look at who is there: serve newcomers, and report waits and clashes."""
         self._survey_at = now + (SURVEY_INTERVAL if self._audience.engaged else EAGER_INTERVAL)
-        audience, commands = self._audience, self._commands
-        audience.survey(now)
+        self._audience.survey(now)
         self._pushes.suit_writers()
-        idle = self._sent_at is None or now - self._sent_at > LONG_WAIT
         if now < self._not_before:
             self._survey_at = self._not_before
-        elif self._lockstep and commands.awaited and audience.driver_needs_state(now):
-            commands.forget_origins()
-            self._pacer.release()
-            self._send(now)
-        elif idle and audience.viewer_needs_state(now, self._repeatable):
-            self._send(now)
-
+        else:
+            self._serve_newcomers(now)
         waiting_for = self.waiting_for(now)
         if waiting_for:
             self.warn("waiting", f"at {self.stamp / 1e9:g} s, waiting for {waiting_for}")
         self._diagnostics.report(now, self.stamp, self.paused, waiting_for)
-        if commands.contested and len(audience.writers) > 1:
-            joint, topic = commands.contested
-            self.warn(
-                "contested",
-                f"two controllers drive {joint} on {topic} ({', '.join(audience.writers)}); "
-                "stop one, or use controller:=none with your own",
-            )
-        commands.contested = None
+        self._intake.report_clashes()
         if (count := self.count_publishers(self._outputs.topic)) > 1:
             self.warn(
                 "twin",
@@ -210,44 +194,35 @@ class SimNode(PolledNode):
                 "stop it or give each a namespace",
             )
 
+    def _serve_newcomers(self, now: float) -> None:
+        audience, awaited = self._audience, self._lockstep and self._commands.awaited
+        if awaited and audience.driver_needs_state(now):
+            if audience.some_driver_has_state():
+                self.warn(
+                    "repeat",
+                    f"the state at {self.stamp / 1e9:g} s goes out again for a controller that has "
+                    "not answered it; one with memory may see it twice",
+                )
+            self._commands.forget_origins()
+            self._pacer.release()
+            self._send(now)
+            return
+        # An answer that is on its way could not be told from the answer to a repeat.
+        idle = self._sent_at is None or now - self._sent_at > LONG_WAIT
+        if idle and audience.viewer_needs_state(now, self._repeatable and not awaited):
+            self._send(now)
+
     def waiting_for(self, now: float) -> str:
         """Whom lockstep has been waiting for, if that has lasted a while."""
-        since = self._not_before if self._sent_at is None else self._sent_at
-        if not (self._lockstep and self._commands.awaited):
+        audience = self._audience
+        since = self._sent_at if audience.engaged and self._sent_at else self._not_before
+        if not (self._lockstep and self._commands.awaited) or now - since < LONG_WAIT:
             return ""
-        if now - (since if self._audience.engaged else self._not_before) < LONG_WAIT:
-            return ""
-        joints = ", ".join(sorted(self._commands.awaited))
-        writers = ", ".join(self._audience.writers)
-        return self._audience.missing() or f"a command for {joints} from {writers}"
-
-    def _expects_answer(self, topic: str) -> bool:
-        """In lockstep, a command that comes before its state would make the run depend on luck."""
-        if self._lockstep and not self._audience.engaged:
-            self._audience.recheck(monotonic())  # a viewer that got the state may now drive
-        if self._lockstep and (self._sent_at is None or not self._audience.engaged):
-            self._commands.drop(topic, "in lockstep a command must answer a state")
-            return False
-        return True
-
-    def _on_named(self, message: Joints, info: Mapping[str, Any]) -> None:
-        origin = self._named.topic, info["publication_sequence_number"]
-        stamp = message.stamp
-        if self._lockstep and 0 < stamp < self.stamp:
-            if stamp != self._repeated:
-                self._commands.note_stale(message.name, origin)
-                self._commands.drop(
-                    origin[0],
-                    f"it is stamped {stamp / 1e9:g} s, but the state is at {self.stamp / 1e9:g} s; "
-                    "copy the state's stamp, or leave it zero",
-                )
-        elif self._expects_answer(origin[0]):
-            self._commands.take_named(message.name, message.effort, origin)
-
-    def _on_array(self, message: Float64MultiArray, info: Mapping[str, Any]) -> None:
-        if self._expects_answer(self._array.topic):
-            origin = self._array.topic, info["publication_sequence_number"]
-            self._commands.take_array(message.data, origin)
+        if audience.missing() or audience.unserved_driver():
+            return audience.missing()
+        joints, writers = ", ".join(sorted(self._commands.awaited)), ", ".join(audience.writers)
+        hint = "; answer from the state's callback, as simulated time stands still until then"
+        return f"a command for {joints} from {writers}{hint * audience.sole_driver_reads_clock}"
 
     def _on_disturbance(self, message: Joints, _: object) -> None:
         topic, names = self._pushes.topic, self.machine.names
@@ -270,6 +245,11 @@ class SimNode(PolledNode):
 
     def _apply(self, settings: Settings) -> None:
         for motor, drive in zip(self.plant.motors, build_machine(settings).drives, strict=True):
+            if drive.effort_limit > motor.effort_limit:
+                self.get_logger().info(
+                    f"{drive.name} has a stronger motor now; a controller uses it once its own "
+                    "limit, such as max_effort, is raised too"
+                )
             motor.effort_limit = drive.effort_limit
         self._commands.limits_changed()
         if settings["speed"] != self._pacer.speed:

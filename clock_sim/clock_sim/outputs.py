@@ -38,7 +38,7 @@ class Outputs:
         for slot, motor in self._motors:
             effort[slot] = motor.effort
         state = self._layout.pack(stamp, position, velocity, effort)
-        self._clock.publish(state[:CLOCK_BYTES])  # first, so that a reader's now() matches
+        self._clock.publish(state[:CLOCK_BYTES])  # first, so that a reader's now() seldom lags
         self._states.publish(state)
 
     def publish_epoch(self, stamp: int) -> None:

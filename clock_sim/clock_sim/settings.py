@@ -80,8 +80,8 @@ def build_plant(settings: Settings, machine: Machine) -> Plant:
 
 def runaway_error(joint: str, time: float) -> InputError:
     return InputError(
-        f"{joint} ran away at t = {time:g} s and turns too fast to simulate; "
-        "limit its motor_torque, or lower the gains"
+        f"{joint} ran away at t = {time:g} s, or swings too often in one period; "
+        "limit its motor_torque, lower the gains, or shorten the period"
     )
 
 

@@ -32,7 +32,8 @@ class LiveParameters:
     """Declares every setting, bare and per joint, and keeps the two forms in step.
 
     `resolve` checks a whole set of settings, raising InputError, and returns the values to show
-    in place of `auto`. `apply` puts a checked set into effect.
+    in place of `auto`. `apply` puts a checked set into effect. `settle` may first pin down a value
+    that depends on the moment.
     """
 
     def __init__(
@@ -42,9 +43,10 @@ class LiveParameters:
         joints: list[str],
         resolve: Callable[[Settings], Mapping[str, Value]],
         apply: Callable[[Settings], None],
+        settle: Callable[[Settings], Settings] = lambda settings: settings,
     ) -> None:
         self._settings, self._joints, self._resolve, self._apply = settings, joints, resolve, apply
-        self._shown = self._show(settings)
+        self._settle, self._shown = settle, self._show(settings)
         self._proposal: tuple[Settings, dict[str, Value]] | None = None
         self._refusal = ""
         descriptors = {
@@ -87,7 +89,7 @@ class LiveParameters:
         self._proposal, self._refusal = None, ""
         asked = {p.name: p.value for p in parameters if p.name in self._shown}
         try:
-            settings = self._settings.updated(self._live_part(asked))
+            settings = self._settle(self._settings.updated(self._live_part(asked)))
             shown = self._show(settings)
         except InputError as error:
             self._refusal = str(error)
