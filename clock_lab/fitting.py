@@ -34,7 +34,7 @@ class Family:
         inertia = guess[0] if guess[0] * sizes[0] > 1e-3 * torque else torque / max(sizes[0], 0.1)
         gravity = 2 * math.hypot(*guess[1:3]) + torque
         bounds = [
-            (math.log(inertia / 5), math.log(inertia * 5)),
+            (math.log(inertia / 5), math.log(inertia * 25)),
             (-gravity, gravity),
             (-gravity, gravity),
             (0.0, 2 * guess[3] + 0.5 * torque),
@@ -76,6 +76,11 @@ class Fit(NamedTuple):
 
     def misfit(self) -> float:
         return math.sqrt((self.residuals**2).sum() / self.stretches.weight.sum())
+
+    def misfits(self) -> np.ndarray:
+        """The RMS, and a quantile that a few slips at the wrong moment do not move."""
+        usual = np.quantile(np.abs(self.residuals[self.stretches.weight > 0]), 0.7)
+        return np.array([self.misfit(), usual])
 
     def explained(self) -> float:
         """The share of the motion, beyond a constant speed in each stretch, that the fit has."""
@@ -136,9 +141,12 @@ def lengthen(family: Family, pieces: list[Piece], fit: Fit) -> Fit:
         stretches = Stretches(pieces, longer=longer)
         if stretches.time.shape[1] == fit.stretches.time.shape[1]:
             break
-        stretches.refine_starts(family.joint(fit.point))
+        _, new, old = np.intersect1d(
+            stretches.time[:, 0], fit.stretches.time[:, 0], return_indices=True
+        )
+        stretches.starts[new] = fit.stretches.starts[old]
         trial = polish(family, stretches, fit.point, 2)
-        if trial.misfit() > AS_WELL * fit.misfit():
+        if min(trial.misfits() / (fit.misfits() + 1e-300)) > AS_WELL:
             break
         fit = trial
     return fit

@@ -72,11 +72,9 @@ def against_stops(angle: np.ndarray) -> np.ndarray:
         spike = bend[2:-2] - 2 * np.maximum(bend[:-4], bend[4:]) > 2 * noise
     for extreme in (angle.min(), angle.max()):
         gap = np.abs(angle - extreme)
-        for impact in np.flatnonzero(spike & (gap <= bend[2:-2] + noise)):
-            end = impact + 2
-            while end < len(angle) and gap[end] <= noise:
-                end += 1
-            stopped[impact - 1 : end] = True
+        impacts = spike & (gap <= bend[2:-2] + noise)
+        if impacts.any():
+            stopped |= np.convolve(impacts | (gap <= noise), np.ones(3), "same") > 0
     return stopped
 
 

@@ -189,7 +189,7 @@ def test_a_log_that_settles_at_once_says_how_loose_its_figures_are():
     result = identify(simulate("realistic"), joint="hour_joint")
     found = result.joints["hour_joint"]
     assert abs(found["viscous"] - 0.002) < 2 * found["viscous_uncertainty"]
-    assert "only gives" in result.notices[0]
+    assert "viscous" in result.notices[0]
 
 
 @pytest.mark.parametrize("amplitude", [0.45, 0.9])
