@@ -184,7 +184,7 @@ def test_two_namespaces_do_not_disturb_each_other(rig):
         rig.folder / "b.csv",
     )
     first.finish()
-    assert "WARN" not in first.output + second.stderr
+    assert "clock_sim]" not in first.output + second.stderr  # it has nothing to warn of
     for name, start in (("a", "5:08"), ("b", "9:41")):
         expected = clock_lab.simulate(duration=20, start_time=start, compiled=False)
         assert np.array_equal(read_rows(rig.folder / f"{name}.csv"), expected.rows)

@@ -51,6 +51,6 @@ def node_environment(network: str, inherited: Mapping[str, str], scratch: Path) 
     return environment | {
         "RMW_IMPLEMENTATION": middleware,
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
-        "FASTRTPS_DEFAULT_PROFILES_FILE": str(profile),
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(profile),  # Jazzy's name; Kilted warns of it
         "FASTDDS_DEFAULT_PROFILES_FILE": str(profile),
     }
