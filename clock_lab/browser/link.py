@@ -8,13 +8,13 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from clock_description.ros import topics
 from clock_description.ros.node import PolledNode
+from clock_description.ros.spinner import executor_for
 from clock_lab.browser.calls import Calls
 
 SIM = "clock_sim"
@@ -34,8 +34,7 @@ class Link(PolledNode):
         self._description: str | None = None
         self._reported_at = -math.inf
         self._error_reader: Any = None
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(self)
+        self._executor = executor_for([self])
 
         self._disturbance = self.create_publisher(JointState, topics.DISTURBANCE, 10)
         self.create_subscription(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)

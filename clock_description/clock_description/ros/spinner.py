@@ -21,6 +21,15 @@ EVENT_INTERVAL = 1.0  # s between looks at what only the executor can see, such 
 SHORT_WAIT = 0.002  # s; after three waits shorter than this, the next is polled through
 
 
+def executor_for(nodes: Sequence[PolledNode]) -> SingleThreadedExecutor:
+    """It ends with rclpy; left to the garbage collector, it can print a traceback."""
+    executor = SingleThreadedExecutor()
+    executor.context.on_shutdown(executor.shutdown)
+    for node in nodes:
+        executor.add_node(node)
+    return executor
+
+
 class Spinner:
     """Polls the nodes while they are busy, and otherwise sleeps on one wait set.
 
@@ -30,9 +39,7 @@ class Spinner:
 
     def __init__(self, nodes: Sequence[PolledNode], stop: Stop) -> None:
         self._nodes, self._stop = nodes, stop
-        self._executor = SingleThreadedExecutor()
-        for node in nodes:
-            self._executor.add_node(node)
+        self._executor = executor_for(nodes)
         self._look_at = self._events_at = 0.0
         self._short_waits = 0
 
