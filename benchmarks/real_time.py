@@ -47,6 +47,14 @@ def keep_time(minutes: float, *settings: str) -> None:
     node.destroy_node()
 
 
+def unheard_load() -> None:
+    with running(CLOCK, "run") as run:
+        time.sleep(2)
+        print(
+            f"clock run, with no subscriber: {psutil.Process(run.pid).cpu_percent(60):.1f}% of a core"
+        )
+
+
 def million_steps() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with running(
@@ -64,6 +72,7 @@ def million_steps() -> None:
 
 
 if __name__ == "__main__":
+    unheard_load()
     rclpy.init()
     keep_time(float(sys.argv[1]) if len(sys.argv) > 1 else 10)
     keep_time(0.5, "scenario:=row", "count:=20")

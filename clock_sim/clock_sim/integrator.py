@@ -1,7 +1,7 @@
 """Moves one axis through a span of time under a constant motor torque.
 
 With constant acceleration the motion is exact. Where the acceleration barely curves, one
-Runge–Kutta–Nyström step does. Otherwise a step is linearly implicit Euler, extrapolated to fourth
+step of Simpson's rule does. Otherwise a step is linearly implicit Euler, extrapolated to fourth
 order, which stays stable however stiff the friction is. Steps shrink to meet the tolerance, and end
 exactly where the axis sticks, hits a stop or is kicked.
 """
@@ -118,11 +118,13 @@ def _step(
         half = 0.5 * step
         there = angle + half * speed + 0.5 * half * half * rate
         middle = acceleration(axis, torque, there, speed + half * rate, direction)
-        there = angle + step * speed + step * half * middle
+        # From `rate` and not `middle`, so that both sines are worked out at once. What that
+        # costs in accuracy shows in `curving`, at half its size.
+        there = angle + step * speed + step * half * rate
         end = acceleration(axis, torque, there, speed + step * (2.0 * middle - rate), direction)
         sixth = step / 6.0
         curving = sixth * (rate - 2.0 * middle + end)
-        if abs(curving) < TOLERANCE:  # Simpson's rule is enough
+        if abs(curving) < 0.25 * TOLERANCE:  # Simpson's rule is enough
             return step * (speed + sixth * (rate + 2.0 * middle)), step * middle + curving, 0.0
 
     q1, w1 = _euler(axis, torque, angle, speed, direction, rate, decay, step, 1)
