@@ -1,6 +1,7 @@
 """Turns Ctrl-C and SIGTERM into a flag, so that a run always ends between two steps."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,12 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 @dataclass
 class Stop:
     requested: bool = False
+
+
+def _unless_signal_race(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python reports a signal that comes just as it starts to be ignored."""
+    if "ignored due to race condition" not in str(unraisable.exc_value):
+        sys.__unraisablehook__(unraisable)
 
 
 @contextmanager
@@ -24,6 +31,6 @@ def stop_on_signal() -> Iterator[Stop]:
     try:
         yield stop
     finally:
-        signal.pthread_sigmask(signal.SIG_BLOCK, heeded)
+        sys.unraisablehook = _unless_signal_race
         for number in heeded:
             signal.signal(number, signal.SIG_IGN)

@@ -106,7 +106,8 @@ def ros_context(arguments: list[str] | None = None) -> Iterator[list[PolledNode]
     finally:
         for node in nodes:
             node.destroy_node()
-        rclpy.shutdown()
+        # Uninstalling would leave Ctrl-C unhandled for a moment, though rclpy installed nothing.
+        rclpy.shutdown(uninstall_handlers=False)
 
 
 def run_alone(make_node: Callable[[], PolledNode], stop: Stop) -> int:
