@@ -43,7 +43,8 @@ class ControllerNode(PolledNode):
             raise unknown("driven joint", joint, drives)
         self._names = machine.names
         self._slots = {joint: slot for slot, joint in enumerate(machine.names)}
-        self.control = self._build(settings)
+        own_drives = [drives[joint] for joint in self._driven]
+        self.control = build_control(settings, machine, own_drives)
         self._heard: Sequence[str] | None = None  # the names in the last state
         self._epoch = self._announced_epoch = 0
         self._unix_epoch: int | None = None
@@ -58,7 +59,7 @@ class ControllerNode(PolledNode):
         own = [machine.names[joint.slot] for joint in self.control.joints]
         shown = own if settings["joints"] else [*machine.names, *machine.locked]
         LiveParameters(self, settings, shown, self._resolve, self._apply, self._settle)
-        for notice in control_notices(self.control, [drives[joint] for joint in self._driven]):
+        for notice in control_notices(self.control, own_drives):
             self.get_logger().warning(notice)
 
     def poll(self, now: float) -> bool:

@@ -30,9 +30,11 @@ def _node(endpoint: Any) -> tuple[Gid, str, str]:
 class Audience:
     def __init__(self, node: Node, commands: list[Inbox], expected: int) -> None:
         self._node, self._commands = node, commands
-        self._states, self._clock = map(node.resolve_topic_name, (topics.STATES, "clock"))
+        self._states, self._clock = map(node.resolve_topic_name, (topics.STATES, topics.CLOCK))
         self._expected = expected
-        self._own = {_process(reader) for reader in self._readers_of(commands[0].topic, own=True)}
+        self._readers_of = node.get_subscriptions_info_by_topic
+        readers = self._readers_of(commands[0].topic)
+        self._own = {_process(r) for r in readers if r.node_name == node.get_name()}
         self._drivers: list[frozenset[Gid]] = []  # each one's subscriptions to the states
         self._driver_nodes: set[tuple[Gid, str, str]] = set()
         self._readers: set[Gid] = set()
@@ -43,10 +45,6 @@ class Audience:
         self.sole_driver_reads_clock = False
         self.writers: list[str] = []  # the nodes that publish commands
         self.engaged = False  # the drivers have had a state, so a command is an answer
-
-    def _readers_of(self, topic: str, own: bool = False) -> list[Any]:
-        readers = self._node.get_subscriptions_info_by_topic(topic)
-        return [r for r in readers if not own or r.node_name == self._node.get_name()]
 
     def survey(self, now: float) -> None:
         for inbox in self._commands:

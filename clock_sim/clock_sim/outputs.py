@@ -25,7 +25,7 @@ class Outputs:
         self._velocity, self._effort = [0.0] * len(names), [0.0] * len(names)
 
         self._states = node.create_publisher(JointState, topics.STATES, HISTORY)
-        self._clock = node.create_publisher(Clock, "clock", 10)
+        self._clock = node.create_publisher(Clock, topics.CLOCK, 10)
         self._epoch = node.create_publisher(Time, topics.EPOCH, topics.LATCHED)
         self.topic: str = self._states.topic_name
         description = node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)

@@ -4,6 +4,7 @@ from builtin_interfaces.msg import Time
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 STATES = "joint_states"
+CLOCK = "clock"
 COMMANDS = "joint_commands"
 ARRAY_COMMANDS = "effort_controller/commands"
 TARGETS = "joint_targets"
