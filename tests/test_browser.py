@@ -329,6 +329,22 @@ def test_a_users_model_takes_a_nudge_and_its_names_stay_text(tab, start, tmp_pat
         assert witness.node.count_publishers(witness.node.resolve_topic_name(topic)) == 0
 
 
+def test_a_controller_that_lingers_in_the_node_list_is_not_plotted(view, start):
+    witness = start("controller:=none")
+    lingering = rclpy.create_node(
+        "clock_controller",
+        namespace=view.namespace,
+        context=witness.node.context,
+        start_parameter_services=False,
+    )
+    try:
+        created = witness.time()
+        wait_for(lambda: witness.time() > created + 1.5)  # long enough for the view to find it
+        expect(view.tab.get_by_text("Angle [°]")).to_be_visible()
+    finally:
+        lingering.destroy_node()
+
+
 def test_a_frozen_view_neither_holds_up_nor_changes_a_run(view, tmp_path):
     watched, alone = tmp_path / "watched.csv", tmp_path / "alone.csv"
     words = ["run", "scenario:=realistic", "start_time:=5:08", "duration:=60", "speed:=0", "--out"]

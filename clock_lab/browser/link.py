@@ -63,9 +63,14 @@ class Link(PolledNode):
         return description
 
     def node_names(self) -> set[str]:
-        """The nodes in our namespace."""
+        """The nodes in our namespace that answer for their parameters.
+
+        ROS can list a node for ever if news of it arrives after its process has gone. Its services
+        do leave the graph.
+        """
         own = self.get_namespace()
-        return {name for name, space in self.get_node_names_and_namespaces() if space == own}
+        listed = {name for name, space in self.get_node_names_and_namespaces() if space == own}
+        return {name for name in listed if self.count_services(f"{name}/get_parameters")}
 
     def follow_error(self, controller: str | None) -> None:
         """Read one controller's error at a time, since each publishes only while it is read."""
