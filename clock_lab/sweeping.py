@@ -3,7 +3,7 @@
 import csv
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,10 +89,8 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
         raise InputError("a swept duration cannot be 0")
     layer["duration"] = base["duration"]
 
-    def experiment_at(point: Mapping[str, Value]) -> Experiment:
-        return build_experiment(base.updated(layer | dict(point)))
-
-    first = experiment_at({})
+    first = build_experiment(base.updated(layer))
+    robot = None if grid.keys() & {"model", "count"} else first.machine.robot
     names, shape = first.machine.names, [len(values) for values in grid.values()]
     if math.prod(shape) * len(names) > MAX_RESULTS:
         raise InputError(
@@ -110,7 +108,8 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
     def jobs() -> Iterator[tuple[Experiment, dict[str, Any]]]:
         for outer in np.ndindex(*(len(grid[key]) for key in rebuilt)):
             at = dict(zip(rebuilt, outer, strict=True))
-            experiment = experiment_at({key: grid[key][i] for key, i in at.items()})
+            point = {key: grid[key][i] for key, i in at.items()}
+            experiment = build_experiment(base.updated(layer | point), robot)
             if experiment.machine.names != names:
                 raise InputError("the runs of one sweep must all have the same joints")
             total, steps = math.prod(inner), (periods_of(experiment) + 1) * len(names)

@@ -10,6 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
+import urdfs
 from answers import JOINTS
 from rig import Driver, seconds
 
@@ -99,6 +100,17 @@ def test_a_live_gain_shows_in_the_next_command(rig):
     assert [rig.get("max_effort"), rig.get("minute_joint.max_effort")] == ["per joint", 0.1]
     assert rig.set("minute_joint.motor_torque", 0.001, "clock_sim").successful
     assert step(rig, states).effort[1] == 0.001
+
+
+def test_a_run_keeps_its_model_when_the_file_changes(rig, tmp_path):
+    parts = urdfs.link("a"), urdfs.joint("j", "a", '<limit effort="0.5" velocity="1"/>')
+    model = urdfs.write(tmp_path / "a.urdf", *parts)
+    states = paused_run(rig, f"model:={model}", "reference:=step")
+    (tmp_path / "a.urdf").write_text("<robot")
+    assert rig.set("kp", 9).successful
+    assert rig.set("speed", 2, "clock_sim").successful
+    step(rig, states)
+    assert list(step(rig, states).effort) == [0.5]
 
 
 def test_bad_and_fixed_parameters_are_refused_with_the_reason(rig):

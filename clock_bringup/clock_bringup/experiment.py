@@ -9,6 +9,7 @@ from clock_control.settings import GAIN_SETTINGS, build_control, control_notices
 from clock_description.errors import InputError
 from clock_description.machine import Machine, build_machine
 from clock_description.settings import Settings
+from clock_description.urdf import Robot
 from clock_sim.plant import Plant
 from clock_sim.settings import MOTOR_SETTINGS, build_plant, in_lockstep
 
@@ -25,10 +26,10 @@ class Experiment(NamedTuple):
         return self.machine.notices() + control_notices(self.control, self.machine.drives)
 
 
-def build_experiment(settings: Settings) -> Experiment:
+def build_experiment(settings: Settings, robot: Robot | None = None) -> Experiment:
     """Raises InputError for anything that a node would refuse later."""
     in_lockstep(settings)
-    machine = build_machine(settings)
+    machine = build_machine(settings, robot)
     if len(machine.drives) < len(machine.names):
         _check_mimic_joints(settings, machine)
     control = build_control(settings, machine, machine.drives)

@@ -41,7 +41,7 @@ class ControllerNode(PolledNode):
         self._driven = settings["joints"].split(",") if settings["joints"] else list(drives)
         for joint in set(self._driven) - set(drives):
             raise unknown("driven joint", joint, drives)
-        self._names = machine.names
+        self._robot, self._names = machine.robot, machine.names
         self._slots = {joint: slot for slot, joint in enumerate(machine.names)}
         own_drives = [drives[joint] for joint in self._driven]
         self.control = build_control(settings, machine, own_drives)
@@ -163,7 +163,7 @@ class ControllerNode(PolledNode):
         return settings.updated({"start_time": local_time(self._stamp / 1e9)})
 
     def _build(self, settings: Settings) -> Control:
-        machine = build_machine(settings)
+        machine = build_machine(settings, self._robot)
         drives = {drive.name: drive for drive in machine.drives}
         return build_control(settings, machine, [drives[joint] for joint in self._driven])
 

@@ -110,8 +110,9 @@ class Machine:
         return notices
 
 
-def build_machine(settings: Settings) -> Machine:
-    robot = load_robot(settings["model"], settings["count"])
+def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
+    """`robot` is the model if it has been read already; its file may have changed since."""
+    robot = robot or load_robot(settings["model"], settings["count"])
     movable = {name: settings.of(name) for name, j in robot.joints.items() if j.type != "fixed"}
     settings.check_joints(movable)
     locks = tuple((name, own["locked"]) for name, own in movable.items() if own["locked"] != "free")

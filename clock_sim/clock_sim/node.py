@@ -240,11 +240,13 @@ class SimNode(PolledNode):
     def _resolve(self, settings: Settings) -> dict[str, Value]:
         if settings["speed"] == 0 and not self._lockstep:
             raise InputError("speed 0 needs lockstep, and this run started without it")
-        limits = {f"{d.name}.motor_torque": d.effort_limit for d in build_machine(settings).drives}
+        drives = build_machine(settings, self.machine.robot).drives
+        limits = {f"{drive.name}.motor_torque": drive.effort_limit for drive in drives}
         return {"lockstep": self._lockstep, **limits}
 
     def _apply(self, settings: Settings) -> None:
-        for motor, drive in zip(self.plant.motors, build_machine(settings).drives, strict=True):
+        drives = build_machine(settings, self.machine.robot).drives
+        for motor, drive in zip(self.plant.motors, drives, strict=True):
             if drive.effort_limit > motor.effort_limit:
                 self.get_logger().info(
                     f"{drive.name} has a stronger motor now; a controller uses it once its own "
