@@ -32,7 +32,7 @@ MATHS = (
     "clock_control.loop",
     "clock_control.references",
     "clock_lab.kernel",
-    "clock_lab.probes",
+    "clock_lab.replaying",
     "clock_lab.scoring",
 )
 LOAD_TIME = 1.0  # s to import Numba and load what it has compiled

@@ -12,7 +12,7 @@ import numpy as np
 from clock_description.errors import InputError
 from clock_description.mechanics import Joint
 from clock_lab import compiler
-from clock_lab.probes import replay
+from clock_lab.replaying import replay
 from clock_sim.motor import Motor
 
 STRETCH = 0.6  # s

@@ -8,14 +8,17 @@ import numpy as np
 
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.scenario import load_settings, scenario_text
+from clock_control.laws import Gains
 from clock_description.errors import InputError, unknown
 from clock_description.settings import Settings
 from clock_lab import swarm
 from clock_lab.batches import CORES, NEW_SCORE, gain_table, on_all_cores, run_scores
+from clock_lab.linear_loop import LinearLoop
 from clock_lab.metrics import figures
 from clock_lab.saving import FilePath, replacing
+from clock_lab.scoring import SETTLING_BAND
 from clock_lab.simulation import offline_settings
-from clock_lab.stability import LinearAxis
+from clock_lab.stability import loop_margins
 
 GOALS = ("settling_time", "rms_error")
 GAINS_OF_LAW = {
@@ -29,6 +32,7 @@ GAINS_OF_LAW = {
 PARTICLES, ROUNDS = 48, 30
 NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
 SETTLED_BY = 0.8  # of the duration; the rest shows that the joint stays
+TRIAL_STEP = 0.5  # rad
 UNMET = 1e6  # the cost of missing a limit; any gains that meet them all cost less
 
 
@@ -61,6 +65,15 @@ def tune(
         min_delay_margin = experiment.plant.period
     if not (max_overshoot >= 0 and 0 <= min_delay_margin < math.inf):
         raise InputError("the limits on overshoot and delay margin must be numbers, 0 or more")
+    notices = experiment.notices()
+    if starts := _trial_starts(experiment):
+        idle = ", ".join(starts)
+        if goal == "settling_time":
+            layer = {f"{name}.initial_position": angle for name, angle in starts.items()}
+            experiment = build_experiment(experiment.settings.updated(layer))
+            notices.append(f"{idle} would start on target, so the figures are for a trial step")
+        else:
+            notices.append(f"{idle} starts on target, so the limit on overshoot does not apply")
     search = _Search(experiment, goal, max_overshoot, min_delay_margin)
     best = swarm.minimise(
         search.cost, search.start(), PARTICLES, ROUNDS, experiment.settings["seed"]
@@ -86,7 +99,18 @@ def tune(
     # A duration given for the search would end every run of the result.
     lasting = {key: value for key, value in settings.items() if key != "duration"}
     result = load_settings({"scenario": scenario, **lasting}).updated(tuned)
-    return Tuning(joints, result, goal, experiment.notices())
+    return Tuning(joints, result, goal, notices)
+
+
+def _trial_starts(experiment: Experiment) -> dict[str, float]:
+    """Other starts, within the stops, for the driven joints that have no step to settle from."""
+    starts = {}
+    for i, drive in enumerate(experiment.machine.drives):
+        angle = experiment.plant.motors[i].angle
+        if drive.effort_limit and abs(LinearLoop(experiment, i).angle - angle) <= SETTLING_BAND:
+            ends = max(angle - TRIAL_STEP, drive.lower), min(angle + TRIAL_STEP, drive.upper)
+            starts[drive.name] = max(ends, key=lambda end: abs(end - angle))
+    return starts
 
 
 class _Search:
@@ -107,7 +131,7 @@ class _Search:
         self._axes = [i for i, drive in enumerate(drives) if drive.effort_limit]
         if not self._axes:
             raise InputError("no joint has a motor, so there is nothing to tune")
-        self._linear = [LinearAxis(experiment, i) for i in self._axes]
+        self._linear = [LinearLoop(experiment, i) for i in self._axes]
         self.tunable = GAINS_OF_LAW[law]
         self.names = [drives[i].name for i in self._axes]
         bounds = [_bounds(axis.inertia, experiment.plant.period) for axis in self._linear]
@@ -149,9 +173,8 @@ class _Search:
         found["settling_time"][late] = np.nan
         delays = []
         for i, axis in zip(self._axes, self._linear, strict=True):
-            law = axis.law(np.ascontiguousarray(table[:, i]))
-            each = zip(*law, axis.response(*law), strict=True)
-            delays.append([axis.margins(*candidate)["delay_margin"] for candidate in each])
+            closed = zip(*axis.close([Gains(*own) for own in table[:, i].tolist()]), strict=True)
+            delays.append([loop_margins(axis.frequency, *each)["delay_margin"] for each in closed])
         return found | {"delay_margin": np.transpose(delays)}
 
     def cost(self, points: np.ndarray) -> np.ndarray:

@@ -81,6 +81,54 @@ def test_the_delay_margin_is_where_the_simulation_turns_unstable(law):
         )
 
 
+@pytest.mark.parametrize("period", [1e-5, 1e-4, 1e-3])
+@pytest.mark.parametrize(
+    ("settings", "law"),
+    [
+        ({"controller": "velocity_free", "filter_rate": 1}, lambda s: 0.1 + 0.05 * s / (s + 1)),
+        ({"controller": "pid", "ki": 0.0005}, lambda s: 0.1 + 0.05 * s + 0.0005 / s),
+    ],
+)
+def test_at_short_periods_the_margins_are_the_continuous_loops(period, settings, law):
+    s = control.tf("s")
+    _, phase, _, _, crossover, _ = control.stability_margins(law(s) / (J * s**2))
+    found = margins(period=period, kd=0.05, **settings).joints["minute_joint"]
+    assert found["stable"]
+    assert found["delay_margin"] == pytest.approx(math.radians(phase) / crossover, abs=2 * period)
+
+
+@pytest.mark.parametrize("period", [1e-5, 1e-3, 0.02])
+def test_the_hold_alone_makes_an_undamped_loop_unstable_and_no_spring_is_steady(period):
+    assert not margins(period=period, kd=0).joints["minute_joint"]["stable"]
+    assert margins(period=period, kp=0).joints["minute_joint"]["stable"]
+
+
+def test_a_delay_of_thousands_of_periods_comes_off_the_margin():
+    def minute(delay):
+        return margins(period=1e-4, kd=0.05, command_delay=delay).joints["minute_joint"]
+
+    whole = minute(0)["delay_margin"]
+    assert minute(0.3)["delay_margin"] == pytest.approx(whole - 0.3, abs=1e-4)
+    assert not minute(whole + 0.01)["stable"]
+    assert not margins(kp=50, kd=1, command_delay=100).joints["minute_joint"]["stable"]
+
+
+def test_weak_gains_cross_over_beside_the_resonance():
+    kp, kd = 1e-3, 1e-4
+    found = margins(mount="wall", reference="step", amplitude=0, kp=kp, kd=kd)
+    crossover = math.sqrt((WALL_TORQUE["minute_joint"] + kp) / J)
+    lead = math.atan(kd * crossover / kp) - crossover * H / 2
+    assert found.joints["minute_joint"]["delay_margin"] == pytest.approx(lead / crossover, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "ignored", [{"friction": 0.003}, {"makkar_r4": 0.01}, {"max_effort": 1e-9}]
+)
+def test_dry_friction_and_limits_are_left_out_of_the_law_too(ignored):
+    plain = margins(controller="position").joints["minute_joint"]
+    assert margins(controller="position", **ignored).joints["minute_joint"] == plain
+
+
 def test_loops_that_have_no_margins_are_refused():
     assert "no loop" in refusal("margins", "controller:=none")
     assert "coupled" in refusal("margins", "scenario:=row")

@@ -37,6 +37,17 @@ def test_a_goal_out_of_reach_is_an_error_and_writes_nothing(tmp_path):
         tune("fastest")
 
 
+def test_a_hand_that_starts_on_target_still_gets_damped_gains(tmp_path):
+    result = tune(start_time="3:00", duration=10)
+    assert result.notices == [
+        "minute_joint would start on target, so the figures are for a trial step"
+    ]
+    result.save(tmp_path / "tuned.yaml")
+    trace = simulate(tmp_path / "tuned.yaml", start_time="5:08")
+    assert trace["minute_joint.position"][0] == 0
+    assert trace.metrics()["minute_joint"]["settling_time"] < 3
+
+
 def test_the_swarm_solves_independent_problems_at_once():
     goals = np.array([[0.2, 0.9], [0.7, 0.1]])
     found = swarm.minimise(

@@ -1,7 +1,7 @@
 """The control laws. Each returns a torque [N·m], which the caller limits to ±max_effort.
 
 To add one, write a function like these and list it in LAWS. A law changes its memory only in
-proportion to `loop.dt`, so a repeated state gets the same answer.
+proportion to `loop.dt`, so a repeated state gets the same answer. New memory goes in MEMORY too.
 """
 
 import math

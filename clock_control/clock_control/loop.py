@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+# What a law carries from one period to the next, for working out margins. Each may depend on
+# itself and on those before it.
+MEMORY = ("angle", "filtered", "integral", "effort")
+
 
 @dataclass(slots=True)
 class Loop:
