@@ -131,11 +131,25 @@ MIMIC = '<mimic joint="{}" multiplier="{}" offset="{}"/>'
         ([link("a"), joint("j", "a", MIMIC.format("j", 1, 0))], "in a circle"),
         ([link("a"), joint("j", "a", kind="fixed")], "no joint that is free"),
         (["<link"], "not valid XML"),
+        ([link("a").replace("iyy", "Iyy"), joint("j", "a")], "link 'a'.*needs <inertia"),
+        ([link("a").replace("ixy", "iyx"), joint("j", "a")], "link 'a'.*'iyx'"),
+        ([link("a").replace("rpy", "quat_xyzw"), joint("j", "a")], "link 'a'.*as rpy"),
+        (
+            [link("a", 1, xyz="0 0 9", products=(-5, 0, 0)), joint("j", "a", axis="1 1 0")],
+            "link 'a' has a negative inertia",
+        ),
     ],
 )
 def test_what_cannot_be_simulated_is_refused_by_name(model, parts, cause):
     with pytest.raises(InputError, match=cause):
         inspect(model=model(*parts))
+
+
+@pytest.mark.parametrize("encoding", ["ANSI", "shift_jis"])
+def test_an_encoding_that_cannot_be_read_is_refused(tmp_path, encoding):
+    (tmp_path / "a.urdf").write_text(f'<?xml version="1.0" encoding="{encoding}"?><robot/>')
+    with pytest.raises(InputError, match=r"a\.urdf.*encoding"):
+        inspect(model=tmp_path / "a.urdf")
 
 
 def test_a_locked_slide_moves_its_load_outward(model):

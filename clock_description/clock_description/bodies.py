@@ -134,7 +134,13 @@ def _add_link(robot: Robot, name: str, pose: Pose, body: Body, pivot: np.ndarray
     centre = _vector(frame.position - pivot)
     local_axis = frame.rotation.T @ body.axis
     lever = cross(body.axis, centre)
-    body.inertia += float(local_axis @ link.tensor @ local_axis) + link.mass * dot(lever, lever)
+    own = float(local_axis @ link.tensor @ local_axis)
+    if own < -1e-3 * link.tensor.trace():  # more than rounded figures explain
+        raise InputError(
+            f"link {name!r} has a negative inertia about the axis of {body.joint.name!r}; "
+            "check its ixy, ixz and iyz"
+        )
+    body.inertia += own + link.mass * dot(lever, lever)
     body.moment = add_scaled(body.moment, link.mass, centre)
     reach, outward = _radial(body, _vector(pose.position - pivot))
     if reach > max(body.reach, 1e-9):

@@ -81,7 +81,9 @@ class Settings:
         joint's own value wins.
         """
         values = {
-            key: self.declaration(key).parse(raw, key) for key, raw in layer.items() if raw != MIXED
+            key: self.declaration(key).parse(raw, key)
+            for key, raw in layer.items()
+            if not (isinstance(raw, str) and raw == MIXED)
         }
         kept = {key: v for key, v in self.given.items() if key.rpartition(".")[2] not in values}
         result = Settings(())

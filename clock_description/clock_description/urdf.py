@@ -16,6 +16,7 @@ from clock_description.files import bundled, locate, share
 from clock_description.row import repeat_clocks
 
 MAX_MEGABYTES = 20
+MOMENTS, PRODUCTS = ("ixx", "iyy", "izz"), ("ixy", "ixz", "iyz")
 JOINT_TYPES = ("fixed", "revolute", "continuous", "prismatic", "planar", "floating")
 
 
@@ -105,7 +106,7 @@ def parse_robot(urdf: bytes | str, path: Path) -> Robot:
     """Read plain URDF. Relative mesh names are taken to be beside `path`."""
     try:
         robot = ET.fromstring(urdf)
-    except ET.ParseError as error:
+    except (ET.ParseError, LookupError, ValueError) as error:  # the last two for an encoding
         raise InputError(f"{path} is not valid XML: {error}") from None
     namespace = robot.tag[: robot.tag.rfind("}") + 1]
     for element in robot.iter():
@@ -160,6 +161,8 @@ def _magnitude(owner: str, parent: ET.Element, tag: str, attribute: str) -> floa
 
 def origin(owner: str, parent: ET.Element) -> Pose:
     """The pose in an element's <origin>: roll, pitch and yaw about the fixed x, y and z axes."""
+    if parent.find("origin[@quat_xyzw]") is not None:
+        raise InputError(f"{owner}: <origin quat_xyzw> is not read; give the rotation as rpy")
     rotation = np.eye(3)
     for axis, turn in enumerate(numbers(owner, parent, "origin", "rpy", 0, 0, 0)):
         if turn:
@@ -181,10 +184,16 @@ def _link(name: str, element: ET.Element) -> Link:
         inertial = ET.Element("inertial")
     elif inertial.find("mass[@value]") is None:
         raise InputError(f'{owner}: <inertial> needs <mass value="…"/>')
-    xx, yy, zz = (_magnitude(owner, inertial, "inertia", key) for key in ("ixx", "iyy", "izz"))
-    xy, xz, yz = (numbers(owner, inertial, "inertia", key, 0)[0] for key in ("ixy", "ixz", "iyz"))
+    xx, yy, zz = (_magnitude(owner, inertial, "inertia", key) for key in MOMENTS)
+    xy, xz, yz = (numbers(owner, inertial, "inertia", key, 0)[0] for key in PRODUCTS)
     tensor = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
-    return Link(_magnitude(owner, inertial, "mass", "value"), origin(owner, inertial), tensor)
+    mass = _magnitude(owner, inertial, "mass", "value")
+    if mass and inertial.find("inertia[@ixx][@iyy][@izz]") is None:
+        raise InputError(f'{owner}: <inertial> needs <inertia ixx="…" iyy="…" izz="…"/>')
+    for tag in inertial.iterfind("inertia"):
+        for key in tag.attrib.keys() - {*MOMENTS, *PRODUCTS}:
+            raise InputError(f"{owner}: <inertia> has no attribute {key!r}")
+    return Link(mass, origin(owner, inertial), tensor)
 
 
 def _joint(name: str, element: ET.Element) -> UrdfJoint:
