@@ -40,7 +40,18 @@ _NAME = re.compile(
 )
 SENSED = ("measured", "meas", "actual")
 _QUALIFIERS = "|".join(
-    [*SENSED, "target", "desired", "des", "reference", "ref", "commanded", "cmd"]
+    [
+        *SENSED,
+        "target",
+        "goal",
+        "setpoint",
+        "desired",
+        "des",
+        "reference",
+        "ref",
+        "commanded",
+        "cmd",
+    ]
 )
 _QUALIFIER = re.compile(rf"^(?:{_QUALIFIERS})[_ ]|[_ ](?:{_QUALIFIERS})(?![a-z])", re.IGNORECASE)
 
@@ -72,8 +83,9 @@ def recognise(place: int, name: str) -> Column | None:
     if len(name) > 500:
         return None
     match, wanted = _NAME.fullmatch(name), False
-    qualifier = None if "." in name or "/" in name else _QUALIFIER.search(name)
-    if qualifier and (plain := _NAME.fullmatch(_QUALIFIER.sub("", name, count=1))):
+    cut = max(map(name.rfind, "./")) + 1  # what comes before is a joint's or a topic's own name
+    qualifier = _QUALIFIER.search(name[cut:])
+    if qualifier and (plain := _NAME.fullmatch(name[:cut] + _QUALIFIER.sub("", name[cut:], 1))):
         match, wanted = plain, qualifier[0].strip("_ ").lower() not in SENSED
     if not match:
         return None
@@ -101,7 +113,11 @@ def choose(columns: list[Column]) -> tuple[Column, dict[str, dict[str, Column]]]
     # The states' own stamp is simulated time, which the recorder's clock need not be.
     times = [column for column in columns if column.quantity == "time"]
     stamps = [c for c in times if c.is_state() and c.name.lower().endswith("stamp")]
-    time = (stamps or [c for c in times if not c.joint.strip("_")] or times)[0]
+    plain = stamps or [c for c in times if not c.joint.strip("_")]
+    owners = {c.joint for c in columns if c.quantity != "time"}
+    if not plain and len(times) > 1 and not all(c.joint in owners or c.topic for c in times):
+        raise _ambiguous(times[0], times[1])
+    time = (plain or times)[0]
 
     joints: dict[str, dict[str, Column]] = {}
     spelling: dict[str, str] = {}
@@ -110,15 +126,20 @@ def choose(columns: list[Column]) -> tuple[Column, dict[str, dict[str, Column]]]
             joint = spelling.setdefault(column.joint.lower(), column.joint or "joint")
             other = joints.setdefault(joint, {}).setdefault(column.quantity, column)
             if other is not column:
-                raise InputError(
-                    f"columns {other.name!r} and {column.name!r} could both be the "
-                    f"{column.quantity}; remove or rename one"
-                )
+                raise _ambiguous(other, column)
     for own in joints.values():  # a commanded torque stands in where none was measured
         if command := own.pop("command", None):
             own.setdefault("effort", command._replace(quantity="effort"))
     sensed = {name: own for name, own in joints.items() if {"position", "measured"} & own.keys()}
-    efforts = [own["effort"] for own in joints.values() if "effort" in own]
-    if len(sensed) == len(efforts) == 1:  # one joint, whatever its columns' prefixes
-        next(iter(sensed.values()))["effort"] = efforts[0]
+    for quantity in ("effort", "reference"):
+        found = [own[quantity] for own in joints.values() if quantity in own]
+        if len(sensed) == len(found) == 1:  # one joint, whatever its columns' prefixes
+            next(iter(sensed.values()))[quantity] = found[0]
     return time, sensed
+
+
+def _ambiguous(one: Column, other: Column) -> InputError:
+    return InputError(
+        f"columns {one.name!r} and {other.name!r} could both be the {one.quantity}; "
+        "remove or rename one"
+    )

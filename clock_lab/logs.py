@@ -39,13 +39,13 @@ def read_log(name: FilePath, topic: str | None = None) -> Trace:
         raise InputError(f"{os.fspath(name)}: {error}") from None
 
 
-def report(log: FilePath, *, topic: str | None = None, **settings: Any) -> Trace:
+def report(log: FilePath | Trace, *, topic: str | None = None, **settings: Any) -> Trace:
     """A recording as a trace, ready for `metrics()` and `plot()`.
 
     Settings, such as `start_time`, give the reference where the recording has none. Without
     them the last angle stands in for it.
     """
-    trace = read_log(log, topic)
+    trace = log if isinstance(log, Trace) else read_log(log, topic)
     lacking = [joint for joint in trace.joints if np.isnan(trace[f"{joint}.reference"]).all()]
     if settings:
         lacking = _add_references(trace, lacking, settings)

@@ -10,6 +10,8 @@ from clock_description.errors import InputError
 
 FilePath = str | os.PathLike[str]
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
+# Models, scripts and recordings: a run may be reading one through another file.
+ONLY_READ = (".urdf", ".xacro", ".stl", ".dae", ".py", ".mcap", ".db3", "/metadata.yaml")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
@@ -23,6 +25,8 @@ def destination(name: FilePath, suffixes: tuple[str, ...] = ()) -> Path:
     if path.exists() and not path.is_file():
         return path
     path = path.resolve()
+    if path.exists() and str(path).lower().endswith(ONLY_READ):
+        raise InputError(f"{name} is an input; choose another name for the output")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {name}: the folder {path.parent} does not exist")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):

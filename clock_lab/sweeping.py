@@ -79,7 +79,10 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
         if isinstance(values, Iterable) and not isinstance(values, str)
     }
     if not grid:
-        raise InputError("nothing to sweep; give a range or a list, as in kp:=0.1:2:20 kd:=0.1,0.4")
+        raise InputError(
+            "nothing to sweep; give a range or a list, as in kp:=0.1:2:20 kd:=0.1,0.4, "
+            "or in Python kd=[0.1, 0.4]"
+        )
 
     layer = settings | {key: values[0] for key, values in grid.items()}
     base = offline_settings(scenario, layer)

@@ -96,6 +96,7 @@ def test_a_csv_in_any_usual_form_gives_the_same_samples(tmp_path, text):
         (b"time,position\n01/02/2026 10:00,1\n", "line 2: the time"),
         (b"time,position [counts]\n0,1\n0.1,2\n", "'counts'"),
         (b"time,position,angle\n0,1,1\n0.1,2,2\n", "could both be"),
+        (b"loop_time,wall_time,position\n0.01,0,1\n0.02,0.1,2\n", "could both be the time"),
         (b"time,position\n0,1\n20,2\n40,3\n", "time_ms"),
         ((PLAIN + PLAIN).encode(), "one run per file"),
     ],
@@ -138,6 +139,22 @@ def test_several_runs_overlay(tmp_path):
     ]
     assert runs["fastest.csv"]["joints"] == simulate("fastest").metrics()
     assert (tmp_path / "both.png").stat().st_size > 5000
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "elbow.position,elbow.target_position",
+        "/arm/elbow/position,/arm/elbow/position_setpoint",
+        "position,goal_position",
+        "motor_position,setpoint",
+    ],
+)
+def test_a_reference_finds_its_joint(tmp_path, names):
+    (tmp_path / "a.csv").write_text(f"time,{names}\n0,1,5\n0.1,2,6\n")
+    trace = report(tmp_path / "a.csv")
+    [name] = trace.joints
+    assert trace.error(name).tolist() == [4, 4]
 
 
 def test_qualified_names_and_a_wrapped_reference_are_understood(tmp_path):

@@ -107,6 +107,10 @@ def test_no_output_replaces_an_input_or_another_output(tmp_path):
     assert "is an input" in refusal("simulate", "scenario:=s.yaml", "--out", "s.yaml", cwd=tmp_path)
     assert "same file" in refusal("simulate", "--out", "a.png", "--plot", "a.png", cwd=tmp_path)
     assert (tmp_path / "s.yaml").read_text() == "kp: 1"
+    for name in ("included.xacro", "metadata.yaml"):
+        (tmp_path / name).write_text("mine")
+        assert "is an input" in refusal("simulate", "--out", name, cwd=tmp_path)
+        assert (tmp_path / name).read_text() == "mine"
 
 
 def test_ctrl_c_ends_a_compiled_run_that_would_take_minutes():
