@@ -9,12 +9,14 @@ from scipy.optimize import least_squares
 from clock_description.mechanics import Joint
 from clock_lab import swarm
 from clock_lab.batches import on_all_cores
-from clock_lab.stretches import Piece, Stretches
+from clock_lab.stretches import Piece, Stretches, delayed
 from clock_lab.torque_balance import Balance
 
 SWARM_SAMPLES = 1500
 POLISHES = 4
 AS_WELL = 1.15  # the misfit of longer stretches, over that of shorter ones
+# Shifted efforts must cut the misfit to this share, and by far more than chance would.
+CLEARLY_BETTER, BEYOND_CHANCE = 0.97, 30
 ALIKE = 0.01  # a term cannot be separated if others mimic all but this share of its effect
 SHARPNESS = (2.0, 1000.0)  # s/rad, the range of Makkar's r2 and r5
 TERMS = {
@@ -27,8 +29,8 @@ TERMS = {
 class Family:
     """The joints that the search may try, as points of the unit cube around a first estimate."""
 
-    def __init__(self, balance: Balance, friction: str) -> None:
-        self.terms = TERMS[friction]
+    def __init__(self, balance: Balance, friction: str, with_gravity: bool = True) -> None:
+        self.terms, self._with_gravity = TERMS[friction], with_gravity
         guess, sizes = balance.estimate(), np.abs(balance.terms).max(axis=0) + 1e-9
         torque = float(np.abs(balance.torque).max())
         inertia = guess[0] if guess[0] * sizes[0] > 1e-3 * torque else torque / max(sizes[0], 0.1)
@@ -53,12 +55,9 @@ class Family:
 
     def joint(self, point: np.ndarray) -> Joint:
         inertia, sin, cos, coulomb, viscous, *smooth = self.values(point).tolist()
-        joint = Joint(
-            0,
-            math.exp(inertia),
-            gravity_torque=math.hypot(sin, cos),
-            rest_angle=math.atan2(-cos, sin),
-        )
+        joint = Joint(0, math.exp(inertia))
+        if self._with_gravity:
+            joint.gravity_torque, joint.rest_angle = math.hypot(sin, cos), math.atan2(-cos, sin)
         if not smooth:
             joint.friction, joint.damping = coulomb, viscous
             return joint
@@ -89,7 +88,11 @@ class Fit(NamedTuple):
         )
 
 
-def search(family: Family, pieces: list[Piece], seed: int) -> np.ndarray:
+def first_fit(family: Family, pieces: list[Piece], seed: int) -> Fit:
+    return polish(family, Stretches(pieces), _search(family, pieces, seed))
+
+
+def _search(family: Family, pieces: list[Piece], seed: int) -> np.ndarray:
     stretches = Stretches(pieces, SWARM_SAMPLES)
     stretches.refine_starts(family.joint(np.clip(family.start, 0, 1)))
 
@@ -131,6 +134,29 @@ def polish(family: Family, stretches: Stretches, point: np.ndarray, rounds: int 
     return Fit(point, stretches, residuals(point).reshape(stretches.time.shape), jacobian(point))
 
 
+def align(family: Family, pieces: list[Piece], fit: Fit) -> tuple[float, list[Piece], Fit]:
+    """The efforts' delay, within ±1 sample, and the log and fit with it.
+
+    Misalignment passes for friction. A log that is slower than its controller is about half a
+    sample out.
+    """
+
+    def shifted(delay: float) -> Fit:
+        return polish(family, Stretches([delayed(piece, delay) for piece in pieces]), fit.point, 2)
+
+    fits = {-1.0: shifted(-1), 1.0: shifted(1)}
+    early, level, late = (each.misfit() ** 2 for each in (fits[-1], fit, fits[1]))
+    lowest = 0.5 * (early - late) / max(early - 2 * level + late, 1e-300)  # of the parabola
+    if 0.1 < abs(lowest) < 0.9:
+        fits[lowest] = shifted(lowest)
+    delay = min(fits, key=lambda each: fits[each].misfit())
+    share = (fits[delay].misfit() + 1e-9) / (fit.misfit() + 1e-9)
+    if share >= CLEARLY_BETTER or (1 - share**2) * fit.residuals.size <= BEYOND_CHANCE:
+        return 0.0, pieces, fit
+    best = polish(family, fits[delay].stretches, fits[delay].point)
+    return delay, [delayed(piece, delay) for piece in pieces], best
+
+
 def lengthen(family: Family, pieces: list[Piece], fit: Fit) -> Fit:
     """Go on to longer stretches while they fit about as well.
 
@@ -154,7 +180,7 @@ def lengthen(family: Family, pieces: list[Piece], fit: Fit) -> Fit:
 
 def uncertainty(family: Family, fit: Fit) -> dict[str, float]:
     """Two standard errors of the main figures, from how much the stretches disagree."""
-    sizes = np.linalg.norm(fit.jacobian, axis=0) + 1e-300
+    sizes = np.linalg.norm(fit.jacobian, axis=0) + 1e-100
     columns = fit.jacobian / sizes
     inverse = np.linalg.inv(columns.T @ columns + 1e-12 * np.eye(len(sizes)))
     pulls = (columns.reshape(*fit.residuals.shape, -1) * fit.residuals[..., None]).sum(axis=1)

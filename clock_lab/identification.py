@@ -14,7 +14,7 @@ from clock_description.settings import Settings
 from clock_lab import fitting
 from clock_lab.logs import read_log
 from clock_lab.saving import FilePath, replacing
-from clock_lab.stretches import Stretches, against_stops, delayed, unbroken_pieces
+from clock_lab.stretches import against_stops, unbroken_pieces
 from clock_lab.torque_balance import balance
 from clock_lab.trace import Trace
 
@@ -34,8 +34,8 @@ UNITS = {
 }
 LOOSE = 0.03  # a figure that is less certain than this share of itself gets a notice
 GOOD, FAIR = 0.99, 0.9  # shares of the motion explained
-# Shifted efforts must cut the misfit to this share, and by far more than chance would.
-CLEARLY_BETTER, BEYOND_CHANCE = 0.97, 30
+# Gravity this uncertain is dropped, if the misfit without it stays within this factor.
+DOUBTFUL, NEARLY_AS_WELL = 0.15, 1.2
 
 
 class Curves(NamedTuple):
@@ -58,9 +58,12 @@ class Identification:
     def scenario(self) -> Settings:
         """The given model with the fitted figures, or else one joint with a step to follow."""
         _, machine, _, _ = base = load_experiment(self.settings)
-        if self.joints.keys() <= {d.name for d in machine.drives if len(d.joints) == 1}:
+        fitted = self.joints
+        if len(fitted) == len(machine.names) == 1:  # whatever the log calls it
+            fitted = dict(zip(machine.names, fitted.values(), strict=True))
+        if fitted.keys() <= {d.name for d in machine.drives if len(d.joints) == 1}:
             layer: dict[str, float] = {}
-            for joint, found in self.joints.items():
+            for joint, found in fitted.items():
                 replaced = (
                     "payload_mass",
                     "breakaway",
@@ -83,6 +86,11 @@ class Identification:
                 "give their model:= or choose one with --joint"
             )
         [(joint, found)] = self.joints.items()
+        if "model" in self.settings:
+            raise InputError(
+                f"the log's joint is {joint!r}, and the model has {', '.join(machine.names)}; "
+                f"name the columns as in {machine.names[0]}.position, or leave model:= out"
+            )
         alone = (
             {"model": "joint"} | _plant_settings(found) | _trial_settings(self.log, joint, found)
         )
@@ -145,37 +153,28 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
         result.notices.append(f"{name} seems to hit a hard stop, so those moments are left out")
     smoothed = balance(pieces, _usual_step(trace, name))
     family = fitting.Family(smoothed, friction_model)
-    fit = fitting.polish(family, Stretches(pieces), fitting.search(family, pieces, seed))
-    if not trace.efforts_are_aligned:  # a row of misalignment passes for friction
-        shifted = {
-            d: fitting.polish(family, Stretches([delayed(p, d) for p in pieces]), fit.point, 2)
-            for d in (-1, 1)
-        }
-        delay = min(shifted, key=lambda d: shifted[d].misfit())
-        share = (shifted[delay].misfit() + 1e-9) / (fit.misfit() + 1e-9)
-        if share < CLEARLY_BETTER and (1 - share**2) * fit.residuals.size > BEYOND_CHANCE:
-            fit = fitting.polish(family, shifted[delay].stretches, shifted[delay].point)
-            pieces = [delayed(piece, delay) for piece in pieces]
-            when = "later" if delay > 0 else "earlier"
+    fit = fitting.first_fit(family, pieces, seed)
+    if not trace.efforts_are_aligned:
+        delay, pieces, fit = fitting.align(family, pieces, fit)
+        if delay:
+            size = "one row" if abs(delay) == 1 else f"{abs(delay):.2f} of a row"
             result.notices.append(
-                f"{name}: the efforts fit better one row {when}, so they were moved"
+                f"{name}: the efforts fit better {size} {'later' if delay > 0 else 'earlier'}, "
+                "so they were moved"
             )
 
-    fit = fitting.lengthen(family, pieces, fit)
-    joint, explained = family.joint(fit.point), fit.explained()
-    found = result.joints[name] = {
-        "inertia": joint.inertia,
-        "gravity_torque": joint.gravity_torque,
-        "rest_angle": joint.rest_angle,
-        "coulomb": joint.friction + joint.makkar_r4,
-        "viscous": joint.damping + joint.makkar_r6,
-        **{key: getattr(joint, key) for key in MAKKAR if friction_model == "makkar"},
-        "explained": explained,
-        "rms_residual": fit.misfit(),
-        "quality": "good" if explained >= GOOD else "fair" if explained >= FAIR else "poor",
-        **{f"{key}_uncertainty": size for key, size in fitting.uncertainty(family, fit).items()},
-        **fitting.doubts(family, fit),
-    }
+    short, fit = fit, fitting.lengthen(family, pieces, fit)
+    found = _figures(family, fit)
+    # A joint that turns one way and then sticks feels gravity and friction alike.
+    gravity, spread = found["gravity_torque"], found["gravity_torque_uncertainty"]
+    matters = gravity > max(LOOSE * found["coulomb"], 1e-3 * np.abs(smoothed.torque).max())
+    if matters and spread > DOUBTFUL * gravity:
+        level = fitting.Family(smoothed, friction_model, with_gravity=False)
+        rival = fitting.first_fit(level, pieces, seed)
+        if rival.misfit() < NEARLY_AS_WELL * short.misfit():
+            family, fit = level, fitting.lengthen(level, pieces, rival)
+            found = _with_doubts_of(found, _figures(family, fit))
+    joint, result.joints[name] = family.joint(fit.point), found
     result.notices += _cautions(name, found)
 
     known = fit.stretches.weight > 0
@@ -189,6 +188,33 @@ def _fit(result: Identification, name: str, friction_model: str, seed: int) -> N
         smoothed.torque[thin],
         np.array([_torque(joint, *terms) for terms in smoothed.terms[thin].tolist()]),
     )
+
+
+def _figures(family: fitting.Family, fit: fitting.Fit) -> dict[str, Any]:
+    joint, explained = family.joint(fit.point), fit.explained()
+    return {
+        "inertia": joint.inertia,
+        "gravity_torque": joint.gravity_torque,
+        "rest_angle": joint.rest_angle,
+        "coulomb": joint.friction + joint.makkar_r4,
+        "viscous": joint.damping + joint.makkar_r6,
+        **{key: getattr(joint, key) for key in MAKKAR if key in family.terms},
+        "explained": explained,
+        "rms_residual": fit.misfit(),
+        "quality": "good" if explained >= GOOD else "fair" if explained >= FAIR else "poor",
+        **{f"{key}_uncertainty": size for key, size in fitting.uncertainty(family, fit).items()},
+        **fitting.doubts(family, fit),
+    }
+
+
+def _with_doubts_of(other: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+    """One fit's figures, with uncertainties that also cover another fit of the same log."""
+    spreads = {
+        f"{key}_uncertainty": max(other[f"{key}_uncertainty"], abs(other[key] - found[key]))
+        for key in MAIN
+    }
+    inseparable = other["inseparable"] or [["coulomb", "gravity_torque"]]
+    return found | spreads | {"inseparable": inseparable, "undetermined": other["undetermined"]}
 
 
 def _cautions(name: str, found: dict[str, Any]) -> list[str]:

@@ -78,12 +78,12 @@ def against_stops(angle: np.ndarray) -> np.ndarray:
     return stopped
 
 
-def delayed(piece: Piece, samples: int) -> Piece:
-    """The piece with its efforts that many angle samples later."""
+def delayed(piece: Piece, samples: float) -> Piece:
+    """The piece with its efforts that many angle samples later; a fraction blends two."""
     time, angle, effort = piece
     sampled = np.flatnonzero(~np.isnan(angle))
     latest = np.cumsum(~np.isnan(angle)) - 1
-    return time, angle, effort[sampled[np.clip(latest - samples, 0, len(sampled) - 1)]]
+    return time, angle, np.interp(latest - samples, np.arange(len(sampled)), effort[sampled])
 
 
 class Stretches:

@@ -136,6 +136,23 @@ def test_a_plotjuggler_export_gives_the_same_fit_and_counts_skipped_rows(tmp_pat
     assert ("were moved" in result.notices[-1]) != as_published
 
 
+def test_a_log_slower_than_its_controller_is_realigned_and_fits_a_users_model(tmp_path):
+    parts = urdfs.link("a", 1, (0.05,) * 3, "0 0 -0.5"), urdfs.joint("j", "a", axis="0 1 0")
+    model = urdfs.write(tmp_path / "a.urdf", *parts)
+    loop = {"period": 0.002, "kp": 20, "kd": 1, "friction": 0.1, "damping": 0.1}
+    trace = simulate(model=model, **EXCITED | loop)
+    columns = {"time": "time", "position": "j.measured", "torque": "j.effort"}
+    (tmp_path / "a.csv").write_text(csv_text({k: trace[v][::10] for k, v in columns.items()}))
+    result = identify(tmp_path / "a.csv", model=model)
+    assert figures(result, "joint") == pytest.approx([0.3, 4.905, 0.1, 0.1], rel=0.02)
+    assert "of a row earlier" in result.notices[0]
+    assert result.scenario()["model"] == model
+    assert result.scenario().of("j")["friction"] == pytest.approx(0.1, rel=0.02)
+    result.settings["model"] = "clock"
+    with pytest.raises(InputError, match=r"hour_joint\.position"):
+        result.scenario()
+
+
 def test_a_reset_in_the_log_does_no_harm():
     rows = np.vstack([excited(duration=31).rows, excited(duration=45).rows])
     rows[:, 0] = 0.02 * np.arange(len(rows))
@@ -186,10 +203,12 @@ def test_noise_that_the_controller_answers_does_not_bias_a_slow_log():
 
 
 def test_a_log_that_settles_at_once_says_how_loose_its_figures_are():
-    result = identify(simulate("realistic"), joint="hour_joint")
-    found = result.joints["hour_joint"]
-    assert abs(found["viscous"] - 0.002) < 2 * found["viscous_uncertainty"]
-    assert "viscous" in result.notices[0]
+    result = identify(simulate("realistic"))
+    for name, found in result.joints.items():
+        assert found["coulomb"] == pytest.approx(0.003, rel=0.2)  # and not traded for gravity
+        for key, true in zip(KEYS, [INERTIA[name], 0, 0.003, 0.002], strict=True):
+            assert abs(found[key] - true) <= 2 * found[f"{key}_uncertainty"]
+        assert any(f"{name}: this log cannot tell" in notice for notice in result.notices)
 
 
 @pytest.mark.parametrize("amplitude", [0.45, 0.9])
