@@ -138,6 +138,17 @@ def test_ctrl_c_is_clean(rig, when):
 
 
 @needs_launch
+def test_sigterm_to_launch_alone_leaves_no_node_behind(rig):
+    states, run = rig.listen(), launch(rig)
+    rig.until(lambda: states)
+    children = psutil.Process(run.popen.pid).children()
+    run.popen.terminate()
+    _, alive = psutil.wait_procs(children, 20)
+    assert len(children) == 3
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+@needs_launch
 def test_launch_fails_when_a_node_dies(rig):
     states, run = rig.listen(), launch(rig)
     rig.until(lambda: states)

@@ -1,12 +1,14 @@
 """Turns the wiring into actions for ROS 2's launch system."""
 
 import atexit
+import os
 import re
 import shutil
 import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -117,8 +119,7 @@ def _actions(
             on_exit=_end_launch,
         )
 
-    actions = [LogInfo(msg=network_notice(settings["network"]))]
-    actions += [action(spec, {"use_sim_time": False}) for spec in nodes]
+    actions = [action(spec, {"use_sim_time": False}) for spec in nodes]
     if settings["tf"]:
         actions.append(action(state_publisher(description, namespace), simulated))
     if wants_rviz(settings, environment):
@@ -127,7 +128,21 @@ def _actions(
         actions.append(
             action(NodeSpec("rviz2", "rviz2", "rviz", {}), simulated, ["-d", str(config)])
         )
-    return actions
+    _end_with_launch(actions)
+    return [LogInfo(msg=network_notice(settings["network"])), *actions]
+
+
+def _end_with_launch(nodes: list[Node]) -> None:
+    """On SIGTERM, launch would die and leave its processes running."""
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # with any handler, it exits in order
+
+    @atexit.register
+    def interrupt() -> None:
+        for node in nodes:
+            if node.process_details and node.return_code is None:
+                with suppress(KeyError, ProcessLookupError):  # not started yet, or gone
+                    os.kill(node.process_details["pid"], signal.SIGINT)
 
 
 def _end_launch(event: Any, context: LaunchContext) -> list[Action]:
