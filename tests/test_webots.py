@@ -109,7 +109,7 @@ def test_speed_acceleration_and_torque_limits_hold(rig):
         ("robot.getCamera('eye')", 2, "line 4: Robot.getCamera is not supported"),
         ("from controller import Supervisor", 2, "controller.Supervisor is not supported"),
         ("robot.getDevice('secondMotor')", 2, "unknown device 'secondMotor'"),
-        ("robot.getMotor('hourMotor').setTorque(math.nan)", 2, "setTorque needs a number"),
+        ("robot.getMotor('hourMotor').setTorque('1')", 2, "setTorque needs a number"),
     ],
 )
 def test_exit_status_passes_through_and_the_rest_is_refused_by_name(rig, body, status, text):
@@ -130,6 +130,54 @@ def test_ctrl_c_ends_a_script_that_never_steps(rig):
     rig.until(lambda: "ready" in run.output)
     run.signal()
     run.finish()
+
+
+def test_a_script_finishes_its_work_after_ctrl_c_until_a_second_one(rig):
+    run = webots(
+        rig,
+        """
+        import time
+        robot.step(20)
+        print('ready', flush=True)
+        while robot.step(20) != -1: pass
+        time.sleep(2.5)
+        print('saved', flush=True)
+        time.sleep(600)
+        """,
+        "speed:=1",
+    )
+    rig.until(lambda: "ready" in run.output)
+    run.signal()
+    rig.until(lambda: "saved" in run.output or run.ended)
+    run.signal()
+    run.finish()
+    assert re.search("saved.*was interrupted", run.output, re.DOTALL)
+
+
+def test_a_thread_may_do_the_stepping_and_nan_commands_are_ignored(rig):
+    run = webots(
+        rig,
+        """
+        import threading
+        def loop():
+            sensor = robot.getDevice('hourSensor')
+            sensor.enable(100)
+            while robot.step(20) != -1:
+                robot.getDevice('hourMotor').setTorque(0.01 - 0 * sensor.getValue())
+            print('ended', robot.getTime(), sensor.getValue() > 0)
+        threading.Thread(target=loop).start()
+        """,
+        "duration:=4",
+    )
+    run.finish()
+    assert "ended 4.0 True" in run.output
+    assert run.output.count("setTorque(nan) is ignored") == 1
+
+
+def test_a_script_that_ends_early_says_so(rig):
+    run = webots(rig, "robot.step(100)", "duration:=4")
+    run.finish()
+    assert "the script ended at 0.1 s" in run.output
 
 
 def test_the_controller_module_exists_only_under_the_command():

@@ -49,4 +49,6 @@ def execute(arguments: Namespace) -> None:
         nodes.append(link)
         viewer = Viewer(server, link)
         print(f"view: http://{HOST}:{server.get_port()}", flush=True)
-        viewer.run(until=lambda: stop.requested or (arguments.attached and os.getppid() != parent))
+        viewer.run(
+            until=lambda: stop.requested > 0 or (arguments.attached and os.getppid() != parent)
+        )

@@ -12,6 +12,7 @@ from clock_description.errors import InputError
 from clock_description.ros.signals import stop_on_signal
 from clock_lab.arguments import add_out, add_settings, read_settings
 from clock_lab.live import live_run
+from clock_lab.printing import print_notices
 from clock_lab.webots.host import ScriptFailed, run_script
 from clock_lab.webots.link import Link
 from clock_lab.webots.robot import Robot
@@ -39,7 +40,15 @@ def execute(arguments: Namespace) -> int:
                 link = Link(experiment.machine, experiment.settings["namespace"], [run.sim], stop)
                 run.nodes.append(link)
                 Robot.world = link, experiment
-                run_script(script, stop)
+                run_script(script, link, stop)
+                if (
+                    link.signals_told is None
+                    and not stop.requested
+                    and (experiment.settings["duration"] or link.stamp <= 0)
+                ):
+                    print_notices(
+                        [f"the script ended at {run.sim.stamp / 1e9:g} s, and the run with it"]
+                    )
         except ScriptFailed as failure:
             return failure.status
     return 0

@@ -98,21 +98,21 @@ class Motor(WebotsObject):
 
     def setTorque(self, torque: float) -> None:
         """Torque mode, until the next setPosition."""
-        self._torque = self._limited(
-            "setTorque", _number("setTorque", torque), self._drive.effort_limit
-        )
+        if self._heeds("setTorque", torque):
+            self._torque = self._limited("setTorque", float(torque), self._drive.effort_limit)
 
     def setPosition(self, position: float) -> None:
         """Position mode; infinity means velocity mode."""
-        self._target, self._torque = _number("setPosition", position), None
+        if not self._heeds("setPosition", position):
+            return
+        self._target, self._torque = float(position), None
         if math.isfinite(self._target):
             self._target = min(max(self._target, self._drive.lower), self._drive.upper)
 
     def setVelocity(self, velocity: float) -> None:
         """The speed in velocity mode, and its limit in position mode."""
-        self._velocity = self._limited(
-            "setVelocity", _number("setVelocity", velocity), self._max_velocity
-        )
+        if self._heeds("setVelocity", velocity):
+            self._velocity = self._limited("setVelocity", float(velocity), self._max_velocity)
 
     def setAcceleration(self, acceleration: float) -> None:
         """−1 is unlimited."""
@@ -188,9 +188,19 @@ class Motor(WebotsObject):
         return speed
 
     def _limited(self, call: str, value: float, limit: float) -> float:
-        if abs(value) > limit and call not in self._warned:
-            self._warned.add(call)
-            print_notices(
-                [f"{self._name}.{call}({value:g}) is beyond the limit, and gets {limit:g}"]
-            )
+        if abs(value) > limit:
+            self._warn(call, f"{call}({value:g}) is beyond the limit, and gets {limit:g}")
         return clip(value, limit)
+
+    def _heeds(self, call: str, value: float) -> bool:
+        """Webots ignores a NaN command, which is what a sensor gives before its first sample."""
+        if value != value:
+            self._warn(f"{call} NaN", f"{call}(nan) is ignored; has the sensor had a sample yet?")
+            return False
+        _number(call, value)
+        return True
+
+    def _warn(self, kind: str, text: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            print_notices([f"{self._name}.{text}"])

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from clock_description.errors import InputError
 from clock_description.ros.signals import Stop
+from clock_lab.printing import print_notices
+from clock_lab.webots.link import Link
 
-GRACE = 1.0  # s that a script has to end after Ctrl-C, as in Webots
+GRACE = 1.0  # s that a script has after Ctrl-C to call step, and so learn of the end
 
 
 class ScriptFailed(Exception):
@@ -20,17 +22,18 @@ class ScriptFailed(Exception):
         self.status = status
 
 
-def run_script(script: Path, stop: Stop) -> None:
+def run_script(script: Path, link: Link, stop: Stop) -> None:
     """Raises ScriptFailed unless the script ends with status 0, or is interrupted."""
     sys.path[:0] = [str(Path(__file__).parent / "script_path"), str(script.parent)]
     sys.argv = [str(script)]
     os.chdir(script.parent)  # as Webots does
     signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    threading.Thread(target=_enforce, args=(stop,), daemon=True).start()
+    threading.Thread(target=_enforce, args=(link, stop), daemon=True).start()
     try:
         runpy.run_path(str(script), run_name="__main__")
+        threading._shutdown()  # type: ignore[attr-defined]  # waits for its threads as Python does
     except KeyboardInterrupt:
-        pass
+        print_notices([f"{script.name} was interrupted before it had finished"])
     except SystemExit as request:
         if not isinstance(request.code, int | None):
             print(request.code, file=sys.stderr)
@@ -51,9 +54,11 @@ def run_script(script: Path, stop: Stop) -> None:
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
-def _enforce(stop: Stop) -> None:
-    """Interrupt a script that no longer calls step, and so would never learn of Ctrl-C."""
-    while not stop.requested:
-        time.sleep(0.2)
-    time.sleep(GRACE)
+def _enforce(link: Link, stop: Stop) -> None:
+    """Interrupt a script on a Ctrl-C that no step tells it of. Otherwise it may finish its work."""
+    while True:
+        signals = stop.requested
+        time.sleep(GRACE)
+        if signals > (link.signals_told or 0):
+            break
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)

@@ -24,7 +24,8 @@ class Link(PolledNode):
         self.machine = machine
         self.stamp, self.epoch = -1, 0
         self.angles: Sequence[float] = []
-        self._fresh = False
+        self.signals_told: int | None = None  # how many had come when the script learnt of the end
+        self._fresh, self._stop = False, stop
         self._command = Layout(tuple(d.name for d in machine.drives), (0, 0, len(machine.drives)))
         self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
@@ -37,7 +38,9 @@ class Link(PolledNode):
     def await_state(self) -> bool:
         """False means that the run has ended."""
         self._fresh = False
-        return self._spinner.spin(lambda: self._fresh)
+        if not (going := self._spinner.spin(lambda: self._fresh)):
+            self.signals_told = self._stop.requested
+        return going
 
     def answer(self, efforts: list[float]) -> None:
         self._commands.publish(self._command.pack(self.stamp, (), (), efforts))

@@ -11,7 +11,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @dataclass
 class Stop:
-    requested: bool = False
+    requested: int = 0  # how many times
 
 
 def _unless_signal_race(unraisable: "sys.UnraisableHookArgs") -> None:
@@ -26,7 +26,7 @@ def stop_on_signal() -> Iterator[Stop]:
     stop = Stop()
     heeded = [s for s in SIGNALS if s != signal.SIGHUP or signal.getsignal(s) != signal.SIG_IGN]
     for number in heeded:  # a run under nohup keeps ignoring the hang-up
-        signal.signal(number, lambda *_: setattr(stop, "requested", True))
+        signal.signal(number, lambda *_: setattr(stop, "requested", stop.requested + 1))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, heeded)
     try:
         yield stop
