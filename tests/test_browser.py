@@ -268,11 +268,16 @@ def test_a_slider_reaches_the_controller_and_follows_it(tab, start):
     wait_for(lambda: witness.get("hour_joint.kp") == 2.0)
 
     witness.set("hour_joint.kd", 1.23456789)  # beyond the slider's range and its precision
-    expect(hour_kd).to_have_attribute("aria-valuenow", "1.23")
+    expect(hour_kd).to_have_attribute("aria-valuenow", "1.235")
     hour_kp.press("Home")
     wait_for(lambda: witness.get("hour_joint.kp") == 0.0)
     assert witness.get("hour_joint.kd") == 1.23456789
     assert witness.get("minute_joint.kp") == 0.123456789
+
+    box = tab.locator("input[inputmode=decimal]").first
+    for typed in (25.0, 0.0322):
+        box.fill(str(typed))
+        wait_for(lambda typed=typed: witness.get("hour_joint.kp") == typed)
 
 
 def test_setting_the_time_turns_the_hands_and_a_bad_time_is_refused(tab, start):

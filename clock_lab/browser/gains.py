@@ -24,6 +24,7 @@ LAW_GAINS = {  # a law that is not listed gets every slider
     "row": ("kp", "kd", "filter_rate"),
 }
 REACH = {"kp": 50.0, "kd": 20.0, "ki": 50.0}  # per kg·m²: enough for a brisk, well-damped loop
+TYPED_DIGITS = 12  # decimals that the box beside a slider takes
 READ_INTERVAL = 0.5  # s
 
 
@@ -86,8 +87,8 @@ class Gains:
             slider.on_update(self._page.handler(partial(self._on_moved, gain)))
             self._sliders[gain] = slider
         slider, self._known[gain] = self._sliders[gain], value
-        slider.max, slider.step, slider.precision = top, 10.0**-digits, digits
-        slider.value = round(value, digits)  # type: ignore[misc]  # mypy misses viser's setter
+        slider.max, slider.step, slider.precision = top, 10.0**-digits, TYPED_DIGITS
+        slider.value = round(value, digits + 1)  # type: ignore[misc]  # mypy misses viser's setter
 
 
 def _round_up(value: float) -> float:
