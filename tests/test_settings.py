@@ -113,6 +113,16 @@ def test_scenarios_in_other_forms_apply(scenario, text):
     assert (settings.of("hour_joint")["kp"], settings["mount"]) == (2, "wall")
 
 
+@pytest.mark.parametrize("node", ["clock_controller", "**"])
+def test_the_namespace_chooses_among_a_nodes_sections(scenario, node):
+    sections = {"/**": "ki: 3", f"/left/{node}": "kp: 1, kd: 2", f"/right/{node}": "kp: 5"}
+    text = "".join(f"{name}:\n  ros__parameters: {{{own}}}\n" for name, own in sections.items())
+    for namespace, gains in {"left": [1, 2, 3], "/right": [5, 0.01, 3]}.items():
+        assert [scenario(text, namespace=namespace)[key] for key in ("kp", "kd", "ki")] == gains
+    with pytest.raises(InputError, match="/left and /right; choose one with namespace"):
+        scenario(text)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

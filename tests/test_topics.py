@@ -10,6 +10,10 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, Header
 
 from answers import INERTIA, JOINTS
+from clock_bringup.settings import DEFAULTS
+from clock_control import settings as control
+from clock_description.ros.parameters import take_overrides
+from clock_sim import settings as sim
 from rig import Driver, seconds
 
 pytestmark = pytest.mark.ros
@@ -101,6 +105,22 @@ def test_two_simulators_on_the_same_topics_are_named(rig):
     first, second = rig.run(), rig.run()
     rig.until(lambda: "another simulator" in first.output and "another simulator" in second.output)
     assert f"2 nodes publish /{rig.namespace}/joint_states" in first.output
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cause"), [("max_efort:=0.01", "did you mean 'max_effort'"), ("kp", "'-p kp'")]
+)
+def test_the_controller_alone_refuses_a_slip_in_one_line(rig, parameter, cause):
+    process = rig.controller_alone(parameter)
+    process.finish(2)
+    assert cause in process.output.splitlines()[-1]
+
+
+@pytest.mark.parametrize("own", [control.SETTINGS, sim.SETTINGS], ids=["controller", "sim"])
+def test_a_node_takes_no_other_setting_for_a_slip(rig, own):
+    others = DEFAULTS.declared.keys() - {setting.name for setting in own}
+    rig.node.declare_parameters("", [(name, "1") for name in others])
+    assert not take_overrides(rig.node, own).given
 
 
 class Hardware:

@@ -14,7 +14,7 @@ from clock_bringup.settings import DEFAULTS, WIRING_SETTINGS
 from clock_control.settings import JOINTS
 from clock_description.errors import InputError
 from clock_description.files import bundled, locate, share
-from clock_description.settings import Settings
+from clock_description.settings import ROS_PARAMETERS, Settings
 from clock_description.urdf import bundled_models
 from clock_sim.settings import REPEATABLE
 
@@ -23,7 +23,7 @@ MAX_ENTRIES = 200_000
 SECTION = "ros__parameters"
 OUR_NODES = re.compile(r"\*\*?|clock_sim|clock\d*_controller")
 # `ros2 param dump` also writes these, which describe a node and not the experiment.
-NOT_SETTINGS = ("use_sim_time", "start_type_description_service", JOINTS.name, REPEATABLE.name)
+NOT_SETTINGS = (JOINTS.name, REPEATABLE.name)
 
 
 class _Loader(yaml.BaseLoader):
@@ -46,13 +46,14 @@ def load_settings(overrides: Mapping[str, Any]) -> Settings:
     """The defaults, under the scenario that `overrides` names, under `overrides`."""
     choice = str(overrides.get("scenario", DEFAULTS["scenario"]))
     path = locate("scenario", choice, bundled_scenarios(), MAX_MEGABYTES)
-    return _read(path.read_bytes(), path).updated(overrides)
+    namespace = str(overrides.get("namespace", "")).strip("/ ")
+    return _read(path.read_bytes(), path, namespace).updated(overrides)
 
 
 @lru_cache(maxsize=32)
-def _read(content: bytes, path: Path) -> Settings:
+def _read(content: bytes, path: Path, namespace: str) -> Settings:
     try:
-        layer = _layer(yaml.load(content, _Loader))
+        layer = _layer(yaml.load(content, _Loader), namespace)
         if "scenario" in layer:
             raise InputError("a scenario cannot name another scenario")
         if layer.get("model", "clock") not in bundled_models():
@@ -64,33 +65,47 @@ def _read(content: bytes, path: Path) -> Settings:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 
-def _layer(document: Any) -> dict[str, str]:
+def _layer(document: Any, namespace: str) -> dict[str, str]:
     """The settings in a file. Sections for one of our nodes win over those for all nodes."""
     if not isinstance(document, dict) or not document:
         raise InputError(f"expected `name: value` lines under `/**:` and `{SECTION}:`")
     entries = list(islice(_flatten(document, ()), MAX_ENTRIES + 1))
     if len(entries) > MAX_ENTRIES:
         raise InputError(f"it is over the limit of {MAX_ENTRIES} entries")
-    for_all: dict[str, str] = {}
-    for_one: dict[str, str] = {}
+    sections: dict[str, dict[str, dict[str, str]]] = {}  # by node, then by namespace
     others = set()
     for keys, value in entries:
-        node = "*"
+        space, node = "*", "*"
         if SECTION in keys:
             at = keys.index(SECTION)
-            node, keys = "/".join(keys[:at]).rpartition("/")[2] or "*", keys[at + 1 :]
+            space, _, node = "/".join(keys[:at]).strip("/").rpartition("/")
+            node, keys = node or "*", keys[at + 1 :]
+            space = "*" if "*" in space or (not space and "*" in node) else space
         elif keys[0].startswith("/"):
             raise InputError(f"expected `{SECTION}:` under `{keys[0]}:`")
         name = ".".join(keys)
         if not OUR_NODES.fullmatch(node):
             others.add(node)
-        elif name and name not in NOT_SETTINGS and not name.startswith("qos_overrides."):
+        elif name and name not in NOT_SETTINGS and not name.startswith(ROS_PARAMETERS):
             if not isinstance(value, str):
                 raise InputError(f"{name} must be one value; set joints as <joint>.{keys[-1]}")
-            (for_all if "*" in node else for_one)[name] = value
-    if others and not (for_all or for_one):
+            sections.setdefault(node, {}).setdefault(space, {})[name] = value
+    if others and not sections:
         raise InputError(f"it only has settings for {', '.join(sorted(others))}; head them `/**:`")
-    return for_all | for_one
+    layer: dict[str, str] = {}
+    for node in sorted(sections, key=lambda node: "*" not in node):
+        layer |= sections[node].pop("*", {}) | _own_section(node, sections[node], namespace)
+    return layer
+
+
+def _own_section(node: str, by_space: dict[str, dict[str, str]], namespace: str) -> dict[str, str]:
+    """A node's only section applies under any namespace, as a dump must."""
+    if len(by_space) <= 1:
+        return next(iter(by_space.values()), {})
+    if namespace not in by_space:
+        spaces = " and ".join(f"/{space}" for space in by_space)
+        raise InputError(f"it has sections for {node} in {spaces}; choose one with namespace:=")
+    return by_space[namespace]
 
 
 def _flatten(

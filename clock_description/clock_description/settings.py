@@ -12,6 +12,7 @@ from clock_description.kinds import Kind, Value
 
 AUTO = "auto"  # the value None: worked out from the model or from other settings
 MIXED = "per joint"  # what a bare ROS parameter shows while its joints differ
+ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")  # prefixes
 
 
 class Setting(NamedTuple):

@@ -1,27 +1,33 @@
 """Shows a node's settings as ROS parameters, and takes live changes to them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from clock_description.errors import InputError
+from clock_description.errors import InputError, unknown
 from clock_description.kinds import Value
-from clock_description.settings import AUTO, MIXED, Setting, Settings, given_or
+from clock_description.settings import AUTO, MIXED, ROS_PARAMETERS, Setting, Settings, given_or
 
 
 def take_overrides(node: Node, declared: Iterable[Setting]) -> Settings:
     """The settings among the parameters that the node was started with.
 
-    A scenario file also holds the other node's settings, which this one leaves alone.
+    A scenario file also holds the other node's settings, so only a near miss is an error.
     """
-    settings = Settings(declared)
-    layer = {
-        key: parameter.value
-        for key, parameter in node.get_parameters_by_prefix("").items()
-        if key.rpartition(".")[2] in settings.declared
-    }
+    settings, layer, unused = Settings(declared), {}, []
+    for key, parameter in node.get_parameters_by_prefix("").items():
+        name = key.rpartition(".")[2]
+        if name in settings.declared:
+            layer[key] = parameter.value
+        elif not key.startswith(ROS_PARAMETERS):
+            if get_close_matches(name.lower(), settings.declared, cutoff=0.8):
+                raise unknown("setting", name, settings.declared)
+            unused.append(key)
+    if unused:
+        node.get_logger().warning(f"this node does not use {', '.join(unused)}")
     for key in layer:
         node.set_descriptor(key, ParameterDescriptor(dynamic_typing=True))
         node.undeclare_parameter(key)

@@ -99,7 +99,10 @@ class Spinner:
 @contextmanager
 def ros_context(arguments: list[str] | None = None) -> Iterator[list[PolledNode]]:
     """Start rclpy. Nodes that are added to the list are destroyed at the end."""
-    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # bad --ros-args, such as a missing parameter file
+        raise InputError(" ".join(str(error).split())) from None
     nodes: list[PolledNode] = []
     try:
         yield nodes
