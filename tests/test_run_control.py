@@ -113,6 +113,24 @@ def test_a_run_keeps_its_model_when_the_file_changes(rig, tmp_path):
     assert list(step(rig, states).effort) == [0.5]
 
 
+def test_the_paused_parameter_and_the_services_agree(rig):
+    states = paused_run(rig)
+    assert rig.set("paused", False, "clock_sim").successful
+    rig.until(lambda: seconds(states[-1]) > 0.1)
+    rig.call("clock_sim/step")
+    assert rig.get("paused", "clock_sim") is True
+    rig.call("clock_sim/resume")
+    assert rig.get("paused", "clock_sim") is False
+
+
+def test_switching_the_motors_off_blames_no_controller(rig):
+    states, run = rig.listen(), rig.run()
+    rig.until(lambda: states)
+    assert rig.set("motor_torque", 0, "clock_sim").successful
+    rig.until(lambda: sum(not any(state.effort) for state in states) > 10)
+    assert "second command" not in run.output
+
+
 def test_bad_and_fixed_parameters_are_refused_with_the_reason(rig):
     paused_run(rig)
     assert "kp must be a number" in rig.set("kp", math.nan).reason

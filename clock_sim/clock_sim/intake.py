@@ -78,7 +78,7 @@ class Intake:
         if self.stamp is None or not self.audience.engaged:
             self._commands.drop(topic, "in lockstep a command must answer a state")
             return False
-        if not self._commands.awaited and self.stamp != self._repeated:
+        if self._commands.driven and not self._commands.awaited and self.stamp != self._repeated:
             self._warn(
                 "surplus",
                 f"a state got a second command on {topic}, so this run may not repeat; "

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from time import monotonic
 
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
@@ -98,6 +99,8 @@ class SimNode(PolledNode):
     def _offer(self, action: Callable[[], str]) -> None:
         def serve(_: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
             message, waiting_for = action(), self.waiting_for(monotonic())
+            if self.get_parameter("paused").value != self.paused:
+                self.set_parameters([Parameter("paused", value=self.paused)])
             message += f"; still waiting for {waiting_for}" if waiting_for else ""
             return Trigger.Response(success=True, message=message)
 
@@ -254,5 +257,7 @@ class SimNode(PolledNode):
                 )
             motor.effort_limit = drive.effort_limit
         self._commands.limits_changed()
+        if settings["paused"] != self.paused:
+            (self.pause if settings["paused"] else self.resume)()
         if settings["speed"] != self._pacer.speed:
             self._pacer = Pacer(settings["speed"], self.machine.period_ns)

@@ -26,7 +26,8 @@ RUN_SETTINGS = [
             "Controller nodes that lockstep waits for before the first state."),
     Setting("command_timeout", 1.5, "s", number(1e-5, math.inf),
             "Without lockstep, simulated time until a silent controller's torque drops to zero."),
-    Setting("paused", False, "", FLAG, "Start paused."),
+    Setting("paused", False, "", FLAG, "Start paused; it follows the pause and resume services.",
+            live=True),
 ]
 MOTOR_SETTINGS = each_joint(
     Setting("initial_position", 0.0, "rad", angle(), "The angle at the start and after a reset."),
