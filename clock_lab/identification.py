@@ -33,6 +33,7 @@ UNITS = {
     "quality": "",
 }
 LOOSE = 0.03  # a figure that is less certain than this share of itself gets a notice
+EXACT = 1e-6  # rad; below this misfit, only figures that are all but zero look loose
 GOOD, FAIR = 0.99, 0.9  # shares of the motion explained
 # Gravity this uncertain is dropped, if the misfit without it stays within this factor.
 DOUBTFUL, NEARLY_AS_WELL = 0.15, 1.2
@@ -239,7 +240,7 @@ def _cautions(name: str, found: dict[str, Any]) -> list[str]:
         for key, s in shares.items()
         if s > LOOSE and (s < 0.5 or key == "inertia")
     ]
-    if loose and not cautions:
+    if loose and not cautions and found["rms_residual"] > EXACT:
         cautions.append(
             f"{name}: this log only gives {', '.join(loose)}; a longer, livelier one helps"
         )
