@@ -35,6 +35,7 @@ MATHS = (
     "clock_lab.replaying",
     "clock_lab.scoring",
 )
+INDICES = ("first", "last", "slot")  # unsigned fields spare the checks for a negative index
 LOAD_TIME = 1.0  # s to import Numba and load what it has compiled
 # Nothing here allocates, so reference counting is off; nothing divides by zero, so are its checks.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -52,8 +53,8 @@ def interpreted_is_quicker(seconds: float) -> bool:
 
 @cache
 def _layout(kind: type) -> tuple[np.dtype, Callable[[Any], tuple[Any, ...]]]:
-    dtype = np.dtype([(field.name, field.type) for field in fields(kind)], align=True)
-    return dtype, attrgetter(*(field.name for field in fields(kind)))
+    types = {f.name: np.uint32 if f.name in INDICES else f.type for f in fields(kind)}
+    return np.dtype(list(types.items()), align=True), attrgetter(*types)
 
 
 def records(items: Sequence[Any]) -> np.ndarray:
