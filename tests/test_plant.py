@@ -235,7 +235,7 @@ def test_noise_is_normal_independent_and_repeats_with_its_seed():
     )
     assert np.array_equal(first.rows, again.rows)
     hour = first["hour_joint.measured"]
-    assert stats.kstest(hour, "norm", (0, 0.01)).pvalue > 0.01
+    assert stats.kstest(hour / 0.01, "norm").pvalue > 0.01
     for unrelated in (
         first["minute_joint.measured"],
         other["hour_joint.measured"],

@@ -96,9 +96,9 @@ def test_without_lockstep_one_message_moves_a_hand_until_the_timeout(rig):
 def test_two_controllers_on_one_joint_are_named(rig):
     run = rig.run()
     rig.outside_controller()
-    rig.until(lambda: "two controllers drive" in run.output)
+    rig.until(lambda: "outside_controller" in run.output)  # its name may come after its commands
+    assert "two controllers drive" in run.output
     assert f"/{rig.namespace}/joint_commands" in run.output
-    assert "outside_controller" in run.output
 
 
 def test_two_simulators_on_the_same_topics_are_named(rig):

@@ -23,6 +23,12 @@ def _process(endpoint: Any) -> Gid:
     return tuple(endpoint.endpoint_gid[:12])  # DDS starts an endpoint's id with its participant's
 
 
+def _name(endpoint: Any) -> str:
+    if endpoint.node_name == "_NODE_NAME_UNKNOWN_":
+        return "a node that has not said its name"
+    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
+
+
 def _node(endpoint: Any) -> tuple[Gid, str, str]:
     return _process(endpoint), endpoint.node_namespace, endpoint.node_name
 
@@ -74,7 +80,7 @@ class Audience:
             self._readers_changed_at = now
         self._drivers, self._driver_nodes, self._readers = drivers, set(found), viewers
         self._all_local = all(process in self._own for process, _, _ in found)
-        self.writers = sorted(f"{w.node_namespace.rstrip('/')}/{w.node_name}" for w in writers)
+        self.writers = sorted(map(_name, writers))
         self.engaged |= self._complete() and not self.unserved_driver()
         timed = {_node(reader) for reader in self._readers_of(self._clock)}
         self.sole_driver_reads_clock = len(found) == 1 and found.keys() <= timed

@@ -20,11 +20,13 @@ SERVICE_INTERVAL = 0.01  # s between looks at services and parameters while the 
 EVENT_INTERVAL = 1.0  # s between looks at what only the executor can see, such as QoS events
 SHORT_WAIT = 0.002  # s; after three waits shorter than this, the next is polled through
 
+_executors: list[SingleThreadedExecutor] = []
+
 
 def executor_for(nodes: Sequence[PolledNode]) -> SingleThreadedExecutor:
-    """It ends with rclpy; left to the garbage collector, it can print a traceback."""
+    """It ends with `ros_context`; left to the garbage collector, it can print a traceback."""
     executor = SingleThreadedExecutor()
-    executor.context.on_shutdown(executor.shutdown)
+    _executors.append(executor)
     for node in nodes:
         executor.add_node(node)
     return executor
@@ -107,6 +109,8 @@ def ros_context(arguments: list[str] | None = None) -> Iterator[list[PolledNode]
     try:
         yield nodes
     finally:
+        while _executors:
+            _executors.pop().shutdown()
         for node in nodes:
             node.destroy_node()
         # Uninstalling would leave Ctrl-C unhandled for a moment, though rclpy installed nothing.
