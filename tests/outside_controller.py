@@ -62,7 +62,8 @@ node.create_subscription(JointState, "joint_states", answer, 10)
 if options.now:
     node.create_subscription(Clock, "clock", lambda _: None, 1)
 time.sleep(options.late)
-rclpy.spin_until_future_complete(node, Future(), timeout_sec=options.listen)
+if options.listen:
+    rclpy.spin_until_future_complete(node, Future(), timeout_sec=options.listen)
 if options.array:
     publisher = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
 else:

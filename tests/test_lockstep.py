@@ -152,7 +152,7 @@ def test_a_state_repeated_for_a_restarted_controller_does_not_put_the_other_behi
     driver = Driver(rig, "joint_commands", JointState)
     driver.answer(JointState(name=["hour_joint"], effort=[0.01]))
     other.signal()
-    other.finish()
+    rig.until(lambda: other.ended)
     driver.publisher.publish(JointState(name=["hour_joint"], effort=[0.02]))
     rig.until(lambda: "waiting for 1 more" in run.output and seconds(driver.states[-1]) > 0)
     if "at 0.04 s" in run.output:  # the other had answered before it left
