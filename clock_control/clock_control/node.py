@@ -131,16 +131,10 @@ class ControllerNode(PolledNode):
 
     def _on_targets(self, message: Joints, _: object) -> None:
         """Positions replace the named joints' references. A message with no names restores all."""
-        topic, names = self._targets.topic, message.name
+        topic, names, angles = self._targets.topic, message.name, message.position
         rates = message.velocity or [0.0] * len(names)
-        angles = message.position
-        if not len(names) == len(angles) == len(rates) or not all(
-            abs(value) < 1e9 for value in (*angles, *rates)
-        ):
-            self.warn(topic, f"dropped a message on {topic}: each name needs one finite position")
+        if not self.accepts(topic, names, self._names, position=angles, velocity=rates):
             return
-        if strangers := sorted(set(names) - self._slots.keys()):
-            self.warn(topic, f"{topic} names unknown joints: {', '.join(strangers)}")
         targets = dict(zip(names, zip(angles, rates, strict=True), strict=True))
         for loop in self.control.loops:
             loop.overridden = loop.overridden and bool(names)

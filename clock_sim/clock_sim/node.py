@@ -228,14 +228,9 @@ class SimNode(PolledNode):
         return f"a command for {joints} from {writers}{hint * audience.sole_driver_reads_clock}"
 
     def _on_disturbance(self, message: Joints, _: object) -> None:
-        topic, names = self._pushes.topic, self.machine.names
-        if len(message.effort) != len(message.name) or not all(
-            abs(e) < 1e9 for e in message.effort
-        ):
-            self.warn(topic, f"dropped a message on {topic}: each name needs one finite effort")
+        names = self.machine.names
+        if not self.accepts(self._pushes.topic, message.name, names, effort=message.effort):
             return
-        if strangers := sorted(set(message.name) - set(names)):
-            self.warn(topic, f"{topic} names unknown joints: {', '.join(strangers)}")
         torques = dict(zip(message.name, message.effort, strict=True))
         for joint in self.plant.joints:
             joint.disturbance = torques.get(names[joint.slot], joint.disturbance)

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
 
@@ -40,6 +40,22 @@ class PolledNode(Node):
         if (now := monotonic()) >= self._quiet_until.get(kind, 0.0):
             self._quiet_until[kind] = now + WARNING_INTERVAL
             self.get_logger().warning(text)
+
+    def accepts(
+        self,
+        topic: str,
+        names: Sequence[str],
+        known: Iterable[str],
+        **columns: Sequence[float],
+    ) -> bool:
+        """Has a user's message one usable value per name in each column? Warns of what is wrong."""
+        for what, values in columns.items():
+            if len(values) != len(names) or not all(abs(value) < 1e9 for value in values):
+                self.warn(topic, f"dropped a message on {topic}: each name needs one finite {what}")
+                return False
+        if strangers := sorted(set(names).difference(known)):
+            self.warn(topic, f"{topic} names unknown joints: {', '.join(strangers)}")
+        return True
 
 
 @contextmanager
