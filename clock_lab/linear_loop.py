@@ -83,11 +83,14 @@ class LinearLoop:
         By the argument principle, it is if its characteristic polynomial in 1/z makes no net turn.
         """
         slopes = np.array([self._slopes(gains) for gains in candidates])[..., None]
-        responses = [np.array(-1.0)]  # of the angle to an error, then of each part of the memory
+        responses = {0: np.array(-1.0)}  # to an error: of the angle, then of the memory in use
         for i in range(len(MEMORY)):
-            drive = sum(slopes[:, k, i] * x for k, x in enumerate(responses))
-            responses.append(drive / (self._shift + (1 - slopes[:, i + 1, i])))
-        loop = responses[-1] * (1 + self._shift) * self._plant
+            if drives := [
+                slopes[:, k, i] * x for k, x in responses.items() if slopes[:, k, i].any()
+            ]:
+                responses[i + 1] = sum(drives) / (self._shift + (1 - slopes[:, i + 1, i]))
+        effort = responses.get(len(MEMORY), np.zeros((len(candidates), 1)))
+        loop = effort * ((1 + self._shift) * self._plant)
         characteristic = (1 + loop) * self._poles
         turn = np.angle(characteristic[:, 1:] * characteristic[:, :-1].conj()).sum(axis=1)
         # Where the delay spins the phase too fast to follow, any gain above 1 is unstable.
