@@ -12,6 +12,7 @@ import psutil
 import rclpy
 from rosgraph_msgs.msg import Clock
 
+from startup import PUBLISHES
 from timing import CLOCK, running
 
 
@@ -48,11 +49,12 @@ def keep_time(minutes: float, *settings: str) -> None:
 
 
 def unheard_load() -> None:
-    with running(CLOCK, "run") as run:
-        time.sleep(2)
-        print(
-            f"clock run, with no subscriber: {psutil.Process(run.pid).cpu_percent(60):.1f}% of a core"
-        )
+    commands = {"a bare publisher": (sys.executable, "-c", PUBLISHES), "clock run": (CLOCK, "run")}
+    for name, command in commands.items():
+        with running(*command) as run:
+            time.sleep(2)
+            load = psutil.Process(run.pid).cpu_percent(60)
+            print(f"{name}, with no subscriber: {load:.1f}% of a core")
 
 
 def million_steps() -> None:

@@ -112,6 +112,7 @@ class SimNode(PolledNode):
             self._survey(now)
         self._wake_at = self._next_move(now)
         if now < self._wake_at:
+            self.paced = self._wake_at < math.inf and not self._commands.awaited
             return busy
         if self._sent_at is not None:
             self._move(now)

@@ -25,6 +25,7 @@ class PolledNode(Node):
                 automatically_declare_parameters_from_overrides=True,
             )
         self.finished = False  # a finished node ends the loop
+        self.paced = False  # until `wake_at`, no message can make the loop go on
         self._quiet_until: dict[str, float] = {}
 
     def poll(self, now: float) -> bool:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from time import monotonic
+from time import monotonic, sleep
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -15,7 +15,7 @@ from clock_description.errors import InputError
 from clock_description.ros.node import PolledNode
 from clock_description.ros.signals import Stop
 
-LONGEST_WAIT = 0.1  # s; a signal is noticed within this time
+LONGEST_WAIT = 0.1  # s; a signal or a service call is noticed within this time
 SERVICE_INTERVAL = 0.01  # s between looks at services and parameters while the loop is busy
 EVENT_INTERVAL = 1.0  # s between looks at what only the executor can see, such as QoS events
 SHORT_WAIT = 0.002  # s; after three waits shorter than this, the next is polled through
@@ -42,7 +42,7 @@ class Spinner:
     def __init__(self, nodes: Sequence[PolledNode], stop: Stop) -> None:
         self._nodes, self._stop = nodes, stop
         self._executor = executor_for(nodes)
-        self._look_at = self._events_at = 0.0
+        self._look_at = self._events_at = self._quiet_at = 0.0
         self._short_waits = 0
 
     def spin(self, until: Callable[[], bool] | None = None) -> bool:
@@ -66,14 +66,29 @@ class Spinner:
                 self._executor.spin_once(0)
                 ready, self._events_at = False, now + EVENT_INTERVAL
             elif not busy and (self._short_waits < 3 or now - idle_since > SHORT_WAIT):
-                wake_at = min(node.wake_at() for node in nodes)
-                ready = self._wait(min(max(wake_at - monotonic(), 0.0), LONGEST_WAIT))
+                ready = self._rest()
             elif now >= self._look_at:
                 if self._wait(0.0):
                     self._executor.spin_once(0)
             elif not busy:
                 os.sched_yield()
         return False
+
+    def _rest(self) -> bool:
+        """Sleep until a node is due or something is ready. Is something?
+
+        Filling a wait set costs a third of a step, so while only the wall clock is awaited, most
+        rests do without one.
+        """
+        wake_at = min(node.wake_at() for node in self._nodes)
+        timeout = min(max(wake_at - monotonic(), 0.0), LONGEST_WAIT)
+        if wake_at < self._quiet_at + LONGEST_WAIT and any(node.paced for node in self._nodes):
+            sleep(timeout)
+            self._look_at = wake_at + SERVICE_INTERVAL
+            return False
+        if not (ready := self._wait(timeout)):
+            self._quiet_at = monotonic()
+        return ready
 
     def _wait(self, timeout: float) -> bool:
         """Sleep until a message, a call, a reply or a timer is ready. Is one?"""
