@@ -18,7 +18,7 @@ from clock_description.kinds import (
 )
 from clock_description.mechanics import Joint, hooke, largest_gravity_torque
 from clock_description.settings import Setting, Settings, each_joint, given_or
-from clock_description.urdf import Robot, load_robot
+from clock_description.urdf import Robot, UrdfJoint, load_robot
 
 MAX_CLOCKS = 2000
 
@@ -192,8 +192,12 @@ def _drive(group: list[tuple[Body, Joint]], own: Mapping[str, Any]) -> Drive:
             lower, upper = max(lower, low), min(upper, high)
     if lower >= upper:
         raise InputError(f"the limits of {motor.name!r} and its mimic joints leave no room to move")
-    limit = given_or(own["motor_torque"], motor.effort)
-    return Drive(motor.name, joints, limit, motor.velocity, lower, upper)
+    return Drive(motor.name, joints, motor_limit(motor, own), motor.velocity, lower, upper)
+
+
+def motor_limit(joint: UrdfJoint, own: Mapping[str, Any]) -> float:
+    """The most torque [N·m] that a joint's motor gives, under that joint's settings."""
+    return float(given_or(own["motor_torque"], joint.effort))
 
 
 def flatten(drives: list[Drive]) -> tuple[list[Joint], list[tuple[int, int]]]:

@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 
 from clock_description.errors import InputError
 from clock_description.kinds import Value
-from clock_description.machine import build_machine
+from clock_description.machine import build_machine, motor_limit
 from clock_description.ros import topics
 from clock_description.ros.inbox import Inbox
 from clock_description.ros.node import PolledNode
@@ -236,22 +236,26 @@ class SimNode(PolledNode):
         for joint in self.plant.joints:
             joint.disturbance = torques.get(names[joint.slot], joint.disturbance)
 
+    def _limits(self, settings: Settings) -> dict[str, float]:
+        joints = self.machine.robot.joints
+        names = (drive.name for drive in self.machine.drives)
+        return {name: motor_limit(joints[name], settings.of(name)) for name in names}
+
     def _resolve(self, settings: Settings) -> dict[str, Value]:
         if settings["speed"] == 0 and not self._lockstep:
             raise InputError("speed 0 needs lockstep, and this run started without it")
-        drives = build_machine(settings, self.machine.robot).drives
-        limits = {f"{drive.name}.motor_torque": drive.effort_limit for drive in drives}
+        limits = {f"{name}.motor_torque": limit for name, limit in self._limits(settings).items()}
         return {"lockstep": self._lockstep, **limits}
 
     def _apply(self, settings: Settings) -> None:
-        drives = build_machine(settings, self.machine.robot).drives
-        for motor, drive in zip(self.plant.motors, drives, strict=True):
-            if drive.effort_limit > motor.effort_limit:
+        limits = self._limits(settings).items()
+        for motor, (name, limit) in zip(self.plant.motors, limits, strict=True):
+            if limit > motor.effort_limit:
                 self.get_logger().info(
-                    f"{drive.name} has a stronger motor now; a controller uses it once its own "
+                    f"{name} has a stronger motor now; a controller uses it once its own "
                     "limit, such as max_effort, is raised too"
                 )
-            motor.effort_limit = drive.effort_limit
+            motor.effort_limit = limit
         self._commands.limits_changed()
         if settings["paused"] != self.paused:
             (self.pause if settings["paused"] else self.resume)()
