@@ -6,7 +6,7 @@
   <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
   <license>MIT</license>
 
-  <exec_depend>clock_description</exec_depend>
+  <exec_depend>clock_core</exec_depend>
   <exec_depend>clock_sim</exec_depend>
   <exec_depend>clock_control</exec_depend>
   <exec_depend>launch</exec_depend>

@@ -6,7 +6,7 @@
   <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
   <license>MIT</license>
 
-  <exec_depend>clock_description</exec_depend>
+  <exec_depend>clock_core</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>

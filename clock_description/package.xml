@@ -2,16 +2,11 @@
 <package format="3">
   <name>clock_description</name>
   <version>0.1.0</version>
-  <description>The clock's URDF, meshes and CAD data, and the mechanics derived from a URDF.</description>
+  <description>The clock's URDF, meshes and CAD data.</description>
   <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
   <license>MIT</license>
 
-  <exec_depend>rclpy</exec_depend>
-  <exec_depend>rcl_interfaces</exec_depend>
-  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>xacro</exec_depend>
-  <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

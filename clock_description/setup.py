@@ -1,11 +1,11 @@
 from glob import glob
 
-from setuptools import find_packages, setup
+from setuptools import setup
 
 setup(
     name="clock_description",
     version="0.1.0",
-    packages=find_packages(),
+    packages=[],
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_description"]),
         ("share/clock_description", ["package.xml"]),

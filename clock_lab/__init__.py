@@ -10,16 +10,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clock_description.errors import InputError
-    from clock_lab.gear_trains import find_gears, gears
-    from clock_lab.identification import identify
-    from clock_lab.inspection import inspect
-    from clock_lab.logs import report
-    from clock_lab.simulation import simulate
-    from clock_lab.stability import margins
-    from clock_lab.sweeping import sweep
-    from clock_lab.trace import Trace
-    from clock_lab.tuning import tune
+    from clock_core.errors import InputError
+    from clock_lab.analysis.inspect import inspect
+    from clock_lab.analysis.margins import margins
+    from clock_lab.analysis.sweep import sweep
+    from clock_lab.analysis.tune import tune
+    from clock_lab.clockwork.gear_trains import find_gears, gears
+    from clock_lab.identification.identify import identify
+    from clock_lab.offline.simulation import simulate
+    from clock_lab.traces.logs import report
+    from clock_lab.traces.trace import Trace
 
 __all__ = [
     "InputError",
@@ -35,17 +35,17 @@ __all__ = [
     "tune",
 ]
 _HOMES = {
-    "InputError": "clock_description.errors",
-    "Trace": "clock_lab.trace",
-    "find_gears": "clock_lab.gear_trains",
-    "gears": "clock_lab.gear_trains",
-    "identify": "clock_lab.identification",
-    "inspect": "clock_lab.inspection",
-    "margins": "clock_lab.stability",
-    "report": "clock_lab.logs",
-    "simulate": "clock_lab.simulation",
-    "sweep": "clock_lab.sweeping",
-    "tune": "clock_lab.tuning",
+    "InputError": "clock_core.errors",
+    "Trace": "clock_lab.traces.trace",
+    "find_gears": "clock_lab.clockwork.gear_trains",
+    "gears": "clock_lab.clockwork.gear_trains",
+    "identify": "clock_lab.identification.identify",
+    "inspect": "clock_lab.analysis.inspect",
+    "margins": "clock_lab.analysis.margins",
+    "report": "clock_lab.traces.logs",
+    "simulate": "clock_lab.offline.simulation",
+    "sweep": "clock_lab.analysis.sweep",
+    "tune": "clock_lab.analysis.tune",
 }
 
 

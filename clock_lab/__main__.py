@@ -1,3 +1,3 @@
-from clock_lab.main import main
+from clock_lab.cli.main import main
 
 raise SystemExit(main())

@@ -13,11 +13,11 @@ from clock_bringup.network import network_notice, node_environment
 from clock_bringup.wiring import loop_nodes
 from clock_control.control import control_axis
 from clock_control.node import ControllerNode
-from clock_description.ros.node import PolledNode
-from clock_description.ros.spinner import ros_context
-from clock_description.settings import Settings
-from clock_lab.kernel import read_sensors, write_row
-from clock_lab.trace import column_names, trace_writer
+from clock_core.ros.node import PolledNode
+from clock_core.ros.spinner import ros_context
+from clock_core.settings.values import Settings
+from clock_lab.offline.maths.kernel import read_sensors, write_row
+from clock_lab.traces.trace import column_names, trace_writer
 from clock_sim.node import SimNode
 
 

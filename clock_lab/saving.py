@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from clock_description.errors import InputError
+from clock_core.errors import InputError
 
 FilePath = str | os.PathLike[str]
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from clock_lab import gears, simulate, sweep
-from clock_lab.manual import settings_tables
+from clock_lab.cli.manual import settings_tables
 
 DOCS = Path(__file__).resolve().parent
 ARM_CASES = {

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 from clock_bringup.scenario import load_settings
 from clock_control.control import Control
 from clock_control.settings import GAIN_SETTINGS, build_control, control_notices
-from clock_description.errors import InputError
-from clock_description.machine import Machine, build_machine
-from clock_description.settings import Settings
-from clock_description.urdf import Robot
-from clock_sim.plant import Plant
-from clock_sim.settings import MOTOR_SETTINGS, build_plant, in_lockstep
+from clock_core.errors import InputError
+from clock_core.model.machine import Machine, build_machine
+from clock_core.model.urdf import Robot
+from clock_core.settings.values import Settings
+from clock_sim.build import build_plant
+from clock_sim.maths.plant import Plant
+from clock_sim.settings import MOTOR_SETTINGS, in_lockstep
 
 _NEED_A_MOTOR = {"motor_torque", *(s.name for s in (*MOTOR_SETTINGS, *GAIN_SETTINGS))}
 
@@ -23,16 +24,16 @@ class Experiment(NamedTuple):
     control: Control
 
     def notices(self) -> list[str]:
-        return self.machine.notices() + control_notices(self.control, self.machine.drives)
+        return self.machine.notices() + control_notices(self.control, self.machine.coordinates)
 
 
 def build_experiment(settings: Settings, robot: Robot | None = None) -> Experiment:
     """Raises InputError for anything that a node would refuse later."""
     in_lockstep(settings)
     machine = build_machine(settings, robot)
-    if len(machine.drives) < len(machine.names):
+    if len(machine.coordinates) < len(machine.names):
         _check_mimic_joints(settings, machine)
-    control = build_control(settings, machine, machine.drives)
+    control = build_control(settings, machine, machine.coordinates)
     return Experiment(settings, machine, build_plant(settings, machine), control)
 
 
@@ -42,7 +43,7 @@ def load_experiment(overrides: Mapping[str, Any]) -> Experiment:
 
 def _check_mimic_joints(settings: Settings, machine: Machine) -> None:
     """A motor's setting on a joint without a motor would do nothing, silently."""
-    motors = {machine.names[j.slot]: d.name for d in machine.drives for j in d.joints[1:]}
+    motors = {machine.names[j.slot]: d.name for d in machine.coordinates for j in d.joints[1:]}
     for key, value in settings.given.items():
         joint, _, name = key.rpartition(".")
         if joint in motors and name in _NEED_A_MOTOR:

@@ -21,8 +21,8 @@ from clock_bringup.rviz import rviz_config, wants_rviz
 from clock_bringup.scenario import load_settings
 from clock_bringup.settings import DEFAULTS
 from clock_bringup.wiring import NodeSpec, loop_nodes, state_publisher
-from clock_description.settings import Settings
-from clock_description.urdf import Robot, load_robot
+from clock_core.model.urdf import Robot, load_robot
+from clock_core.settings.values import Settings
 from launch import Action, LaunchContext, LaunchDescription
 
 VIEW_ARGUMENTS = ("scenario", "model", "count", "namespace", "network", "rviz")

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from clock_description.errors import InputError
-from clock_description.files import share
+from clock_core.errors import InputError
+from clock_core.files import share
 
 LOCAL_PROCESSES = 120  # DDS has ports for this many in one domain
 _WIDENING = (
@@ -45,7 +45,7 @@ def node_environment(network: str, inherited: Mapping[str, str], scratch: Path) 
         f"<locator><udpv4><address>127.0.0.1</address><port>{port}</port></udpv4></locator>"
         for port in reversed(ports)
     )
-    template = (share("clock_bringup", __file__) / "config/loopback.xml").read_text("utf-8")
+    template = (share("clock_bringup") / "config/loopback.xml").read_text("utf-8")
     profile = scratch / "loopback.xml"
     profile.write_text(template.format(peers=peers), "utf-8")
     return environment | {

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import yaml
 
 from clock_bringup.wiring import frame_prefix
-from clock_description.files import share
-from clock_description.framing import framing
-from clock_description.settings import Settings, given_or
-from clock_description.urdf import Robot
+from clock_core.files import share
+from clock_core.model.framing import framing
+from clock_core.model.urdf import Robot
+from clock_core.settings.values import Settings, given_or
 
 
 def wants_rviz(settings: Settings, environment: Mapping[str, str]) -> bool:
@@ -18,7 +18,7 @@ def wants_rviz(settings: Settings, environment: Mapping[str, str]) -> bool:
 
 def rviz_config(robot: Robot, namespace: str) -> str:
     """A dial is seen upright and face on; any other model from the side and above."""
-    config = yaml.safe_load((share("clock_bringup", __file__) / "config/clock.rviz").read_bytes())
+    config = yaml.safe_load((share("clock_bringup") / "config/clock.rviz").read_bytes())
     manager = config["Visualization Manager"]
     manager["Global Options"]["Fixed Frame"] = frame_prefix(namespace) + robot.root
     manager["Displays"][0]["TF Prefix"] = namespace

@@ -12,10 +12,10 @@ import yaml
 
 from clock_bringup.settings import DEFAULTS, WIRING_SETTINGS
 from clock_control.settings import JOINTS
-from clock_description.errors import InputError
-from clock_description.files import bundled, locate, share
-from clock_description.settings import ROS_PARAMETERS, Settings
-from clock_description.urdf import bundled_models
+from clock_core.errors import InputError
+from clock_core.files import bundled, locate, share
+from clock_core.model.urdf import bundled_models
+from clock_core.settings.values import ROS_PARAMETERS, Settings
 from clock_sim.settings import REPEATABLE
 
 MAX_MEGABYTES = 5
@@ -39,7 +39,7 @@ class _Loader(yaml.BaseLoader):
 
 @cache
 def bundled_scenarios() -> dict[str, Path]:
-    return bundled(share("clock_bringup", __file__) / "scenarios", ".yaml")
+    return bundled(share("clock_bringup") / "scenarios", ".yaml")
 
 
 def load_settings(overrides: Mapping[str, Any]) -> Settings:

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from clock_control.settings import CONTROL_SETTINGS, REFERENCE_SETTINGS
-from clock_description.kinds import FLAG, TEXT, Kind, choice
-from clock_description.machine import SETTINGS as MACHINE_SETTINGS
-from clock_description.settings import Setting, Settings
+from clock_core.model.machine import SETTINGS as MACHINE_SETTINGS
+from clock_core.settings.kinds import FLAG, TEXT, Kind, choice
+from clock_core.settings.values import Setting, Settings
 from clock_sim.settings import PLANT_SETTINGS, RUN_SETTINGS
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from clock_bringup.experiment import Experiment
 from clock_control import settings as control
-from clock_description.errors import InputError
-from clock_description.row import place_in_row
-from clock_description.urdf import bundled_models
+from clock_core.errors import InputError
+from clock_core.model.row import place_in_row
+from clock_core.model.urdf import bundled_models
 from clock_sim import settings as sim
 
 MAX_CONTROLLER_NODES = 64
@@ -47,7 +47,7 @@ def loop_nodes(experiment: Experiment) -> list[NodeSpec]:
 def _controller_groups(experiment: Experiment) -> dict[str, list[str]]:
     """The joints of each controller node: one node in all, or one for each clock of a row."""
     groups: dict[str, list[str]] = {}
-    for drive in experiment.machine.drives:
+    for drive in experiment.machine.coordinates:
         place = place_in_row(drive.name) if experiment.settings["controller"] == "row" else None
         groups.setdefault(f"clock{place[0] if place else ''}_controller", []).append(drive.name)
     if len(groups) > MAX_CONTROLLER_NODES:

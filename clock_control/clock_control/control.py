@@ -6,7 +6,7 @@ from typing import NamedTuple
 from clock_control.laws import Gains, apply_law
 from clock_control.loop import Loop
 from clock_control.references import Shape, apply_reference
-from clock_description.mechanics import Axis, Joint, clip
+from clock_core.maths.mechanics import Axis, Joint, clip
 
 
 class Control(NamedTuple):

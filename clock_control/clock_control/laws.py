@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 from clock_control.loop import Loop
-from clock_description import mechanics
-from clock_description.mechanics import Axis, clip, largest_gravity_torque, loads, sign
+from clock_core.maths import mechanics
+from clock_core.maths.mechanics import Axis, clip, largest_gravity_torque, loads, sign
 
 
 @dataclass(slots=True)

@@ -8,15 +8,15 @@ from sensor_msgs.msg import JointState
 
 from clock_control.control import Control, control_axis
 from clock_control.settings import JOINTS, SETTINGS, build_control, control_notices, local_time
-from clock_description.errors import InputError, unknown
-from clock_description.kinds import Value
-from clock_description.machine import build_machine
-from clock_description.ros import topics
-from clock_description.ros.inbox import Inbox
-from clock_description.ros.node import PolledNode
-from clock_description.ros.parameters import LiveParameters, take_overrides
-from clock_description.ros.wire import Joints, Layout
-from clock_description.settings import Settings
+from clock_core.errors import InputError, unknown
+from clock_core.model.machine import build_machine
+from clock_core.ros import topics
+from clock_core.ros.inbox import Inbox
+from clock_core.ros.node import PolledNode
+from clock_core.ros.parameters import LiveParameters, take_overrides
+from clock_core.ros.wire import Joints, Layout
+from clock_core.settings.kinds import Value
+from clock_core.settings.values import Settings
 
 UNIX_STAMPS = 10**18  # ns; a stamp after 2001 is a date, not a simulator's time
 MAX_ANGLE = 1e15  # rad; a reading beyond this is no angle
@@ -37,7 +37,7 @@ class ControllerNode(PolledNode):
         self._stamp = 0  # of the latest state
         settings = self._settle(settings)
         machine = build_machine(settings)
-        drives = {drive.name: drive for drive in machine.drives}
+        drives = {drive.name: drive for drive in machine.coordinates}
         self._driven = settings["joints"].split(",") if settings["joints"] else list(drives)
         for joint in set(self._driven) - set(drives):
             raise unknown("driven joint", joint, drives)
@@ -158,7 +158,7 @@ class ControllerNode(PolledNode):
 
     def _build(self, settings: Settings) -> Control:
         machine = build_machine(settings, self._robot)
-        drives = {drive.name: drive for drive in machine.drives}
+        drives = {drive.name: drive for drive in machine.coordinates}
         return build_control(settings, machine, [drives[joint] for joint in self._driven])
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:

@@ -11,9 +11,12 @@ from clock_control.control import Control
 from clock_control.laws import LAWS, Gains
 from clock_control.loop import Loop
 from clock_control.references import REFERENCES, TIMEKEEPERS, Shape
-from clock_description import machine as description
-from clock_description.errors import InputError, unknown
-from clock_description.kinds import (
+from clock_core.errors import InputError, unknown
+from clock_core.maths.mechanics import largest_gravity_torque, loads
+from clock_core.model import machine as description
+from clock_core.model.machine import Coordinate, Machine, flatten
+from clock_core.model.row import place_in_row
+from clock_core.settings.kinds import (
     NOT_NEGATIVE,
     TEXT,
     TIME_OF_DAY,
@@ -23,10 +26,7 @@ from clock_description.kinds import (
     number,
     seconds_of_day,
 )
-from clock_description.machine import Drive, Machine, flatten
-from clock_description.mechanics import largest_gravity_torque, loads
-from clock_description.row import place_in_row
-from clock_description.settings import Setting, Settings, each_joint, given_or
+from clock_core.settings.values import Setting, Settings, each_joint, given_or
 
 LAW_NAMES = [law.__name__ for law in LAWS]
 REFERENCE_NAMES = [reference.__name__ for reference in REFERENCES]
@@ -98,7 +98,7 @@ def local_time(seconds_ago: float = 0.0) -> str:
     return (datetime.now() - timedelta(seconds=seconds_ago % 86400)).strftime("%H:%M:%S.%f")[:-3]
 
 
-def build_control(settings: Settings, machine: Machine, drives: list[Drive]) -> Control:
+def build_control(settings: Settings, machine: Machine, drives: list[Coordinate]) -> Control:
     """Loops for some or all of a machine's axes. With controller:=none they only aim."""
     slots = {name: slot for slot, name in enumerate(machine.names)}
     joints, spans = flatten(drives)
@@ -121,7 +121,7 @@ def build_control(settings: Settings, machine: Machine, drives: list[Drive]) -> 
     )
 
 
-def _gains(own: Mapping[str, Any], drive: Drive) -> Gains:
+def _gains(own: Mapping[str, Any], drive: Coordinate) -> Gains:
     law = own["controller"]
     gains = Gains(0 if law == "none" else LAW_NAMES.index(law), *(own[name] for name in _GAINS))
     gains.max_effort = 0.0 if law == "none" else given_or(gains.max_effort, drive.effort_limit)
@@ -138,7 +138,7 @@ def _revolution(settings: Settings, joint: str) -> float:
 
 
 def _shape(
-    settings: Settings, names: list[str], slots: dict[str, int], drive: Drive, start: float
+    settings: Settings, names: list[str], slots: dict[str, int], drive: Coordinate, start: float
 ) -> Shape:
     # The reference is for the joint behind a Hooke's joint, or else for the motor's own. To tell
     # the time, the slowest hand leads: only it knows how many turns the others need.
@@ -164,7 +164,7 @@ def _shape(
     )
 
 
-def control_notices(control: Control, drives: list[Drive]) -> list[str]:
+def control_notices(control: Control, drives: list[Coordinate]) -> list[str]:
     """Where a reference cannot be followed, or asks for nothing."""
     notices, idle = [], []
     for drive, shape, gains in zip(drives, control.shapes, control.gains, strict=True):
@@ -189,7 +189,7 @@ def control_notices(control: Control, drives: list[Drive]) -> list[str]:
     return notices
 
 
-def cam_torque(shape: Shape, drive: Drive) -> float:
+def cam_torque(shape: Shape, drive: Coordinate) -> float:
     """The peak torque of a cam's motion: inertia · 4·lift/time², with friction and gravity."""
     if shape.revolution:
         height, time = math.tau * shape.tick / shape.revolution, shape.cam_rise

@@ -1,6 +1,6 @@
 <?xml version="1.0"?>
 <!-- The five kinds of clock in a row: their hands weigh 100, 130, 80, 110 and 90%.
-     clock_description.row repeats and places them for any count. -->
+     clock_core.model.row repeats and places them for any count. -->
 <robot name="row" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="parts.xacro"/>
   <link name="base_link"/>

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from clock_description.bodies import assemble
-from clock_description.row import place_in_row
-from clock_description.urdf import Robot
+from clock_core.model.bodies import assemble
+from clock_core.model.row import place_in_row
+from clock_core.model.urdf import Robot
 
 JOINTS_PER_GROUP = 4
 

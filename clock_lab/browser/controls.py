@@ -3,7 +3,7 @@
 import re
 
 from clock_control.settings import local_time
-from clock_description.kinds import seconds_of_day
+from clock_core.settings.kinds import seconds_of_day
 from clock_lab.browser.link import SIM, Link
 from clock_lab.browser.page import Page
 

@@ -12,9 +12,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from clock_description.ros import topics
-from clock_description.ros.node import PolledNode
-from clock_description.ros.spinner import executor_for
+from clock_core.ros import topics
+from clock_core.ros.node import PolledNode
+from clock_core.ros.spinner import executor_for
 from clock_lab.browser.calls import Calls
 
 SIM = "clock_sim"

@@ -7,8 +7,8 @@ import numpy as np
 import viser
 from viser.transforms import SO3
 
-from clock_description.framing import framing
-from clock_description.urdf import Pose, Robot, UrdfJoint, rotation_about
+from clock_core.model.framing import framing
+from clock_core.model.urdf import Pose, Robot, UrdfJoint, rotation_about
 from clock_lab.browser.shapes import Shape
 
 FIELD_OF_VIEW = math.radians(30)  # vertical; narrow, so that raised hands still read true

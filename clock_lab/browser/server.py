@@ -12,7 +12,7 @@ import viser
 from websockets.asyncio import server as websocket_server
 from websockets.http11 import Request, Response
 
-from clock_description.errors import InputError
+from clock_core.errors import InputError
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 8080

@@ -9,9 +9,9 @@ import numpy as np
 import trimesh
 from ament_index_python.packages import get_package_share_path
 
-from clock_description import files
-from clock_description.errors import InputError
-from clock_description.urdf import Robot, numbers, origin
+from clock_core import files
+from clock_core.errors import InputError
+from clock_core.model.urdf import Robot, numbers, origin
 
 GREY = (0.6, 0.6, 0.65, 1.0)
 SHORTEST_STAND_IN = 0.1  # m
@@ -100,7 +100,7 @@ def _locate(name: str) -> Path | None:
         if scheme == "file":
             paths = [Path(rest), Path(unquote(rest))]
         elif scheme == "package" and package == "clock_description":
-            paths = [files.share(package, files.__file__) / inside]
+            paths = [files.share(package) / inside]
         elif scheme == "package":
             paths = [get_package_share_path(package) / inside]
         else:

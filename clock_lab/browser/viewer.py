@@ -8,9 +8,9 @@ from typing import Any
 
 import viser
 
-from clock_description.errors import InputError
-from clock_description.ros import topics
-from clock_description.urdf import Robot, parse_robot
+from clock_core.errors import InputError
+from clock_core.model.urdf import Robot, parse_robot
+from clock_core.ros import topics
 from clock_lab.browser.axes import Axis, grouped_axes, plant_parameters
 from clock_lab.browser.controls import Controls
 from clock_lab.browser.group import Group

@@ -9,9 +9,9 @@ from typing import NoReturn
 from clock_control.control import observe
 from clock_control.laws import Gains, hold_speed
 from clock_control.loop import Loop
-from clock_description.errors import InputError
-from clock_description.machine import Drive
-from clock_description.mechanics import clip
+from clock_core.errors import InputError
+from clock_core.maths.mechanics import clip
+from clock_core.model.machine import Coordinate
 from clock_lab.printing import print_notices
 
 
@@ -77,7 +77,7 @@ class Motor(WebotsObject):
     """It starts in position mode, holding its first angle."""
 
     def __init__(
-        self, name: str, drive: Drive, gains: Gains, period: float, sensor: PositionSensor
+        self, name: str, drive: Coordinate, gains: Gains, period: float, sensor: PositionSensor
     ) -> None:
         self._name, self._drive, self._sensor = name, drive, sensor
         # Webots' motor reaches its speed within one step, if it has the torque.

@@ -9,8 +9,8 @@ import time
 import traceback
 from pathlib import Path
 
-from clock_description.errors import InputError
-from clock_description.ros.signals import Stop
+from clock_core.errors import InputError
+from clock_core.ros.signals import Stop
 from clock_lab.printing import print_notices
 from clock_lab.webots.link import Link
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from builtin_interfaces.msg import Time
 from sensor_msgs.msg import JointState
 
-from clock_description.machine import Machine
-from clock_description.ros import topics
-from clock_description.ros.inbox import Inbox
-from clock_description.ros.node import PolledNode
-from clock_description.ros.signals import Stop
-from clock_description.ros.spinner import Spinner
-from clock_description.ros.wire import Joints, Layout
+from clock_core.model.machine import Machine
+from clock_core.ros import topics
+from clock_core.ros.inbox import Inbox
+from clock_core.ros.node import PolledNode
+from clock_core.ros.signals import Stop
+from clock_core.ros.spinner import Spinner
+from clock_core.ros.wire import Joints, Layout
 
 
 class Link(PolledNode):
@@ -26,7 +26,9 @@ class Link(PolledNode):
         self.angles: Sequence[float] = []
         self.signals_told: int | None = None  # how many had come when the script learnt of the end
         self._fresh, self._stop = False, stop
-        self._command = Layout(tuple(d.name for d in machine.drives), (0, 0, len(machine.drives)))
+        self._command = Layout(
+            tuple(d.name for d in machine.coordinates), (0, 0, len(machine.coordinates))
+        )
         self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
         self._states = Inbox(self, JointState, topics.STATES, self._on_state)

@@ -4,7 +4,7 @@ import math
 from typing import ClassVar, TypeVar
 
 from clock_bringup.experiment import Experiment
-from clock_description.errors import InputError, unknown
+from clock_core.errors import InputError, unknown
 from clock_lab.printing import print_notices
 from clock_lab.webots.devices import Motor, PositionSensor, WebotsObject
 from clock_lab.webots.link import Link
@@ -26,7 +26,7 @@ class Robot(WebotsObject):
         sensors = [PositionSensor(f"{stem}Sensor", slot) for slot, stem in enumerate(stems)]
         self.__sensors = {sensor.getName(): sensor for sensor in sensors}
         self.__motors: dict[str, Motor] = {}
-        for drive, gains in zip(machine.drives, control.gains, strict=True):
+        for drive, gains in zip(machine.coordinates, control.gains, strict=True):
             slot = drive.joints[0].slot
             name = f"{stems[slot]}Motor"
             self.__motors[name] = Motor(name, drive, gains, plant.period, sensors[slot])

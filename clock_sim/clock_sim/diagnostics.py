@@ -3,8 +3,8 @@
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from clock_description.ros.topics import to_stamp
-from clock_sim.commands import Commands
+from clock_core.ros.topics import to_stamp
+from clock_sim.lockstep.commands import Commands
 
 INTERVAL = 1.0  # s
 

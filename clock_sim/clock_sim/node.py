@@ -8,28 +8,27 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
-from clock_description.errors import InputError
-from clock_description.kinds import Value
-from clock_description.machine import build_machine, motor_limit
-from clock_description.ros import topics
-from clock_description.ros.inbox import Inbox
-from clock_description.ros.node import PolledNode
-from clock_description.ros.parameters import LiveParameters, take_overrides
-from clock_description.ros.wire import Joints
-from clock_description.settings import Settings
-from clock_sim.commands import Commands
+from clock_core.errors import InputError
+from clock_core.model.machine import build_machine, motor_limit
+from clock_core.ros import topics
+from clock_core.ros.inbox import Inbox
+from clock_core.ros.node import PolledNode
+from clock_core.ros.parameters import LiveParameters, take_overrides
+from clock_core.ros.wire import Joints
+from clock_core.settings.kinds import Value
+from clock_core.settings.values import Settings
+from clock_sim.build import build_plant, runaway_error
 from clock_sim.diagnostics import Diagnostics
-from clock_sim.intake import Intake
+from clock_sim.lockstep.commands import Commands
+from clock_sim.lockstep.intake import Intake
+from clock_sim.maths.plant import move, restart, sense
 from clock_sim.outputs import Outputs
 from clock_sim.pacing import Pacer
-from clock_sim.plant import move, restart, sense
 from clock_sim.settings import (
     REPEATABLE,
     SETTINGS,
-    build_plant,
     count_periods,
     in_lockstep,
-    runaway_error,
 )
 
 DISCOVERY_TIME = 0.12  # s until nodes that were there first have found us; Fast DDS takes 0.1
@@ -58,7 +57,7 @@ class SimNode(PolledNode):
         self._sent_at: float | None = None  # None until the current state has gone out
         self._survey_at = self._wake_at = 0.0
 
-        self._commands = Commands(machine, self.plant.motors, self.warn)
+        self._commands = Commands(machine, self.plant.coordinates, self.warn)
         self._intake = Intake(self, self._commands, self._lockstep, settings["drivers"])
         self._audience = self._intake.audience
         self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
@@ -145,7 +144,7 @@ class SimNode(PolledNode):
         self._commands.close_period(self._timeout_periods)
         runaway = move(self.plant, self._tick)
         if runaway >= 0:
-            raise runaway_error(self.machine.drives[runaway].name, self.stamp / 1e9)
+            raise runaway_error(self.machine.coordinates[runaway].name, self.stamp / 1e9)
         if self.on_period:
             self.on_period()
         if self.stamp >= self._end:
@@ -238,7 +237,7 @@ class SimNode(PolledNode):
 
     def _limits(self, settings: Settings) -> dict[str, float]:
         joints = self.machine.robot.joints
-        names = (drive.name for drive in self.machine.drives)
+        names = (drive.name for drive in self.machine.coordinates)
         return {name: motor_limit(joints[name], settings.of(name)) for name in names}
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:
@@ -249,7 +248,7 @@ class SimNode(PolledNode):
 
     def _apply(self, settings: Settings) -> None:
         limits = self._limits(settings).items()
-        for motor, (name, limit) in zip(self.plant.motors, limits, strict=True):
+        for motor, (name, limit) in zip(self.plant.coordinates, limits, strict=True):
             if limit > motor.effort_limit:
                 self.get_logger().info(
                     f"{name} has a stronger motor now; a controller uses it once its own "

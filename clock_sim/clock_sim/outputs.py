@@ -7,10 +7,10 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from clock_description.machine import Machine
-from clock_description.ros import topics
-from clock_description.ros.wire import CLOCK_BYTES, Layout
-from clock_sim.plant import Plant
+from clock_core.model.machine import Machine
+from clock_core.ros import topics
+from clock_core.ros.wire import CLOCK_BYTES, Layout
+from clock_sim.maths.plant import Plant
 
 HISTORY = 1000  # states kept for a reliable reader that falls behind
 
@@ -18,7 +18,7 @@ HISTORY = 1000  # states kept for a reliable reader that falls behind
 class Outputs:
     def __init__(self, node: Node, machine: Machine, plant: Plant) -> None:
         self._sensors = plant.sensors
-        self._motors = [(plant.joints[motor.first].slot, motor) for motor in plant.motors]
+        self._motors = [(plant.joints[motor.first].slot, motor) for motor in plant.coordinates]
         names = (*machine.names, *machine.locked)
         self._layout = Layout(names, (len(names), len(names), len(names)))
         self._position = [0.0] * len(machine.names) + list(machine.locked.values())

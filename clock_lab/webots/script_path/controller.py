@@ -1,6 +1,6 @@
 """Webots' `controller` module. This folder is on the path only under `clock webots`."""
 
-from clock_description.errors import InputError
+from clock_core.errors import InputError
 from clock_lab.webots.devices import Motor, PositionSensor, unsupported
 from clock_lab.webots.robot import Robot
 

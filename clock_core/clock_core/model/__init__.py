@@ -1,0 +1,1 @@
+"""From a URDF to the machine that a run uses."""

@@ -1,0 +1,101 @@
+"""JointState messages as bytes, without building message objects.
+
+rclpy spends 15 µs on each JointState that it builds, as long as a step of physics. Messages on one
+topic nearly always have the same names and lengths, so one `struct` format covers them all.
+"""
+
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+
+from clock_core.ros.topics import nanoseconds
+
+LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
+CLOCK_BYTES = 12  # a JointState opens with its stamp, so this much of it is a whole Clock message
+
+
+class Joints(NamedTuple):
+    """A JointState's content."""
+
+    stamp: int  # ns
+    name: Sequence[str]
+    position: Sequence[float]
+    velocity: Sequence[float]
+    effort: Sequence[float]
+
+
+class Layout:
+    """The bytes of JointStates with these names and these numbers of values."""
+
+    def __init__(
+        self, names: tuple[str, ...], counts: tuple[int, int, int], frame: str = ""
+    ) -> None:
+        self.names = names
+        # CDR aligns each number to its own size, counted from the end of the four opening bytes.
+        form, fields = "<4siI", list[Any]([LITTLE_ENDIAN_CDR, 0, 0])
+
+        def align(size: int) -> str:
+            return "x" * ((4 - struct.calcsize(form)) % size)
+
+        for i, text in enumerate((frame, *names)):
+            data = text.encode() + b"\0"
+            form += f"I{len(data)}s"
+            form += align(4)
+            fields += [len(data), data]
+            if i == 0:
+                form, fields = form + "I", [*fields, len(names)]
+        fixed, self._spans = [0, *range(3, len(fields))], []
+        for count in counts:
+            form += "I"
+            form += f"{align(8)}{count}d" if count else ""
+            fixed.append(len(fields))
+            self._spans.append(slice(len(fields) + 1, len(fields) + 1 + count))
+            fields += [count] + [0.0] * count
+        self._struct, self._fields, self._fixed_of = struct.Struct(form), fields, itemgetter(*fixed)
+        self._fixed = self._fixed_of(fields)
+
+    def pack(
+        self,
+        stamp: int,
+        position: Sequence[float],
+        velocity: Sequence[float],
+        effort: Sequence[float],
+    ) -> bytes:
+        fields, spans = self._fields, self._spans
+        fields[1], fields[2] = divmod(stamp, 1_000_000_000)
+        fields[spans[0]], fields[spans[1]], fields[spans[2]] = position, velocity, effort
+        return self._struct.pack(*fields)
+
+    def unpack(self, data: bytes) -> Joints | None:
+        """None if the message has another layout."""
+        if len(data) < self._struct.size:
+            return None
+        fields, (position, velocity, effort) = self._struct.unpack_from(data), self._spans
+        if self._fixed_of(fields) != self._fixed:
+            return None
+        stamp = fields[1] * 1_000_000_000 + fields[2]
+        return Joints(stamp, self.names, fields[position], fields[velocity], fields[effort])
+
+
+_layout = lru_cache(maxsize=128)(Layout)
+
+
+class Reader:
+    """Reads by the last message's layout, and leaves any other message to rclpy."""
+
+    def __init__(self) -> None:
+        self._layout = _layout((), (0, 0, 0))
+
+    def read(self, data: bytes) -> Joints:
+        if joints := self._layout.unpack(data):
+            return joints
+        message = deserialize_message(data, JointState)
+        values = message.position, message.velocity, message.effort
+        counts = len(values[0]), len(values[1]), len(values[2])
+        self._layout = _layout(tuple(message.name), counts, message.header.frame_id)
+        return Joints(nanoseconds(message.header.stamp), self._layout.names, *values)

@@ -1,0 +1,21 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>clock_core</name>
+  <version>0.1.0</version>
+  <description>What the clock testbed's nodes share: settings, models, mechanics and ROS plumbing.</description>
+  <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
+  <license>MIT</license>
+
+  <exec_depend>clock_description</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend>xacro</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

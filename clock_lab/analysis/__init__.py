@@ -1,0 +1,1 @@
+"""Questions about an experiment: inspect, sweep, tune, margins and linearize."""

@@ -1,0 +1,28 @@
+"""Print what is derived from a model: inertias, gravity torques and limits.
+
+clock inspect mount:=wall
+clock inspect model:=my_arm.urdf locked:=0 elbow.locked:=free
+"""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from clock_lab.analysis.inspect import UNITS, inspect
+from clock_lab.cli.arguments import add_results, add_settings, read_settings
+from clock_lab.printing import print_joints, print_json, print_notices
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser)
+    add_results(parser)
+
+
+def execute(arguments: Namespace) -> None:
+    result = inspect(**read_settings(arguments.settings))
+    print_notices(result.notices)
+    if arguments.json:
+        print_json(asdict(result))
+        return
+    print_joints(result.joints, UNITS)
+    if result.locked:
+        print("locked:", ", ".join(f"{joint} at {at:g}" for joint, at in result.locked.items()))

@@ -1,0 +1,27 @@
+"""Print the phase, gain and delay margins of each joint's sampled loop.
+
+clock margins --plot bode.png
+clock margins scenario:=realistic command_delay:=0.05
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from clock_lab.analysis.margins import UNITS, margins
+from clock_lab.cli.arguments import add_results, add_settings, read_settings
+from clock_lab.printing import print_joints, print_json, print_notices
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser)
+    add_results(parser, "a Bode plot")
+
+
+def execute(arguments: Namespace) -> None:
+    result = margins(**read_settings(arguments.settings))
+    print_notices(result.notices)
+    if arguments.plot:
+        result.plot(arguments.plot)
+    if arguments.json:
+        print_json({"joints": result.joints})
+    else:
+        print_joints(result.joints, UNITS)

@@ -1,0 +1,72 @@
+"""Run a grid of settings on all cores, and print each joint's best point.
+
+A swept setting is a list, `a,b,c`, or a range, `start:stop:count`. Add `:log` for even ratios.
+Whole numbers need no count.
+
+  clock sweep kp:=0.05:5:40:log kd:=0.01:1:40:log --out gains.csv --plot gains.png
+  clock sweep scenario:=realistic command_delay:=0:0.1:21 seed:=0:9 --metric rms_error
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import numpy as np
+
+from clock_bringup.settings import DEFAULTS
+from clock_core.errors import InputError
+from clock_core.settings.kinds import TEXT
+from clock_lab.analysis.sweep import MAX_RESULTS, sweep
+from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
+from clock_lab.printing import print_joints, print_json, print_notices
+from clock_lab.traces.metrics import UNITS
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser)
+    parser.add_argument("--metric", choices=UNITS, default="settling_time", help="to rank and draw")
+    add_out(parser, "FILE.csv", "every run's metrics")
+    add_results(parser, "a heat map")
+
+
+def execute(arguments: Namespace) -> None:
+    settings = {key: _values(key, text) for key, text in read_settings(arguments.settings).items()}
+    result = sweep(progress=True, **settings)
+    print_notices(result.notices)
+    if arguments.out:
+        result.save(arguments.out)
+    if arguments.plot:
+        result.plot(arguments.plot, arguments.metric)
+    best = result.best(arguments.metric)
+    if none := [joint for joint, found in best.items() if found[arguments.metric] is None]:
+        print_notices(
+            [f"no run has a {arguments.metric} for {', '.join(none)}; try --metric rms_error"]
+        )
+    if arguments.json:
+        print_json({"metric": arguments.metric, "grid": result.grid, "joints": best})
+    else:
+        print(f"least {arguments.metric}:")
+        print_joints(best, dict.fromkeys(result.grid, "") | UNITS)
+
+
+def _values(key: str, text: str) -> Any:
+    setting = DEFAULTS.declaration(key)
+    if "," in text and setting.kind is not TEXT:
+        return text.split(",")
+    if ":" not in text or not setting.kind.numeric:
+        return text
+    words = text.removesuffix(":log").split(":")
+    ends: list[Any] = [setting.parse(word, key) for word in words[:2]]
+    whole = all(isinstance(end, int) for end in ends)
+    if len(words) == 2 and whole and not text.endswith(":log"):
+        words.append(str(abs(ends[1] - ends[0]) + 1))
+    numbers = all(isinstance(end, int | float) and np.isfinite(end) for end in ends)
+    if not (len(words) == 3 and numbers and words[2].isdecimal()):
+        raise InputError(f"{key}:={text} is not a range; write start:stop:count, as in 0.1:2:20")
+    if int(words[2]) > MAX_RESULTS:
+        raise InputError(f"{key}:={text} is over the limit of {MAX_RESULTS:,} runs")
+    if text.endswith(":log") and not ends[0] * ends[1] > 0:
+        raise InputError(f"{key}:={text}: a log range cannot touch or cross zero")
+    values = (np.geomspace if text.endswith(":log") else np.linspace)(
+        ends[0], ends[1], int(words[2])
+    )
+    return [round(value) if whole else float(f"{value:.12g}") for value in values]

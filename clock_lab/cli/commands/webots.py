@@ -1,0 +1,54 @@
+"""Run a Webots controller script unchanged. Its output and exit status pass through.
+
+clock webots clock.py speed:=0 duration:=200
+clock webots clock.py mount:=wall motor_torque:=0.5 --out run.csv
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from clock_bringup.experiment import load_experiment
+from clock_core.errors import InputError
+from clock_core.ros.signals import stop_on_signal
+from clock_lab.cli.arguments import add_out, add_settings, read_settings
+from clock_lab.live import live_run
+from clock_lab.printing import print_notices
+from clock_lab.webots.host import ScriptFailed, run_script
+from clock_lab.webots.link import Link
+from clock_lab.webots.robot import Robot
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("script", help="a Python controller written for Webots")
+    add_settings(parser)
+    add_out(parser, "FILE.csv", "a trace")
+
+
+def execute(arguments: Namespace) -> int:
+    with stop_on_signal() as stop:
+        script = Path(arguments.script).resolve()
+        if not script.is_file():
+            raise InputError(f"script {arguments.script!r} does not exist")
+        settings = read_settings(arguments.settings)
+        for name in settings.keys() & {"controller", "lockstep"}:
+            raise InputError(
+                f"{name} cannot be set here: the script is the controller, in lockstep"
+            )
+        experiment = load_experiment(settings | {"controller": "none", "lockstep": True})
+        try:
+            with live_run(experiment, arguments.out) as run:
+                link = Link(experiment.machine, experiment.settings["namespace"], [run.sim], stop)
+                run.nodes.append(link)
+                Robot.world = link, experiment
+                run_script(script, link, stop)
+                if (
+                    link.signals_told is None
+                    and not stop.requested
+                    and (experiment.settings["duration"] or link.stamp <= 0)
+                ):
+                    print_notices(
+                        [f"the script ended at {run.sim.stamp / 1e9:g} s, and the run with it"]
+                    )
+        except ScriptFailed as failure:
+            return failure.status
+    return 0

@@ -1,0 +1,1 @@
+"""The inner loops of a fit. Plain functions, which the lab compiles."""

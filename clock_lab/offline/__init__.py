@@ -1,0 +1,1 @@
+"""Runs experiments with no ROS graph."""

@@ -1,0 +1,1 @@
+"""The offline loop. Plain functions, which the lab compiles."""

@@ -1,0 +1,1 @@
+"""Traces and users' logs: reading, writing, scoring and plotting."""

@@ -1,0 +1,1 @@
+"""Decides when a state goes out and which commands answer it."""

@@ -1,0 +1,1 @@
+"""The plant. Plain functions, which the node runs and the lab compiles."""
