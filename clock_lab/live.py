@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clock_bringup.experiment import Experiment
+from clock_bringup.maths.rows import column_names, read_sensors, write_row
 from clock_bringup.network import network_notice, node_environment
 from clock_bringup.wiring import loop_nodes
-from clock_control.control import control_axis
+from clock_control.maths.control import control_axis
 from clock_control.node import ControllerNode
 from clock_core.ros.node import PolledNode
 from clock_core.ros.spinner import ros_context
 from clock_core.settings.values import Settings
-from clock_lab.offline.maths.kernel import read_sensors, write_row
-from clock_lab.traces.trace import column_names, trace_writer
+from clock_lab.traces.writer import trace_writer
 from clock_sim.node import SimNode
 
 
@@ -61,7 +61,7 @@ def live_run(experiment: Experiment, out: Path | None) -> Iterator[LiveRun]:
     namespace = experiment.settings["namespace"]
     with ExitStack() as stack:
         writer = out and stack.enter_context(
-            trace_writer(out, experiment.machine.names, salvage=True)
+            trace_writer(out, column_names(experiment.machine.names), salvage=True)
         )
         nodes = stack.enter_context(joined(experiment.settings))
         sim = SimNode(sim_spec.parameters, namespace)

@@ -2,7 +2,10 @@ import os
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 # Each pytest worker has a DDS domain of its own, away from anything the user is running.
-os.environ["ROS_DOMAIN_ID"] = str(60 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20)
+FIRST_DOMAIN = int(os.environ.get("CLOCK_TEST_DOMAIN", 60))
+os.environ["ROS_DOMAIN_ID"] = str(
+    FIRST_DOMAIN + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20
+)
 
 import pytest
 from hypothesis import settings

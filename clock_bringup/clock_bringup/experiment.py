@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from clock_bringup.scenario import load_settings
-from clock_control.control import Control
+from clock_control.maths.control import Control
 from clock_control.settings import GAIN_SETTINGS, build_control, control_notices
 from clock_core.errors import InputError
 from clock_core.model.machine import Machine, build_machine
@@ -12,7 +12,8 @@ from clock_core.model.urdf import Robot
 from clock_core.settings.values import Settings
 from clock_sim.build import build_plant
 from clock_sim.maths.plant import Plant
-from clock_sim.settings import MOTOR_SETTINGS, in_lockstep
+from clock_sim.settings.plant import MOTOR_SETTINGS
+from clock_sim.settings.run import in_lockstep
 
 _NEED_A_MOTOR = {"motor_torque", *(s.name for s in (*MOTOR_SETTINGS, *GAIN_SETTINGS))}
 

@@ -16,7 +16,7 @@ from clock_core.errors import InputError
 from clock_core.files import bundled, locate, share
 from clock_core.model.urdf import bundled_models
 from clock_core.settings.values import ROS_PARAMETERS, Settings
-from clock_sim.settings import REPEATABLE
+from clock_sim.settings.run import REPEATABLE
 
 MAX_MEGABYTES = 5
 MAX_ENTRIES = 200_000

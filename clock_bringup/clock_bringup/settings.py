@@ -7,7 +7,8 @@ from clock_control.settings import CONTROL_SETTINGS, REFERENCE_SETTINGS
 from clock_core.model.machine import SETTINGS as MACHINE_SETTINGS
 from clock_core.settings.kinds import FLAG, TEXT, Kind, choice
 from clock_core.settings.values import Setting, Settings
-from clock_sim.settings import PLANT_SETTINGS, RUN_SETTINGS
+from clock_sim.settings.plant import PLANT_SETTINGS
+from clock_sim.settings.run import RUN_SETTINGS
 
 
 def _namespace(raw: Any) -> str:

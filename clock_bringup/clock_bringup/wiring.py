@@ -8,7 +8,7 @@ from clock_control import settings as control
 from clock_core.errors import InputError
 from clock_core.model.row import place_in_row
 from clock_core.model.urdf import bundled_models
-from clock_sim import settings as sim
+from clock_sim.settings import run as sim
 
 MAX_CONTROLLER_NODES = 64
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from builtin_interfaces.msg import Time
 from sensor_msgs.msg import JointState
 
-from clock_control.control import Control, control_axis
+from clock_control.maths.control import Control, control_axis
 from clock_control.settings import JOINTS, SETTINGS, build_control, control_notices, local_time
 from clock_core.errors import InputError, unknown
 from clock_core.model.machine import build_machine

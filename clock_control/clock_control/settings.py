@@ -7,10 +7,10 @@ from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any
 
-from clock_control.control import Control
-from clock_control.laws import LAWS, Gains
-from clock_control.loop import Loop
-from clock_control.references import REFERENCES, TIMEKEEPERS, Shape
+from clock_control.maths.control import Control
+from clock_control.maths.laws import LAWS, Gains
+from clock_control.maths.loop import Loop
+from clock_control.references.signals import REFERENCES, TIMEKEEPERS, Shape
 from clock_core.errors import InputError, unknown
 from clock_core.maths.mechanics import largest_gravity_torque, loads
 from clock_core.model import machine as description

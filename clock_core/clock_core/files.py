@@ -11,8 +11,8 @@ from clock_core.errors import InputError, unknown
 def share(package: str) -> Path:
     """The data folder of one of our packages: in a checkout, a wheel or a colcon workspace."""
     parents = Path(__file__).resolve().parents
-    ament = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
-    installed = (Path(prefix, "share", package) for prefix in (*parents, *ament))
+    ament = [Path(p) for p in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep) if p]
+    installed = (prefix / "share" / package for prefix in (*parents, *ament))
     for folder in (parents[2] / package, *installed):
         if (folder / "package.xml").is_file():
             return folder

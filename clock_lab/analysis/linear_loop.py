@@ -15,12 +15,12 @@ import numpy as np
 from scipy.linalg import expm
 
 from clock_bringup.experiment import Experiment
-from clock_control.control import act, aim, observe
-from clock_control.laws import Gains
-from clock_control.loop import MEMORY
+from clock_bringup.maths.rows import read_sensors
+from clock_control.maths.control import act, aim, observe
+from clock_control.maths.laws import Gains
+from clock_control.maths.loop import MEMORY
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import loads
-from clock_lab.offline.maths.kernel import read_sensors
 from clock_sim.maths.plant import sense
 
 FREQUENCIES = 1500

@@ -13,9 +13,9 @@ from tqdm import tqdm
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.settings import DEFAULTS
 from clock_control.settings import GAIN_SETTINGS
+from clock_core.compiling import compiler
 from clock_core.errors import InputError, unknown
 from clock_core.settings.kinds import Value
-from clock_lab.offline import compiler
 from clock_lab.offline.batches import CORES, NEW_SCORE, gain_table, on_all_cores, run_scores
 from clock_lab.offline.maths.kernel import run_batch
 from clock_lab.offline.simulation import offline_settings, periods_of

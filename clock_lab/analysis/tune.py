@@ -8,7 +8,7 @@ import numpy as np
 
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.scenario import load_settings, scenario_text
-from clock_control.laws import Gains
+from clock_control.maths.laws import Gains
 from clock_core.errors import InputError, unknown
 from clock_core.settings.values import Settings
 from clock_lab.analysis import swarm

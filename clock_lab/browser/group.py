@@ -5,7 +5,7 @@ from functools import partial
 
 import viser
 
-from clock_control.references import TIMEKEEPERS
+from clock_control.references.signals import TIMEKEEPERS
 from clock_core.ros.topics import nanoseconds
 from clock_lab.browser.axes import Axis
 from clock_lab.browser.gains import Gains

@@ -9,10 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from clock_core.compiling import compiler
+from clock_core.compiling.records import records
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import Joint
 from clock_lab.identification.maths.replay import replay
-from clock_lab.offline import compiler
 from clock_sim.maths.motor import CoordinateState
 
 STRETCH = 0.6  # s
@@ -21,7 +22,7 @@ MAX_SAMPLES = 30_000  # in all; a longer log gives the stretches that move most,
 MAX_MOVE = 1.5  # rad between samples
 Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_FREE = compiler.records(
+_FREE = records(
     [
         CoordinateState(
             0, 1, math.inf, -math.inf, math.inf, 0.0, False, True, True, 0, 0.0, 0, 0.0, 0.0, 0.0
@@ -136,7 +137,7 @@ class Stretches:
     def replay(self, joint: Joint, starts: np.ndarray) -> np.ndarray:
         angles = np.empty_like(self.time)
         compiler.compiled(replay)(
-            _FREE.copy(), compiler.records([joint]), self.time, self.effort, starts, angles
+            _FREE.copy(), records([joint]), self.time, self.effort, starts, angles
         )
         return angles
 

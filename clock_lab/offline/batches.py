@@ -9,28 +9,29 @@ from typing import Any, TypeVar
 import numpy as np
 
 from clock_bringup.experiment import Experiment
-from clock_lab.offline import compiler
+from clock_core.compiling import compiler
+from clock_core.compiling.records import packed, records
 from clock_lab.offline.maths.kernel import run_batch
 from clock_lab.offline.simulation import periods_of
 from clock_lab.traces.maths.scoring import Score
 
 CORES = len(os.sched_getaffinity(0))
-NEW_SCORE = compiler.records([Score()])[0]
+NEW_SCORE = records([Score()])[0]
 Job = TypeVar("Job")
 
 
 def gain_table(experiment: Experiment, runs: int) -> np.ndarray:
     """The experiment's gains as records, a row per run and a column per axis, to be edited."""
-    return np.repeat(compiler.records(experiment.control.gains)[None], runs, axis=0)
+    return np.repeat(records(experiment.control.gains)[None], runs, axis=0)
 
 
 def run_scores(experiment: Experiment, gains: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """Score records, a row per run and a column per joint."""
-    machine, control = experiment.machine, compiler.packed(experiment.control)
+    machine, control = experiment.machine, packed(experiment.control)
     scores = np.full((len(seeds), len(machine.names)), NEW_SCORE)
     shapes = np.repeat(control.shapes[None], len(seeds), axis=0)
     times = (0, periods_of(experiment) + 1), machine.period_ns
-    plant = compiler.packed(experiment.plant)
+    plant = packed(experiment.plant)
     compiler.compiled(run_batch)(plant, control, gains, shapes, seeds, *times, scores, np.empty(0))
     return scores
 

@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.maths.rows import COLUMNS
 from clock_bringup.scenario import load_settings
+from clock_core.compiling import compiler
+from clock_core.compiling.records import packed, records
 from clock_core.errors import InputError
 from clock_core.settings.values import Settings
-from clock_lab.offline import compiler
-from clock_lab.offline.maths.kernel import COLUMNS, run_batch
+from clock_lab.offline.maths.kernel import run_batch
 from clock_lab.saving import FilePath
 from clock_lab.traces.maths.scoring import Score
 from clock_lab.traces.trace import Trace
 from clock_sim.build import runaway_error
-from clock_sim.settings import count_periods
+from clock_sim.settings.run import count_periods
 
 START_TIME, DURATION = "5:08", 60.0  # offline, "now" would not repeat and "forever" not end
 MAX_NUMBERS = 500_000_000  # in one trace: 4 GB
-NO_SCORES = compiler.records([Score()])[:0].reshape(1, 0)
+NO_SCORES = records([Score()])[:0].reshape(1, 0)
 
 
 def offline_settings(scenario: FilePath, overrides: Mapping[str, Any]) -> Settings:
@@ -56,9 +58,9 @@ def simulate(
     rows, seeds = np.empty((periods + 1) * width), [experiment.settings["seed"]]
     outputs: tuple[Any, Any]
     if compiled:
-        arrays = compiler.packed(control)
+        arrays = packed(control)
         batch = (
-            compiler.packed(plant),
+            packed(plant),
             arrays,
             arrays.gains[None],
             arrays.shapes[None],

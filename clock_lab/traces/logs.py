@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import build_experiment
-from clock_control.control import control_axis
+from clock_bringup.maths.rows import COLUMNS
+from clock_control.maths.control import control_axis
 from clock_core.errors import InputError
-from clock_lab.offline.maths.kernel import COLUMNS
 from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath
 from clock_lab.traces.log_csv import Log, read_csv

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from clock_lab.offline.compiler import compiled, interpreted_is_quicker, records
+from clock_core.compiling.compiler import compiled, interpreted_is_quicker
+from clock_core.compiling.records import records
 from clock_lab.traces.maths.scoring import DWELL, SETTLING_BAND, Score, add_series
 
 UNITS = {

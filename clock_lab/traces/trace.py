@@ -1,25 +1,18 @@
-"""A run's columns, and their CSV form."""
+"""A run's columns, by name."""
 
-import csv
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from clock_bringup.maths.rows import column_names
 from clock_core.errors import unknown
-from clock_lab.offline.maths.kernel import COLUMNS
-from clock_lab.printing import print_notices
-from clock_lab.saving import FilePath, as_text, replacing
+from clock_lab.saving import FilePath
 from clock_lab.traces.metrics import series_metrics
+from clock_lab.traces.writer import trace_writer
 
 if TYPE_CHECKING:
     from clock_bringup.experiment import Experiment
-
-
-def column_names(joints: Iterable[str]) -> list[str]:
-    return ["time", *(f"{joint}.{column}" for joint in joints for column in COLUMNS)]
 
 
 class Trace(Mapping[str, np.ndarray]):
@@ -34,6 +27,7 @@ class Trace(Mapping[str, np.ndarray]):
         rows: np.ndarray,
         experiment: "Experiment | None" = None,
         notices: Iterable[str] = (),
+        extra_columns: Sequence[str] = (),
     ) -> None:
         self.joints = list(joints)
         self.rows = rows
@@ -41,7 +35,8 @@ class Trace(Mapping[str, np.ndarray]):
         self.notices = list(notices)
         self.skipped_rows = 0  # of the recording that it was read from
         self.efforts_are_aligned = True  # False where a recording leaves their timing in doubt
-        self._index = {name: i for i, name in enumerate(column_names(joints))}
+        self._index = {name: i for i, name in enumerate(column_names(joints, extra_columns))}
+        self.extra_columns = list(extra_columns)
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._index:
@@ -69,7 +64,7 @@ class Trace(Mapping[str, np.ndarray]):
         }
 
     def save(self, path: FilePath) -> None:
-        with trace_writer(path, self.joints) as writer:
+        with trace_writer(path, list(self)) as writer:
             for row in self.rows:
                 writer.write(row.tolist())
 
@@ -77,39 +72,3 @@ class Trace(Mapping[str, np.ndarray]):
         from clock_lab.traces.plot import plot_traces
 
         plot_traces({"": self}, path)
-
-
-class TraceWriter:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self.rows = 0
-
-    def write(self, row: Sequence[float]) -> None:
-        """Numbers are written in the shortest form that reads back to the same bits."""
-        self._file.write(",".join(map(repr, row)) + "\n")
-        self.rows += 1
-
-
-@contextmanager
-def trace_writer(
-    path: FilePath, joints: Iterable[str], salvage: bool = False
-) -> Iterator[TraceWriter]:
-    """Streams rows to a file. A run that fails, or ends before its first row, replaces nothing.
-
-    With `salvage`, the rows of a failed run are kept under another name.
-    """
-    with replacing(path) as partial:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(map(as_text, column_names(joints)))
-            writer = TraceWriter(file)
-            try:
-                yield writer
-            except Exception:
-                if salvage and writer.rows and partial.is_file():
-                    kept = partial.rename(
-                        partial.with_name("failed".join(partial.name.rsplit("partial", 1)))
-                    )
-                    print_notices([f"the trace up to the failure is in {kept}"])
-                raise
-        if not writer.rows and os.path.isfile(path):
-            partial.unlink()

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from clock_control.control import observe
-from clock_control.laws import Gains, hold_speed
-from clock_control.loop import Loop
+from clock_control.maths.control import observe
+from clock_control.maths.laws import Gains, hold_speed
+from clock_control.maths.loop import Loop
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import clip
 from clock_core.model.machine import Coordinate

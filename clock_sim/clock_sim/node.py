@@ -24,12 +24,7 @@ from clock_sim.lockstep.intake import Intake
 from clock_sim.maths.plant import move, restart, sense
 from clock_sim.outputs import Outputs
 from clock_sim.pacing import Pacer
-from clock_sim.settings import (
-    REPEATABLE,
-    SETTINGS,
-    count_periods,
-    in_lockstep,
-)
+from clock_sim.settings.run import REPEATABLE, SETTINGS, count_periods, in_lockstep
 
 DISCOVERY_TIME = 0.12  # s until nodes that were there first have found us; Fast DDS takes 0.1
 EPOCH_LEAD = 0.1  # s between an epoch and its state; two topics have no order of their own

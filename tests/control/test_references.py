@@ -7,7 +7,7 @@ import pytest
 from scipy import signal
 
 from clock_bringup.experiment import load_experiment
-from clock_control.references import apply_reference
+from clock_control.references.signals import apply_reference
 from clock_lab import simulate
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from answers import INERTIA, WALL_TORQUE
 from clock_bringup.experiment import load_experiment
-from clock_control.cam import levelling_quadratic, lift
+from clock_control.references.cam import levelling_quadratic, lift
 from clock_core.maths.mechanics import hooke
 from clock_lab import find_gears, gears, inspect, simulate
 from clock_lab.clockwork import escapement

@@ -13,7 +13,7 @@ from answers import INERTIA, JOINTS
 from clock_bringup.settings import DEFAULTS
 from clock_control import settings as control
 from clock_core.ros.parameters import take_overrides
-from clock_sim import settings as sim
+from clock_sim.settings import run as sim
 from rig import Driver, seconds
 
 pytestmark = pytest.mark.ros

@@ -3,9 +3,9 @@
 from collections.abc import MutableSequence, Sequence
 from typing import NamedTuple
 
-from clock_control.laws import Gains, apply_law
-from clock_control.loop import Loop
-from clock_control.references import Shape, apply_reference
+from clock_control.maths.laws import Gains, apply_law
+from clock_control.maths.loop import Loop
+from clock_control.references.signals import Shape, apply_reference
 from clock_core.maths.mechanics import Axis, Joint, clip
 
 

@@ -6,8 +6,8 @@ To add one, write a function like these and list it in REFERENCES.
 import math
 from dataclasses import dataclass
 
-from clock_control.cam import lift
-from clock_control.loop import Loop
+from clock_control.maths.loop import Loop
+from clock_control.references.cam import lift
 
 Motion = tuple[float, float, float]
 
@@ -108,7 +108,23 @@ TIMEKEEPERS = (time, tick, cam, beats)
 
 
 def apply_reference(index: int, shape: Shape, loop: Loop) -> Motion:
-    return REFERENCES[index](shape, loop)
+    if index == 0:
+        return time(shape, loop)
+    if index == 1:
+        return tick(shape, loop)
+    if index == 2:
+        return cam(shape, loop)
+    if index == 3:
+        return beats(shape, loop)
+    if index == 4:
+        return step(shape, loop)
+    if index == 5:
+        return ramp(shape, loop)
+    if index == 6:
+        return sine(shape, loop)
+    if index == 7:
+        return triangle(shape, loop)
+    return chirp(shape, loop)
 
 
 def _time_of_day(shape: Shape, loop: Loop) -> float:

@@ -1,12 +1,13 @@
-"""The simulator's settings."""
+"""Settings of how a run is paced and when it ends, and the list of all that the node takes."""
 
 import math
 
 from clock_core.errors import InputError
 from clock_core.model import machine as description
 from clock_core.model.machine import Machine
-from clock_core.settings.kinds import FLAG, NOT_NEGATIVE, angle, integer, number
-from clock_core.settings.values import Setting, Settings, each_joint, given_or
+from clock_core.settings.kinds import FLAG, NOT_NEGATIVE, integer, number
+from clock_core.settings.values import Setting, Settings, given_or
+from clock_sim.settings.plant import PLANT_SETTINGS
 
 # fmt: off
 RUN_SETTINGS = [
@@ -23,23 +24,6 @@ RUN_SETTINGS = [
             "Without lockstep, simulated time until a silent controller's torque drops to zero."),
     Setting("paused", False, "", FLAG, "Start paused; it follows the pause and resume services.",
             live=True),
-]
-MOTOR_SETTINGS = each_joint(
-    Setting("initial_position", 0.0, "rad", angle(), "The angle at the start and after a reset."),
-    Setting("initial_velocity", 0.0, "rad/s", number(-1e4, 1e4), "The speed at those times."),
-    Setting("initial_spread", 0.0, "rad", angle(0), "Scatters that angle by up to ± this much."),
-    Setting("command_delay", 0.0, "s", number(0, 100),
-            "Time from a command to its torque; need not be whole periods."),
-    Setting("kick", 0.0, "N·m·s", NOT_NEGATIVE,
-            "An escapement's impulse, given at each upward crossing of zero."),
-)
-PLANT_SETTINGS = [
-    *MOTOR_SETTINGS,
-    *each_joint(
-        Setting("encoder_resolution", 0.0, "rad", angle(0, 7), "One encoder count; 0 is exact."),
-        Setting("sensor_noise", 0.0, "rad", angle(0, 7), "Standard deviation of angle noise."),
-    ),
-    Setting("seed", 0, "", integer(0, 2**32 - 1), "All noise and scatter come from it."),
 ]
 # Only the wiring sets this.
 REPEATABLE = Setting("repeatable", False, "", FLAG,

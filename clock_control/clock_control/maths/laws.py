@@ -7,7 +7,7 @@ proportion to `loop.dt`, so a repeated state gets the same answer. New memory go
 import math
 from dataclasses import dataclass
 
-from clock_control.loop import Loop
+from clock_control.maths.loop import Loop
 from clock_core.maths import mechanics
 from clock_core.maths.mechanics import Axis, clip, largest_gravity_torque, loads, sign
 
@@ -112,7 +112,23 @@ LAWS = (pd, pid, feedforward, velocity_free, fastest, position, velocity, hooke,
 
 
 def apply_law(index: int, gains: Gains, loop: Loop, axis: Axis) -> float:
-    return LAWS[index](gains, loop, axis)
+    if index == 0:
+        return pd(gains, loop, axis)
+    if index == 1:
+        return pid(gains, loop, axis)
+    if index == 2:
+        return feedforward(gains, loop, axis)
+    if index == 3:
+        return velocity_free(gains, loop, axis)
+    if index == 4:
+        return fastest(gains, loop, axis)
+    if index == 5:
+        return position(gains, loop, axis)
+    if index == 6:
+        return velocity(gains, loop, axis)
+    if index == 7:
+        return hooke(gains, loop, axis)
+    return row(gains, loop, axis)
 
 
 def hold_speed(gains: Gains, loop: Loop, axis: Axis, speed: float) -> float:

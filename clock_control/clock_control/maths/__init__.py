@@ -1,0 +1,1 @@
+"""One period of the controller. Plain functions, which the node runs and the lab compiles."""

@@ -1,0 +1,1 @@
+"""Compiles the maths with Numba. Nothing here imports Numba until something is compiled."""

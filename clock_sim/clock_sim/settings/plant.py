@@ -1,0 +1,24 @@
+"""Settings of the plant's start, sensors and delay."""
+
+from clock_core.settings.kinds import NOT_NEGATIVE, angle, integer, number
+from clock_core.settings.values import Setting, each_joint
+
+# fmt: off
+MOTOR_SETTINGS = each_joint(
+    Setting("initial_position", 0.0, "rad", angle(), "The angle at the start and after a reset."),
+    Setting("initial_velocity", 0.0, "rad/s", number(-1e4, 1e4), "The speed at those times."),
+    Setting("initial_spread", 0.0, "rad", angle(0), "Scatters that angle by up to ± this much."),
+    Setting("command_delay", 0.0, "s", number(0, 100),
+            "Time from a command to its torque; need not be whole periods."),
+    Setting("kick", 0.0, "N·m·s", NOT_NEGATIVE,
+            "An escapement's impulse, given at each upward crossing of zero."),
+)
+PLANT_SETTINGS = [
+    *MOTOR_SETTINGS,
+    *each_joint(
+        Setting("encoder_resolution", 0.0, "rad", angle(0, 7), "One encoder count; 0 is exact."),
+        Setting("sensor_noise", 0.0, "rad", angle(0, 7), "Standard deviation of angle noise."),
+    ),
+    Setting("seed", 0, "", integer(0, 2**32 - 1), "All noise and scatter come from it."),
+]
+# fmt: on
