@@ -4,66 +4,35 @@ import math
 import os
 import sys
 import xml.etree.ElementTree as ET
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from clock_core.errors import InputError
 from clock_core.files import bundled, locate, share
+from clock_core.model.robot import Decorations, Link, Mimic, Pose, Robot, UrdfJoint, rotation_about
 from clock_core.model.row import repeat_clocks
+
+__all__ = [
+    "Link",
+    "Mimic",
+    "Pose",
+    "Robot",
+    "UrdfJoint",
+    "absolute_model",
+    "bundled_models",
+    "load_robot",
+    "numbers",
+    "origin",
+    "parse_robot",
+    "rotation_about",
+]
 
 MAX_MEGABYTES = 20
 MOMENTS, PRODUCTS = ("ixx", "iyy", "izz"), ("ixy", "ixz", "iyz")
 JOINT_TYPES = ("fixed", "revolute", "continuous", "prismatic", "planar", "floating")
-
-
-class Pose(NamedTuple):
-    rotation: np.ndarray
-    position: np.ndarray
-
-    def then(self, other: "Pose") -> "Pose":
-        """The pose of a frame that has the pose `other` within this one."""
-        return Pose(self.rotation @ other.rotation, self.position + self.rotation @ other.position)
-
-
-class Link(NamedTuple):
-    mass: float
-    frame: Pose  # of the centre of mass and the tensor
-    tensor: np.ndarray
-
-
-class Mimic(NamedTuple):
-    leader: str
-    ratio: float
-    offset: float
-
-
-class UrdfJoint(NamedTuple):
-    name: str
-    type: str
-    parent: str
-    child: str
-    origin: Pose
-    axis: np.ndarray
-    effort: float  # infinite where the file sets no limit, as are the next three
-    velocity: float
-    lower: float
-    upper: float
-    damping: float
-    friction: float
-    mimic: Mimic | None
-
-
-@dataclass(frozen=True, eq=False)
-class Robot:
-    description: str  # plain URDF, as published on robot_description
-    root: str
-    links: dict[str, Link]
-    joints: dict[str, UrdfJoint]  # in the file's order
-    outward: list[UrdfJoint]  # each after its parent link's joint
 
 
 @cache
@@ -71,12 +40,21 @@ def bundled_models() -> dict[str, Path]:
     return bundled(share("clock_description") / "urdf", ".urdf.xacro")
 
 
-def load_robot(model: str, count: int = 5) -> Robot:
+def absolute_model(model: str, folder: Path = Path()) -> str:
+    """A `model` value that names the same file from anywhere. Paths are relative to `folder`."""
+    if model in bundled_models():
+        return model
+    return str((folder / Path(model).expanduser()).absolute())
+
+
+def load_robot(
+    model: str, count: int = 5, xacro_arguments: Mapping[str, str] | None = None
+) -> Robot:
     """Read a bundled model or a file. `count` is the length of the row model."""
     path = locate("model", model, bundled_models(), MAX_MEGABYTES)
     if model in bundled_models():
         return _load_bundled(path, count if model == "row" else None)
-    return parse_robot(_expand(path), path)
+    return parse_robot(_expand(path, xacro_arguments), path)
 
 
 @lru_cache(maxsize=8)
@@ -85,7 +63,7 @@ def _load_bundled(path: Path, count: int | None) -> Robot:
     return parse_robot(repeat_clocks(urdf, count) if count else urdf, path)
 
 
-def _expand(path: Path) -> bytes | str:
+def _expand(path: Path, arguments: Mapping[str, str] | None = None) -> bytes | str:
     content = path.read_bytes()
     if b"xmlns:xacro" not in content:
         return content
@@ -96,7 +74,7 @@ def _expand(path: Path) -> bytes | str:
     if sys.prefix not in prefixes:
         os.environ["AMENT_PREFIX_PATH"] = os.pathsep.join(filter(None, [*prefixes, sys.prefix]))
     try:
-        return str(xacro.process_file(str(path)).toxml())
+        return str(xacro.process_file(str(path), mappings=dict(arguments or {})).toxml())
     except Exception as error:  # xacro evaluates the file's Python, which can raise anything
         raise InputError(f"xacro cannot expand {path}: {' '.join(str(error).split())}") from None
 
@@ -120,7 +98,37 @@ def parse_robot(urdf: bytes | str, path: Path) -> Robot:
     links = {name: _link(name, element) for name, element in _named(robot, "link").items()}
     joints = {name: _joint(name, element) for name, element in _named(robot, "joint").items()}
     root, outward = _tree(links, joints)
-    return Robot(ET.tostring(robot, encoding="unicode"), root, links, joints, outward)
+    marked = {element.attrib["name"] for element in robot.iterfind("joint[decoration]")}
+    decorations = _decorations(marked, links, joints, outward)
+    return Robot(
+        ET.tostring(robot, encoding="unicode"),
+        root,
+        {name: link for name, link in links.items() if name not in decorations.links},
+        {name: joint for name, joint in joints.items() if name not in decorations.joints},
+        [joint for joint in outward if joint.name not in decorations.joints],
+        decorations,
+        (),
+    )
+
+
+def _decorations(
+    marked: set[str], links: dict[str, Link], joints: dict[str, UrdfJoint], outward: list[UrdfJoint]
+) -> Decorations:
+    """The marked joints and all that they carry."""
+    carried: dict[str, Link] = {}
+    for joint in outward:
+        if joint.name in marked or joint.parent in carried:
+            link = carried[joint.child] = links[joint.child]
+            if link.mass or link.tensor.any():
+                raise InputError(
+                    f"link {joint.child!r} is carried by a <decoration/> joint, so it must be "
+                    "massless; remove its <inertial>"
+                )
+    return Decorations(
+        carried,
+        {name: joint for name, joint in joints.items() if joint.child in carried},
+        [joint for joint in outward if joint.child in carried],
+    )
 
 
 def _named(robot: ET.Element, tag: str) -> dict[str, ET.Element]:
@@ -170,13 +178,6 @@ def origin(owner: str, parent: ET.Element) -> Pose:
     return Pose(rotation, np.array(numbers(owner, parent, "origin", "xyz", 0.0, 0.0, 0.0)))
 
 
-def rotation_about(axis: np.ndarray, turn: float) -> np.ndarray:
-    """Rodrigues' formula, for a unit axis."""
-    x, y, z = axis
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.eye(3) + math.sin(turn) * cross + (1 - math.cos(turn)) * (cross @ cross)
-
-
 def _link(name: str, element: ET.Element) -> Link:
     owner = f"link {name!r}"
     inertial = element.find("inertial")
@@ -210,7 +211,7 @@ def _joint(name: str, element: ET.Element) -> UrdfJoint:
         raise InputError(f"{owner}: its axis has no direction")
 
     [lower], [upper] = (numbers(owner, element, "limit", key, 0.0) for key in ("lower", "upper"))
-    if kind != "revolute" or lower == upper == 0:
+    if kind not in ("revolute", "prismatic") or lower == upper == 0:
         lower, upper = -math.inf, math.inf
     elif lower >= upper:
         raise InputError(f"{owner}: its lower limit {lower:g} is not below its upper {upper:g}")
