@@ -33,7 +33,9 @@ class Joint:
     makkar_r5: float = 0.0
     makkar_r6: float = 0.0
     load_friction: float = 0.0
-    disturbance: float = 0.0
+    disturbance: float = 0.0  # from outside, as the topic last gave it
+    scheduled: float = 0.0  # the scheduled disturbance, while it lasts
+    weight: float = 0.0  # the force that holds a prismatic joint against gravity
 
 
 Axis = Sequence[Joint]
@@ -99,7 +101,8 @@ def loads(
         turned, ratio, slope = transmit(joint, angle)
         inertia += joint.inertia * ratio * ratio
         centripetal += joint.inertia * ratio * slope * speed * speed
-        holding += ratio * (joint.stiffness * turned - joint.disturbance)
+        steady = joint.disturbance + joint.scheduled - joint.weight
+        holding += ratio * (joint.stiffness * turned - steady)
         if joint.gravity_torque != 0.0:
             holding += ratio * joint.gravity_torque * math.sin(turned - joint.rest_angle)
         drag = joint.damping * ratio * speed + makkar(joint, turned, ratio * speed)
@@ -119,7 +122,7 @@ def largest_gravity_torque(axis: Axis) -> float:
     """A bound [N·m] on gravity's torque at the motor, which a single joint reaches."""
     torque = 0.0
     for joint in axis:
-        torque += abs(joint.ratio) / joint.cos_bend * joint.gravity_torque
+        torque += abs(joint.ratio) / joint.cos_bend * (joint.gravity_torque + abs(joint.weight))
     return torque
 
 

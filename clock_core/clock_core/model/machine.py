@@ -1,110 +1,94 @@
-"""The machine that a run uses: axes derived from a URDF, plus the settings that override it."""
+"""The machine that a run uses: coordinates from a URDF, and the settings that override it."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import Joint, hooke, largest_gravity_torque
-from clock_core.model.bodies import Body, Vector, add_scaled, assemble, cross, dot
-from clock_core.model.urdf import Robot, UrdfJoint, load_robot
-from clock_core.settings.kinds import (
-    NOT_NEGATIVE,
-    TEXT,
-    TORQUE_LIMIT,
-    angle,
-    integer,
-    number,
-    word_or,
-)
-from clock_core.settings.values import Setting, Settings, each_joint, given_or
+from clock_core.model.bodies import Body, Mass, Vector, assemble
+from clock_core.model.joints import Payload, build_joint, carried, loaded, payload_of
+from clock_core.model.motors import Motor, build_motor
+from clock_core.model.motors import motor_limit as motor_limit
+from clock_core.model.settings import SETTINGS as SETTINGS
+from clock_core.model.urdf import Robot, load_robot
+from clock_core.settings.values import Settings
 
-MAX_CLOCKS = 2000
-
-# fmt: off
-SETTINGS = [
-    Setting("model", "clock", "", TEXT, "A bundled model, or the path of a URDF or xacro."),
-    Setting("count", 5, "", integer(1, MAX_CLOCKS), "Clocks in the row model."),
-    Setting("period", 0.02, "s", number(1e-5, 10), "Time between states."),
-    Setting("mount", "table", "°", word_or(number(-180, 180), "table", "wall"),
-            "table (gravity along −z), wall (along −y), or a tilt from table toward wall."),
-    Setting("gravity", 9.81, "m/s²", number(0, 1000), "Strength of gravity; the Moon has 1.62."),
-    *each_joint(
-        Setting("motor_torque", None, "N·m", TORQUE_LIMIT,
-                "The motor's limit; auto is the URDF's effort, and 0 leaves the joint undriven. "
-                "If you raise it live, raise max_effort too."),
-        live=True,
-    ),
-    *each_joint(
-        Setting("locked", "free", "rad", word_or(angle(), "free"),
-                "Holds the joint at this angle, folding what it carries into its parent."),
-        Setting("payload_mass", 0.0, "kg", NOT_NEGATIVE, "A point mass that the joint carries."),
-        Setting("payload_radius", None, "m", number(-1e3, 1e3),
-                "The payload's distance from the axis; auto is the farthest frame carried."),
-        Setting("inertia", None, "kg·m²", number(1e-12),
-                "Inertia about the axis, before any payload; auto is the URDF's."),
-        Setting("gravity_torque", None, "N·m", NOT_NEGATIVE,
-                "The largest gravity torque; auto follows from model, mount and payload."),
-        Setting("rest_angle", None, "rad", angle(),
-                "Where gravity leaves the joint hanging; auto as for gravity_torque."),
-        Setting("damping", None, "N·m·s", NOT_NEGATIVE, "Viscous friction; auto is the URDF's."),
-        Setting("friction", None, "N·m", NOT_NEGATIVE,
-                "Coulomb friction, with true sticking; auto is the URDF's."),
-        Setting("breakaway", 0.0, "N·m", NOT_NEGATIVE,
-                "Torque that frees a stuck joint, where that is more than friction."),
-        Setting("makkar_r1", 0.0, "N·m", NOT_NEGATIVE, "Smooth friction: the Stribeck peak."),
-        Setting("makkar_r2", 150.0, "s/rad", number(0, 1e5), "How sharply that peak rises."),
-        Setting("makkar_r3", 50.0, "s/rad", number(0, 1e5), "How sharply it fades; at most r2."),
-        Setting("makkar_r4", 0.0, "N·m", NOT_NEGATIVE, "Smooth friction: the Coulomb term."),
-        Setting("makkar_r5", 100.0, "s/rad", number(0, 1e5), "How sharply that term rises."),
-        Setting("makkar_r6", 0.0, "N·m·s", NOT_NEGATIVE, "Smooth friction: the viscous term."),
-        Setting("load_friction", 0.0, "", number(0, 100),
-                "Growth of makkar_r4 per N·m of gravity's moment on the bearing."),
-        Setting("stiffness", 0.0, "N·m/rad", NOT_NEGATIVE, "A spring that pulls toward zero."),
-        Setting("bend", 0.0, "rad", angle(0, 1.4),
-                "Bend of a Hooke's joint in the drive of a mimic joint."),
-    ),
-]
-# fmt: on
-_VERBATIM = ("stiffness", "breakaway", "load_friction", *(f"makkar_r{i}" for i in range(1, 7)))
+MAX_COUPLED_JOINTS = 50  # in one mechanism
+LEAST_INERTIA = 1e-12  # kg·m²
 
 
 class Coordinate(NamedTuple):
-    """One axis. It has the name of the joint with the motor."""
+    """One degree of freedom: the joint that has its name, and those that mimic it."""
 
     name: str
-    joints: list[Joint]
-    effort_limit: float
+    joints: list[Joint]  # if coupled, with the inertia and weight that they carry at zero
+    effort_limit: float  # N·m, and 0 if undriven; on a voltage drive, the stall torque
     speed_limit: float
-    lower: float  # the hard stops of all its joints, as angles of the axis
+    lower: float  # the hard stops of all its joints, as positions of the coordinate
     upper: float
+    motor: Motor = Motor()
+    home: float = 0.0  # where the model starts: its initial value or zero, within the stops
+    slides: bool = False  # it is prismatic
+    coupled: bool = False  # its mechanism has joints in series, so `loads` is only a rough guide
+
+    @property
+    def command_limit(self) -> float:
+        return self.motor.supply_voltage if self.motor.voltage_drive else self.effort_limit
+
+    @property
+    def position_unit(self) -> str:
+        return "m" if self.slides else "rad"
+
+    @property
+    def effort_unit(self) -> str:
+        return "N" if self.slides else "N·m"
+
+    @property
+    def command_unit(self) -> str:
+        return "V" if self.motor.voltage_drive else self.effort_unit
 
 
 @dataclass
 class Machine:
     robot: Robot
-    names: list[str]  # of the joints that move, in the file's order
+    names: list[str]  # of the joints that move, in the file's order; a joint's slot is its index
     coordinates: list[Coordinate]
     locked: dict[str, float]
     period_ns: int
+    mechanisms: list[list[int]]  # the coordinates, in groups that do not act on each other
+    bodies: list[Body]  # by slot
+    payloads: list[Payload]  # by slot
+    gravity: Vector
+    changes: list[str] = field(default_factory=list)  # where it departs from what was asked
+
+    def loaded(self, slot: int) -> Mass:
+        """The mass properties of a joint's body with its payload."""
+        return loaded(self.bodies[slot], self.payloads[slot])
 
     def notices(self) -> list[str]:
         """What a user should know about this machine before trusting a run."""
-        notices = []
-        lacking = []
-        for drive in self.coordinates:
-            endless = self.robot.joints[drive.name].type == "revolute" and drive.upper == math.inf
-            limits = ["torque"] * (drive.effort_limit == math.inf) + ["angle"] * endless
-            if limits:
-                lacking.append(f"{drive.name} ({' and '.join(limits)})")
-            load = largest_gravity_torque(drive.joints)
-            if 0 < drive.effort_limit < load:
-                held = math.degrees(math.asin(drive.effort_limit / load))
+        notices, lacking = [*getattr(self.robot, "notices", ()), *self.changes], []
+        for name, position in self.locked.items():
+            joint = self.robot.joints[name]
+            if not joint.lower <= position <= joint.upper:
                 notices.append(
-                    f"the motor of {drive.name} cannot hold its load: gravity needs up to "
-                    f"{load:.4g} N·m, and {drive.effort_limit:g} N·m holds {held:.1f}° from rest"
+                    f"{name} is locked at {position:g}, outside its range of "
+                    f"{joint.lower:g} to {joint.upper:g}"
                 )
+        for coordinate in self.coordinates:
+            limits = []
+            if coordinate.command_limit == math.inf:
+                effort = "force" if coordinate.slides else "torque"
+                limits.append("voltage" if coordinate.motor.voltage_drive else effort)
+            if self.robot.joints[coordinate.name].type != "continuous" and (
+                coordinate.upper == math.inf
+            ):
+                limits.append("travel" if coordinate.slides else "angle")
+            if limits:
+                lacking.append(f"{coordinate.name} ({' and '.join(limits)})")
+            notices += _weak_motor(coordinate)
         if lacking:
             notices.append(f"no limits are set, so these are unlimited: {', '.join(lacking)}")
         return notices
@@ -118,25 +102,100 @@ def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
     locks = tuple((name, own["locked"]) for name, own in movable.items() if own["locked"] != "free")
     if settings["locked"] != "free":  # a bare `locked` leaves mimic joints to their leaders
         locks = tuple(lock for lock in locks if not robot.joints[lock[0]].mimic)
+    machine = _build(settings, robot, locks)
+
+    # Models often leave a finger or a sensor's mount without mass, and it cannot then be moved.
+    massless = [c for c in machine.coordinates if c.coupled and _is_massless(machine, c)]
+    if 0 < len(massless) < len(machine.coordinates):
+        machine = _build(settings, robot, (*locks, *((c.name, c.home) for c in massless)))
+        machine.changes.append(
+            f"these joints move no mass, so they are locked: {', '.join(c.name for c in massless)}; "
+            "an <inertial> or a rotor_inertia frees one"
+        )
+    for coordinate in machine.coordinates:
+        _check_inertia(machine, coordinate)
+        own, joint = movable[coordinate.name], robot.joints[coordinate.name]
+        if coordinate.motor.voltage_drive and motor_limit(joint, own) != joint.effort:
+            machine.changes.append(
+                f"{joint.name} has a voltage drive, so supply_voltage limits it, not motor_torque"
+            )
+    return machine
+
+
+def flatten(coordinates: list[Coordinate]) -> tuple[list[Joint], list[tuple[int, int]]]:
+    """All joints in one list, as compiled code needs them, and each coordinate's slice of it."""
+    joints: list[Joint] = []
+    spans = []
+    for coordinate in coordinates:
+        spans.append((len(joints), len(joints) + len(coordinate.joints)))
+        joints += coordinate.joints
+    return joints, spans
+
+
+def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...]) -> Machine:
     assembly = assemble(robot, locks)
-    if not assembly.bodies:
-        raise InputError(f"model {settings['model']!r} has no joint that is free to turn")
+    bodies = assembly.bodies
+    if not bodies:
+        raise InputError(f"model {settings['model']!r} has no joint that is free to move")
+    groups = {body.joint.name: [body] for body in bodies if not body.joint.mimic}
+    for body in bodies:
+        if body.joint.mimic:
+            groups[body.drive.leader].append(body)
+
+    mechanisms, members = _mechanisms(groups), list(groups.values())
+    coupled: set[Body] = set()
+    for mechanism in mechanisms:
+        moved = [body for i in mechanism for body in members[i]]
+        if any(body.in_series for body in moved):
+            _check_size(moved)
+            coupled.update(moved)
 
     gravity = _gravity(settings["mount"], settings["gravity"])
-    groups: dict[str, list[tuple[Body, Joint]]] = {
-        body.joint.name: [] for body in assembly.bodies if not body.joint.mimic
+    payloads = {body: payload_of(body, settings, body in coupled) for body in bodies}
+    totals = carried({body: loaded(body, payloads[body]) for body in bodies if body in coupled})
+    joints = {
+        body: build_joint(
+            slot, body, settings.of(body.joint.name), gravity, totals.get(body, payloads[body])
+        )
+        for slot, body in enumerate(bodies)
     }
-    for slot, body in enumerate(assembly.bodies):
-        group = groups[body.drive.leader]
-        joint = _joint(slot, body, movable[body.joint.name], gravity)
-        group.insert(len(group) if body.joint.mimic else 0, (body, joint))
+    coordinates = [
+        _coordinate({body: joints[body] for body in group}, settings.of(name), group[0] in coupled)
+        for name, group in groups.items()
+    ]
     return Machine(
         robot,
-        [body.joint.name for body in assembly.bodies],
-        [_drive(group, movable[name]) for name, group in groups.items()],
+        [body.joint.name for body in bodies],
+        coordinates,
         assembly.locked,
         round(settings["period"] * 1e9),
+        mechanisms,
+        bodies,
+        list(payloads.values()),
+        gravity,
     )
+
+
+def _mechanisms(groups: Mapping[str, list[Body]]) -> list[list[int]]:
+    """The coordinates' indices, grouped so that a body and its parent are in one mechanism."""
+    found = {name: [i] for i, name in enumerate(groups)}
+    names = list(groups)
+    for name, bodies in groups.items():
+        for body in bodies:
+            kept, merged = found[body.parent.drive.leader if body.parent else name], found[name]
+            if kept is not merged:
+                kept, merged = sorted((kept, merged), key=len, reverse=True)
+                kept += merged
+                found.update((names[i], kept) for i in merged)
+    return [sorted(group) for group in {id(group): group for group in found.values()}.values()]
+
+
+def _check_size(bodies: list[Body]) -> None:
+    if len(bodies) > MAX_COUPLED_JOINTS:
+        raise InputError(
+            f"{len(bodies)} joints are coupled to {bodies[0].joint.name!r}, over the limit of "
+            f"{MAX_COUPLED_JOINTS}; hold some, as with {bodies[-1].drive.leader}.locked:=0"
+        )
 
 
 def _gravity(mount: str | float, strength: float) -> Vector:
@@ -144,67 +203,68 @@ def _gravity(mount: str | float, strength: float) -> Vector:
     return (0.0, -strength * math.sin(tilt), -strength * math.cos(tilt))
 
 
-def _joint(slot: int, body: Body, own: Mapping[str, Any], gravity: Vector) -> Joint:
-    name = body.joint.name
-    if own["makkar_r3"] > own["makkar_r2"]:
-        raise InputError(f"{name}: makkar_r3 exceeds makkar_r2, so friction would add energy")
-    if own["bend"] and not body.joint.mimic:
-        raise InputError(f"{name} has its own motor; bend applies to a mimic joint")
-    mass, radius = own["payload_mass"], given_or(own["payload_radius"], body.reach)
-    if mass and own["payload_radius"] is None and not radius:
-        raise InputError(f"{name} carries no frame off its axis, so set its payload_radius")
-
-    # The potential energy is −moment(angle) · gravity = −axial − size · cos(angle − rest).
-    moment = add_scaled(body.moment, mass * radius, body.outward)
-    axial = dot(moment, body.axis) * dot(gravity, body.axis)
-    along, ahead = dot(moment, gravity) - axial, dot(cross(body.axis, moment), gravity)
-    weight, size = math.hypot(*moment) * math.hypot(*gravity), math.hypot(along, ahead)
-    if size <= 1e-12 * weight:  # rounding alone: keep a vertical axis on the exact path
-        size = along = ahead = 0.0
-    return Joint(
-        slot,
-        given_or(own["inertia"], body.inertia) + mass * radius * radius,
-        ratio=body.drive.ratio,
-        offset=body.drive.offset,
-        cos_bend=math.cos(own["bend"]),
-        gravity_torque=given_or(own["gravity_torque"], size),
-        rest_angle=given_or(own["rest_angle"], math.atan2(ahead, along)),
-        weight_moment=max(weight, given_or(own["gravity_torque"], 0.0)),
-        axial_moment=axial,
-        damping=given_or(own["damping"], body.joint.damping),
-        friction=given_or(own["friction"], body.joint.friction),
-        **{key: own[key] for key in _VERBATIM},
-    )
-
-
-def _drive(group: list[tuple[Body, Joint]], own: Mapping[str, Any]) -> Coordinate:
-    motor, joints = group[0][0].joint, [joint for _, joint in group]
-    if min(j.inertia for j in joints) < 0 or sum(j.inertia for j in joints) < 1e-12:
-        raise InputError(
-            f"joint {motor.name!r} has no inertia about its axis; "
-            f"check the <inertial> of link {motor.child!r}"
-        )
+def _coordinate(joints: Mapping[Body, Joint], own: Mapping[str, Any], coupled: bool) -> Coordinate:
+    body = next(iter(joints))
+    leader, motor = body.joint, build_motor(body.joint, own)
+    joints[body].inertia += motor.inertia
     lower, upper = -math.inf, math.inf
-    for body, joint in group:
-        if math.isfinite(body.joint.upper):
-            stops = [hooke(1 / joint.cos_bend, x)[0] for x in (body.joint.lower, body.joint.upper)]
+    for moved, joint in joints.items():
+        if math.isfinite(moved.joint.upper):
+            limits = moved.joint.lower, moved.joint.upper
+            stops = [hooke(1 / joint.cos_bend, limit)[0] for limit in limits]
             low, high = sorted((stop - joint.offset) / joint.ratio for stop in stops)
             lower, upper = max(lower, low), min(upper, high)
     if lower >= upper:
-        raise InputError(f"the limits of {motor.name!r} and its mimic joints leave no room to move")
-    return Coordinate(motor.name, joints, motor_limit(motor, own), motor.velocity, lower, upper)
+        raise InputError(f"the limits of {leader.name!r} and its mimic joints leave no room to move")
+    limit = motor_limit(leader, own)
+    if motor.voltage_drive:
+        limit = motor.torque_per_amp * motor.supply_voltage / motor.resistance
+    home = min(max(getattr(leader, "initial_position", None) or 0.0, lower), upper)
+    return Coordinate(
+        leader.name,
+        list(joints.values()),
+        limit,
+        leader.velocity,
+        lower,
+        upper,
+        motor,
+        home,
+        body.slides,
+        coupled,
+    )
 
 
-def motor_limit(joint: UrdfJoint, own: Mapping[str, Any]) -> float:
-    """The most torque [N·m] that a joint's motor gives, under that joint's settings."""
-    return float(given_or(own["motor_torque"], joint.effort))
+def _is_massless(machine: Machine, coordinate: Coordinate) -> bool:
+    if sum(joint.inertia for joint in coordinate.joints) >= LEAST_INERTIA:
+        return False
+    moved = [machine.bodies[joint.slot] for joint in coordinate.joints]
+    for body in moved:
+        moved += body.children
+    return not any(body.mass for body in moved) or not any(body.children for body in moved)
 
 
-def flatten(drives: list[Coordinate]) -> tuple[list[Joint], list[tuple[int, int]]]:
-    """All joints in one list, as compiled code needs them, and each axis's slice of it."""
-    joints: list[Joint] = []
-    spans = []
-    for drive in drives:
-        spans.append((len(joints), len(joints) + len(drive.joints)))
-        joints += drive.joints
-    return joints, spans
+def _check_inertia(machine: Machine, coordinate: Coordinate) -> None:
+    inertias = [joint.inertia for joint in coordinate.joints]
+    if coordinate.coupled:  # what it carries may lie on its axis only at zero
+        lacking = _is_massless(machine, coordinate)
+    else:
+        inertias[0] -= coordinate.motor.inertia if coordinate.motor.backlash else 0.0
+        lacking = min(inertias) < 0 or sum(inertias) < LEAST_INERTIA
+    if lacking:
+        raise InputError(
+            f"joint {coordinate.name!r} has no inertia about its axis; "
+            f"check the <inertial> of link {machine.robot.joints[coordinate.name].child!r}"
+        )
+
+
+def _weak_motor(coordinate: Coordinate) -> list[str]:
+    """A notice if gravity can overcome the motor. A coupled joint's load depends on the pose."""
+    load, limit = largest_gravity_torque(coordinate.joints), coordinate.effort_limit
+    if coordinate.coupled or not 0 < limit < load:
+        return []
+    unit = coordinate.effort_unit
+    held = f"{limit:g} {unit} holds {math.degrees(math.asin(limit / load)):.1f}° from rest"
+    return [
+        f"the motor of {coordinate.name} cannot hold its load: gravity needs up to "
+        f"{load:.4g} {unit}, and {f'it has {limit:g} {unit}' if coordinate.slides else held}"
+    ]

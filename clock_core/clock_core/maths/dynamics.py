@@ -1,0 +1,150 @@
+"""The equations of motion of a whole machine, for the plant, the laws and the lab:
+
+    Σₖ mass_entry(i, k) · accelerationₖ + coriolisᵢ + holdingᵢ + friction(i) = torqueᵢ
+
+Set `position` and `velocity` on a mechanism's coordinates, call `evaluate`, and read the terms.
+Indices are those of `machine.coordinates`. For a prismatic joint, read m for rad and N for N·m.
+"""
+
+import math
+from collections.abc import MutableSequence, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from clock_core.compiling.records import Routine
+from clock_core.maths.layout import (
+    BEARING,
+    BLOCK,
+    CORIOLIS,
+    GRAVITY,
+    POSITION,
+    RATIO,
+    SLOPE,
+    VELOCITY,
+    triangle,
+)
+from clock_core.maths.mechanics import Joint, loads, sign, transmit
+from clock_core.maths.routines import bind, invoke
+
+
+@dataclass(slots=True)
+class Terms:
+    """One coordinate: where it lies, its motor, and its terms at the last evaluation."""
+
+    first: int  # its slice of the joints
+    last: int
+    mechanism: int
+    place: int  # among the mechanism's members
+    block: int  # of its own joint in the work area; its mimic joints' blocks follow
+    voltage_drive: bool
+    command_limit: float  # V on a voltage drive, else N·m
+    torque_per_amp: float  # at the joint, and also its back-EMF in V per rad/s
+    resistance: float
+    inductance: float
+    position: float = 0.0
+    velocity: float = 0.0
+    holding: float = 0.0  # the torque that balances gravity and springs
+    coriolis: float = 0.0  # with the centripetal torque
+
+
+@dataclass(slots=True)
+class Mechanism:
+    """Coordinates that act on each other, and on no others."""
+
+    first: int  # its slice of the members
+    last: int
+    routine: int  # of its rigid bodies, or −1 if no joint is in series with another
+    figures_start: int  # its slice of the figures
+    figures_end: int
+    work_mass: int  # where the routine leaves the mass matrix in the work area
+    mass: int  # where `evaluate` keeps it
+
+
+class Dynamics(NamedTuple):
+    coordinates: Sequence[Terms]
+    joints: Sequence[Joint]  # without the inertia and weight that a routine accounts for
+    mechanisms: Sequence[Mechanism]
+    members: Sequence[int]  # the coordinates, mechanism by mechanism
+    mass: MutableSequence[float]  # each mechanism's mass matrix, as a lower triangle
+    figures: Sequence[float]  # the routines' inputs: gravity, geometry and mass properties
+    work: MutableSequence[float]
+    routines: Sequence[Routine]
+
+
+def evaluate(dynamics: Dynamics, index: int) -> None:
+    """Work out one mechanism's terms at its coordinates' `position` and `velocity`."""
+    mechanism, joints, work = dynamics.mechanisms[index], dynamics.joints, dynamics.work
+    members = dynamics.members[mechanism.first : mechanism.last]
+    if mechanism.routine >= 0:
+        for i in members:
+            own = dynamics.coordinates[i]
+            work[own.block + POSITION], work[own.block + VELOCITY] = own.position, own.velocity
+            place_mimics(joints[own.first : own.last], work, own.block)
+        invoke(bind_bodies(dynamics, mechanism))
+        for entry in range(triangle(len(members), 0)):
+            dynamics.mass[mechanism.mass + entry] = work[mechanism.work_mass + entry]
+    for i in members:
+        own = dynamics.coordinates[i]
+        moved = joints[own.first : own.last]
+        inertia, own.coriolis, own.holding, _ = loads(moved, own.position, own.velocity, 0.0)
+        diagonal = mechanism.mass + triangle(own.place, own.place)
+        if mechanism.routine >= 0:
+            inertia += dynamics.mass[diagonal]
+            own.coriolis += work[own.block + CORIOLIS]
+            own.holding += work[own.block + GRAVITY]
+            load_bearings(moved, work, own.block)
+        dynamics.mass[diagonal] = inertia
+
+
+evaluate.out_of_line = True  # type: ignore[attr-defined]
+
+
+def mass_entry(dynamics: Dynamics, i: int, k: int) -> float:
+    """The torque on coordinate i per unit acceleration of k, as last evaluated. Rotors count."""
+    row, column = dynamics.coordinates[i], dynamics.coordinates[k]
+    if row.mechanism != column.mechanism:
+        return 0.0
+    start = dynamics.mechanisms[row.mechanism].mass
+    return dynamics.mass[start + triangle(row.place, column.place)]
+
+
+def friction(dynamics: Dynamics, i: int, velocity: float) -> float:
+    """All friction on a coordinate at any velocity, in the pose last evaluated. It is 0 at rest."""
+    own = dynamics.coordinates[i]
+    return loads(dynamics.joints[own.first : own.last], own.position, velocity, sign(velocity))[3]
+
+
+def command_for(own: Terms, torque: float, velocity: float) -> float:
+    """The command that gives a steady torque at a velocity: volts on a voltage drive."""
+    if own.voltage_drive:
+        return own.resistance * torque / own.torque_per_amp + own.torque_per_amp * velocity
+    return torque
+
+
+def torque_from(own: Terms, command: float, velocity: float) -> float:
+    """The steady torque that a command gives at a velocity; the inverse of `command_for`."""
+    if own.voltage_drive:
+        return own.torque_per_amp * (command - own.torque_per_amp * velocity) / own.resistance
+    return command
+
+
+def bind_bodies(dynamics: Dynamics, mechanism: Mechanism) -> Any:
+    """A coupled mechanism's rigid-body routine, ready for `invoke`."""
+    figures = dynamics.figures[mechanism.figures_start : mechanism.figures_end]
+    return bind(dynamics.routines[mechanism.routine], (figures, dynamics.work))
+
+
+def place_mimics(joints: Sequence[Joint], work: MutableSequence[float], block: int) -> None:
+    """Put a coordinate's mimic joints in the work area, where its own position already is."""
+    for j in range(1, len(joints)):
+        at = block + j * BLOCK
+        work[at + POSITION], work[at + RATIO], work[at + SLOPE] = transmit(
+            joints[j], work[block + POSITION]
+        )
+
+
+def load_bearings(joints: Sequence[Joint], work: Sequence[float], block: int) -> None:
+    """Give a coordinate's joints the bearing loads that the routine has found."""
+    for j in range(len(joints)):
+        if joints[j].load_friction != 0.0:
+            joints[j].weight_moment = math.sqrt(work[block + j * BLOCK + BEARING])

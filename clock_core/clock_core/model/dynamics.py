@@ -1,0 +1,123 @@
+"""Builds a machine's equations of motion."""
+
+from copy import copy
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from clock_core.compiling.records import Routine
+from clock_core.maths.dynamics import Dynamics, Mechanism, Terms, evaluate, mass_entry
+from clock_core.maths.layout import BLOCK, triangle
+from clock_core.maths.mechanics import Joint
+from clock_core.model.bodies import Body
+from clock_core.model.equations import UPPER, BodyShape, Shape, rigid_body_source
+from clock_core.model.machine import Machine, flatten
+
+NEGLIGIBLE = 1e-11  # of a vector's size; a file's 1.57079632679 leaves this much in place of 0
+
+
+class Tree(NamedTuple):
+    """A coupled mechanism as its generated code sees it."""
+
+    shape: Shape
+    figures: list[float]
+
+
+def build_dynamics(machine: Machine) -> Dynamics:
+    """Equations with their own joints and work area, so each user should build its own."""
+    joints, spans = flatten(machine.coordinates)
+    terms: dict[int, Terms] = {}
+    mechanisms, members, figures, routines = [], list[int](), list[float](), list[Routine]()
+    mass_size = work_size = 0
+    for index, group in enumerate(machine.mechanisms):
+        block, routine, start = 0, -1, len(figures)
+        for place, i in enumerate(group):
+            coordinate = machine.coordinates[i]
+            motor = coordinate.motor
+            terms[i] = Terms(
+                *spans[i],
+                mechanism=index,
+                place=place,
+                block=block,
+                voltage_drive=motor.voltage_drive,
+                command_limit=coordinate.command_limit,
+                torque_per_amp=motor.torque_per_amp,
+                resistance=motor.resistance,
+                inductance=motor.inductance,
+            )
+            block += BLOCK * len(coordinate.joints)
+            for j in range(*spans[i]):
+                rotor = motor.inertia if j == spans[i][0] else 0.0
+                joints[j] = _bodiless(joints[j], rotor) if coordinate.coupled else copy(joints[j])
+        if machine.coordinates[group[0]].coupled:
+            tree, routine = tree_of(machine, group), len(routines)
+            routines.append(Routine(rigid_body_source(tree.shape)))
+            figures += tree.figures
+        span = len(members), len(members) + len(group)
+        mechanisms.append(Mechanism(*span, routine, start, len(figures), block, mass_size))
+        members += group
+        mass_size += triangle(len(group), 0)
+        work_size = max(work_size, block + triangle(len(group), 0))
+    coordinates = [terms[i] for i in range(len(terms))]
+    mass, work = [0.0] * mass_size, [0.0] * work_size
+    return Dynamics(coordinates, joints, mechanisms, members, mass, figures, work, routines)
+
+
+def evaluate_all(dynamics: Dynamics, positions: list[float], velocities: list[float]) -> None:
+    """Evaluate every mechanism, given a position and a velocity for each coordinate."""
+    for own, position, velocity in zip(dynamics.coordinates, positions, velocities, strict=True):
+        own.position, own.velocity = float(position), float(velocity)
+    for index in range(len(dynamics.mechanisms)):
+        evaluate(dynamics, index)
+
+
+def mass_matrix(dynamics: Dynamics, members: list[int]) -> np.ndarray:
+    """These coordinates' rows and columns of the mass matrix, as last evaluated."""
+    return np.array([[mass_entry(dynamics, i, k) for k in members] for i in members])
+
+
+def tree_of(machine: Machine, group: list[int]) -> Tree:
+    """The shape and figures of the coupled mechanism that has these coordinates."""
+    found: list[tuple[int, int, int, int]] = []  # slot, place, block, leader's block
+    for place, i in enumerate(group):
+        leader = len(found) * BLOCK
+        for joint in machine.coordinates[i].joints:
+            found.append((joint.slot, place, len(found) * BLOCK, leader))
+    found.sort(key=lambda entry: machine.bodies[entry[0]].depth)
+    order = {machine.bodies[slot]: i for i, (slot, *_) in enumerate(found)}
+    shape, figures = [], list(machine.gravity[1:])
+    for slot, *where in found:
+        body = machine.bodies[slot]
+        mass, moment, tensor = machine.loaded(slot)
+        pattern, geometry = _pattern(body)
+        values = [*geometry, mass, *moment.tolist(), *tensor[UPPER].tolist()]
+        figures += [value for value, fixed in zip(values, pattern, strict=True) if fixed is None]
+        parent = order[body.parent] if body.parent else -1
+        shape.append(BodyShape(parent, body.slides, where[0], where[1], where[2], pattern))
+    return Tree(tuple(shape), figures)
+
+
+@lru_cache(maxsize=256)
+def _pattern(body: Body) -> tuple[tuple[float | None, ...], list[float]]:
+    """Which of a body's figures are 0 or ±1 under any payload, and its axis and offset."""
+
+    def present(*vectors: object) -> np.ndarray:
+        sizes = np.abs(np.array(vectors))
+        return np.any(sizes > NEGLIGIBLE * sizes.max(axis=1, keepdims=True), axis=0)
+
+    offset = body.origin - body.parent.origin if body.parent else np.zeros(3)
+    axis, payload = present(body.axis), present(body.tip, body.payload_position(1.0), body.outward)
+    own = body.properties
+    tensor = present(own.tensor[UPPER]) | (np.outer(payload, payload) | np.eye(3, dtype=bool))[UPPER]
+    varies = [*axis, *present(offset), True, *(present(own.moment) | payload), *tensor]
+    pattern = [None if figure else 0.0 for figure in varies]
+    if axis.sum() == 1:
+        pattern[:3] = [float(round(part)) for part in body.axis]
+    return tuple(pattern), [*body.axis, *offset.tolist()]
+
+
+def _bodiless(joint: Joint, rotor_inertia: float) -> Joint:
+    """A coupled joint's friction, spring and rotor. The routine accounts for the rest."""
+    return replace(joint, inertia=rotor_inertia, gravity_torque=0.0, axial_moment=0.0, weight=0.0)
