@@ -108,11 +108,7 @@ MIMIC = '<mimic joint="{}" multiplier="{}" offset="{}"/>'
         ([link("a", "nan"), joint("j", "a")], "link 'a'"),
         ([link("a", 1, (1, 1, 0)), joint("j", "a")], "'j' has no inertia.*link 'a'"),
         (['<link name="a"/>', joint("j", "a")], "'j' has no inertia"),
-        (
-            [link("a"), link("b"), joint("j", "a"), joint("k", "b", parent="a")],
-            "'j' and 'k' are in series",
-        ),
-        ([link("a"), joint("j", "a", kind="prismatic")], "'j' is prismatic"),
+        ([link("a"), joint("j", "a", kind="planar")], "'j' is planar"),
         ([link("a"), joint("j", "a", kind="floating")], "'j' is floating"),
         ([link("a"), joint("j", "a", kind="hinge")], "'j'.*'hinge'"),
         ([link("a"), joint("j", "a", axis="0 0 0")], "'j'.*no direction"),

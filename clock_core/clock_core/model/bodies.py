@@ -9,7 +9,7 @@ import numpy as np
 
 from clock_core.errors import InputError
 from clock_core.model.kinematics import gearing, link_poses
-from clock_core.model.urdf import Link, Mimic, Pose, Robot, UrdfJoint
+from clock_core.model.robot import Link, Mimic, Pose, Robot, UrdfJoint
 
 Vector = tuple[float, float, float]
 ZERO = (0.0, 0.0, 0.0)
@@ -72,7 +72,9 @@ class Body:
         total = point_mass(0.0)
         for name, (mass, (rotation, centre), tensor) in self.links.items():
             if np.linalg.eigvalsh(tensor)[0] < -ROUNDING * tensor.trace():
-                raise InputError(f"link {name!r} has a negative inertia; check its ixy, ixz and iyz")
+                raise InputError(
+                    f"link {name!r} has a negative inertia; check its ixy, ixz and iyz"
+                )
             total = total.plus(Mass(mass, np.zeros(3), rotation @ tensor @ rotation.T), centre)
         return total
 

@@ -110,7 +110,9 @@ def _pattern(body: Body) -> tuple[tuple[float | None, ...], list[float]]:
     offset = body.origin - body.parent.origin if body.parent else np.zeros(3)
     axis, payload = present(body.axis), present(body.tip, body.payload_position(1.0), body.outward)
     own = body.properties
-    tensor = present(own.tensor[UPPER]) | (np.outer(payload, payload) | np.eye(3, dtype=bool))[UPPER]
+    tensor = (
+        present(own.tensor[UPPER]) | (np.outer(payload, payload) | np.eye(3, dtype=bool))[UPPER]
+    )
     varies = [*axis, *present(offset), True, *(present(own.moment) | payload), *tensor]
     pattern = [None if figure else 0.0 for figure in varies]
     if axis.sum() == 1:

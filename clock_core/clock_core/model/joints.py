@@ -65,7 +65,10 @@ def build_joint(
         inertia = mass if body.slides else float(load.tensor @ body.axis @ body.axis)
     else:
         radius = given_or(load.radius, body.reach)
-        mass, moment = body.mass + load.mass, add_scaled(body.moment, load.mass * radius, body.outward)
+        mass, moment = (
+            body.mass + load.mass,
+            add_scaled(body.moment, load.mass * radius, body.outward),
+        )
         if body.slides:
             inertia = given_or(own["inertia"], body.mass) + load.mass
         else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clock_core.errors import InputError
-from clock_core.model.urdf import Mimic, Pose, Robot, UrdfJoint, rotation_about
+from clock_core.model.robot import Mimic, Pose, Robot, UrdfJoint, rotation_about
 
 
 def displacement(joint: UrdfJoint, position: float) -> Pose:

@@ -1,7 +1,7 @@
 """The machine that a run uses: coordinates from a URDF, and the settings that override it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from clock_core.model.bodies import Body, Mass, Vector, assemble
 from clock_core.model.joints import Payload, build_joint, carried, loaded, payload_of
 from clock_core.model.motors import Motor, build_motor
 from clock_core.model.motors import motor_limit as motor_limit
+from clock_core.model.robot import Robot
+from clock_core.model.settings import MAX_CLOCKS as MAX_CLOCKS
 from clock_core.model.settings import SETTINGS as SETTINGS
-from clock_core.model.urdf import Robot, load_robot
+from clock_core.model.urdf import load_robot
 from clock_core.settings.values import Settings
 
 MAX_COUPLED_JOINTS = 50  # in one mechanism
@@ -69,7 +71,7 @@ class Machine:
 
     def notices(self) -> list[str]:
         """What a user should know about this machine before trusting a run."""
-        notices, lacking = [*getattr(self.robot, "notices", ()), *self.changes], []
+        notices, lacking = [*self.robot.notices, *self.changes], []
         for name, position in self.locked.items():
             joint = self.robot.joints[name]
             if not joint.lower <= position <= joint.upper:
@@ -99,9 +101,7 @@ def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
     robot = robot or load_robot(settings["model"], settings["count"])
     movable = {name: settings.of(name) for name, j in robot.joints.items() if j.type != "fixed"}
     settings.check_joints(movable)
-    locks = tuple((name, own["locked"]) for name, own in movable.items() if own["locked"] != "free")
-    if settings["locked"] != "free":  # a bare `locked` leaves mimic joints to their leaders
-        locks = tuple(lock for lock in locks if not robot.joints[lock[0]].mimic)
+    locks = tuple(_locks(settings, robot, movable))
     machine = _build(settings, robot, locks)
 
     # Models often leave a finger or a sensor's mount without mass, and it cannot then be moved.
@@ -109,7 +109,7 @@ def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
     if 0 < len(massless) < len(machine.coordinates):
         machine = _build(settings, robot, (*locks, *((c.name, c.home) for c in massless)))
         machine.changes.append(
-            f"these joints move no mass, so they are locked: {', '.join(c.name for c in massless)}; "
+            f"locked, since they move no mass: {', '.join(c.name for c in massless)}; "
             "an <inertial> or a rotor_inertia frees one"
         )
     for coordinate in machine.coordinates:
@@ -130,6 +130,20 @@ def flatten(coordinates: list[Coordinate]) -> tuple[list[Joint], list[tuple[int,
         spans.append((len(joints), len(joints) + len(coordinate.joints)))
         joints += coordinate.joints
     return joints, spans
+
+
+def _locks(
+    settings: Settings, robot: Robot, movable: Mapping[str, Mapping[str, Any]]
+) -> Iterator[tuple[str, float]]:
+    """The joints that the settings hold, or whose limits leave them no range."""
+    for name, own in movable.items():
+        joint = robot.joints[name]
+        if joint.mimic and settings["locked"] != "free":
+            continue  # a bare `locked` leaves mimic joints to their leaders
+        if own["locked"] != "free":
+            yield name, own["locked"]
+        elif joint.lower == joint.upper and not joint.mimic:
+            yield name, joint.lower
 
 
 def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...]) -> Machine:
@@ -215,11 +229,13 @@ def _coordinate(joints: Mapping[Body, Joint], own: Mapping[str, Any], coupled: b
             low, high = sorted((stop - joint.offset) / joint.ratio for stop in stops)
             lower, upper = max(lower, low), min(upper, high)
     if lower >= upper:
-        raise InputError(f"the limits of {leader.name!r} and its mimic joints leave no room to move")
+        raise InputError(
+            f"the limits of {leader.name!r} and its mimic joints leave no room to move"
+        )
     limit = motor_limit(leader, own)
     if motor.voltage_drive:
         limit = motor.torque_per_amp * motor.supply_voltage / motor.resistance
-    home = min(max(getattr(leader, "initial_position", None) or 0.0, lower), upper)
+    home = min(max(leader.initial_position or 0.0, lower), upper)
     return Coordinate(
         leader.name,
         list(joints.values()),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from clock_core.errors import InputError
-from clock_core.model.urdf import UrdfJoint
+from clock_core.model.robot import UrdfJoint
 from clock_core.settings.kinds import NOT_NEGATIVE, angle, choice, number
 from clock_core.settings.values import Setting, each_joint, given_or
 
@@ -58,4 +58,6 @@ def build_motor(joint: UrdfJoint, own: Mapping[str, Any]) -> Motor:
     if missing := [key for key in ("resistance", "torque_constant") if own[key] is None]:
         raise InputError(f"{joint.name} has a voltage drive; set its {' and '.join(missing)}")
     circuit = own["supply_voltage"], own["resistance"], own["inductance"]
-    return Motor(inertia, own["backlash"], True, *circuit, own["gear_ratio"] * own["torque_constant"])
+    return Motor(
+        inertia, own["backlash"], True, *circuit, own["gear_ratio"] * own["torque_constant"]
+    )

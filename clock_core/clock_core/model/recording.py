@@ -55,7 +55,9 @@ class Recording:
                 texts[number], depths[number] = f"x{len(lines)}", 0
                 lines.append(f"{texts[number]} = {text}")
         for index, symbol in stores.items():
-            lines.append(f"outputs[{index}] = {'-' if symbol.sign < 0 else ''}{texts[symbol.number]}")
+            lines.append(
+                f"outputs[{index}] = {'-' if symbol.sign < 0 else ''}{texts[symbol.number]}"
+            )
         return "\n    ".join([*lines, "return 0\n"])
 
 

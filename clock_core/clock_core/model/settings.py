@@ -24,7 +24,7 @@ SETTINGS = [
     Setting("gravity", 9.81, "m/s²", number(0, 1000), "Strength of gravity; the Moon has 1.62."),
     *each_joint(
         Setting("motor_torque", None, "N·m", TORQUE_LIMIT,
-                "A torque drive's limit; auto is the URDF's effort, and 0 leaves the joint undriven. "
+                "A torque drive's limit; auto is the URDF's effort, and 0 means no motor at all. "
                 "If you raise it live, raise max_effort too."),
         live=True,
     ),
@@ -32,7 +32,7 @@ SETTINGS = [
         Setting("locked", "free", "rad", word_or(angle(), "free"),
                 "Holds the joint at this angle, folding what it carries into its parent."),
         Setting("payload_mass", 0.0, "kg", NOT_NEGATIVE,
-                "A point mass that the joint carries. The bare name loads only an arm's last joint."),
+                "A point mass that the joint carries. The bare name loads only an arm's end."),
         Setting("payload_radius", None, "m", number(-1e3, 1e3),
                 "The payload's distance from the axis; auto is the farthest frame carried."),
         Setting("inertia", None, "kg·m²", number(1e-12),
