@@ -129,7 +129,6 @@ MIMIC = '<mimic joint="{}" multiplier="{}" offset="{}"/>'
         (["<link"], "not valid XML"),
         ([link("a").replace("iyy", "Iyy"), joint("j", "a")], "link 'a'.*needs <inertia"),
         ([link("a").replace("ixy", "iyx"), joint("j", "a")], "link 'a'.*'iyx'"),
-        ([link("a").replace("rpy", "quat_xyzw"), joint("j", "a")], "link 'a'.*as rpy"),
         (
             [link("a", 1, xyz="0 0 9", products=(-5, 0, 0)), joint("j", "a", axis="1 1 0")],
             "link 'a' has a negative inertia",

@@ -79,3 +79,4 @@ class Robot:
     outward: list[UrdfJoint]  # each after its parent link's joint
     decorations: Decorations  # in the description, but not in the three fields above
     notices: tuple[str, ...]  # what a user should know about the file
+    hint: str = ""  # to end an error about the model with: the xacro arguments left at defaults

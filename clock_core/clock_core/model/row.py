@@ -3,6 +3,7 @@
 A loop in xacro would do, but its time grows with the square of the count.
 """
 
+import copy
 import re
 import xml.etree.ElementTree as ET
 
@@ -16,23 +17,31 @@ def place_in_row(name: str) -> tuple[int, str] | None:
     return (int(match[1]), match[2]) if match else None
 
 
-def repeat_clocks(urdf: bytes | str, count: int) -> str:
-    """The URDF with `count` clocks, of each kind in turn, in lines centred on the origin."""
-    shared, kinds = [], dict[int, str]()
-    for element in ET.fromstring(urdf):
-        place = place_in_row(element.attrib["name"])
-        if place and place[1] == "bezel_weld":
-            element.findall("origin")[0].set("xyz", "WHERE")
-        text = ET.tostring(element, encoding="unicode")
-        if place:
-            kinds[place[0]] = kinds.get(place[0], "") + text
+def repeat_clocks(robot: ET.Element, count: int) -> ET.Element:
+    """A <robot> with `count` clocks, of each kind in turn, in lines centred on the origin."""
+    row = ET.Element("robot", robot.attrib)
+    kinds: dict[int, list[ET.Element]] = {}
+    for element in robot:
+        if place := place_in_row(element.get("name", "")):
+            kinds.setdefault(place[0], []).append(element)
         else:
-            shared.append(text)
-    clocks = []
-    for k in range(count):
-        kind = k % len(kinds) + 1
-        x = SPACING * (k % PER_LINE - (min(count, PER_LINE) - 1) / 2)
-        y = SPACING * ((count - 1) // PER_LINE / 2 - k // PER_LINE)
-        text = kinds[kind].replace(f'"clock{kind}_', f'"clock{k + 1}_')
-        clocks.append(text.replace("WHERE", f"{x:g} {y:g} 0"))
-    return f'<robot name="row">{"".join(shared + clocks)}</robot>'
+            row.append(element)
+    for index in range(count):
+        x = SPACING * (index % PER_LINE - (min(count, PER_LINE) - 1) / 2)
+        y = SPACING * ((count - 1) // PER_LINE / 2 - index // PER_LINE)
+        for original in kinds[index % len(kinds) + 1]:
+            part = _renumbered(original, index + 1)
+            if part.get("name") == f"clock{index + 1}_bezel_weld":
+                part.findall("origin")[0].set("xyz", f"{x:g} {y:g} 0")
+            row.append(part)
+    return row
+
+
+def _renumbered(original: ET.Element, number: int) -> ET.Element:
+    """A copy of a link or joint, in which every name is that of clock `number`."""
+    part = copy.deepcopy(original)
+    for element in part.iter():
+        for key in ("name", "link", "joint"):
+            if (name := element.get(key)) and (place := place_in_row(name)):
+                element.set(key, f"clock{number}_{place[1]}")
+    return part
