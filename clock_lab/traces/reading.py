@@ -1,8 +1,8 @@
-"""Turns any supported recording into a Trace."""
+"""Turns any supported log into a Trace."""
 
 import math
 import os
-from collections.abc import Mapping
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,112 +10,194 @@ import numpy as np
 from clock_bringup.maths.rows import COLUMNS
 from clock_core.errors import InputError
 from clock_lab.saving import FilePath
-from clock_lab.traces.log_csv import Log, read_csv
+from clock_lab.traces import cleaning
+from clock_lab.traces.log_columns import ANGLES, ColumnsOption, choose, parse_columns
+from clock_lab.traces.log_csv import CsvLog
+from clock_lab.traces.log_names import Column
+from clock_lab.traces.log_samples import Log, Samples, read_samples, unit_of
 from clock_lab.traces.trace import Trace
 
-MAX_MEGABYTES = 2000
-BAG_SUFFIXES = (".mcap", ".db3")
+Window = str | tuple[float | None, float | None] | None
+BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
+COMMANDS = ("effort", "voltage")
 
 
 def read_log(
-    name: FilePath,
-    topic: str | None = None,
-    columns: str | Mapping[str, str] | None = None,
-    window: str | tuple[float | None, float | None] | None = None,
+    name: FilePath, topic: str | None = None, columns: ColumnsOption = None, window: Window = None
 ) -> Trace:
-    """A trace, a CSV of times, angles and torques, or a rosbag2 folder or file."""
-    path = Path(name).expanduser()
+    """Read a trace, a CSV of times and angles, or a rosbag2 folder or file.
+
+    `topic` chooses among several topics of joint states. `columns` says what the columns are, as
+    "time=millis:ms,position=shaft:deg" or a dictionary of the same. `window` keeps part of the
+    log, as "0:4.3" or (0, 4.3), in seconds from its first row.
+    """
+    path, given = Path(name).expanduser(), parse_columns(columns)
     path = path.parent if path.name == "metadata.yaml" else path
     if not path.exists():
         raise InputError(f"log {os.fspath(name)!r} does not exist")
     try:
         if path.is_dir() or path.suffix.lower() in BAG_SUFFIXES:
-            from clock_lab.traces.log_bag import read_bag
+            from clock_lab.traces.log_bag import BagLog
 
-            return _tidy(read_bag(path, topic))
-        if path.stat().st_size > MAX_MEGABYTES * 1e6:
-            raise InputError(f"it is over the limit of {MAX_MEGABYTES} MB")
-        return _tidy(read_csv(path))
+            log: Log = BagLog(path, topic, given)
+        else:
+            log = CsvLog(path)
+        choice = choose(log.columns, given, topic)
+        trace = _as_trace(read_samples(log, choice, given), log, choice.is_trace)
+        return cut_to_window(trace, window)
     except InputError as error:
         raise InputError(f"{os.fspath(name)}: {error}") from None
 
 
-def _filled(values: np.ndarray) -> np.ndarray:
-    """Each blank takes the last value before it."""
-    return np.asarray(
-        values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]
-    )
+def cut_to_window(trace: Trace, window: Window) -> Trace:
+    """The rows between two times, both counted from the first row. Either may be left open."""
+    if window is None:
+        return trace
+    try:
+        start, end = window.split(":") if isinstance(window, str) else window
+        first, last = float(start or 0), math.inf if end in ("", None) else float(end or 0)
+    except (ValueError, TypeError):
+        raise InputError(f"the window must be START:END in seconds, not {window!r}") from None
+    elapsed, rounding = trace["time"] - trace["time"][0], 1e-6
+    rows = np.flatnonzero((elapsed >= first - rounding) & (elapsed <= last + rounding))
+    if len(rows) < 2:
+        raise InputError(
+            f"the window {first:g}:{last:g} holds fewer than two rows; it counts from the first "
+            f"row, and the log lasts {elapsed[-1]:g} s"
+        )
+    part = trace.copy(slice(rows[0], rows[-1] + 1))
+    part.source.append(f"the window is {elapsed[rows[0]]:g} to {elapsed[rows[-1]]:g} s")
+    return part
 
 
-def _tidy(log: Log) -> Trace:
-    """One row per time, in order, with each effort on the row from which it acts."""
+def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
+    """One row per time, in order, with each command on the row from which it acts."""
+    notices = list(log.notices)
     joints = {
-        name: own
-        for name, own in log.joints.items()
-        if not np.isnan(own.get("position", own.get("measured", np.nan))).all()
+        name: dict(own) for name, own in samples.joints.items() if not np.isnan(_motion(own)).all()
     }
-    if not joints or len(np.unique(log.time)) < 2:
+    strays = 0 if is_trace else sum(_drop_stray_angles(name, own) for name, own in joints.items())
+    time = _merge_rows(samples.time, joints)
+    sampled = np.any([~np.isnan(_motion(own)) for own in joints.values()], axis=0)
+    if sampled.sum() < 2:
         raise InputError("it has fewer than two samples of an angle")
-    ours = all(own.keys() == set(COLUMNS) for own in joints.values()) and not log.efforts_lag
-    times, row_of = np.unique(_seconds(log.time, ours), return_inverse=True)
-    table = np.full((len(times), len(joints), len(COLUMNS)), np.nan)
-    for j, own in enumerate(joints.values()):
-        sensed = own["measured" if "measured" in own else "position"]
-        for quantity, values in ({"position": sensed, "measured": sensed} | own).items():
-            known = np.flatnonzero(~np.isnan(values))[::-1]  # reversed: of two, the first stays
-            column = table[:, j, COLUMNS.index(quantity)]
-            column[row_of[known]] = values[known]
-        if not ours:
-            _unwrap(table[:, j])
-    sampled = ~np.isnan(table[:, :, COLUMNS.index("measured")]).all(axis=1)
-    blanks = 0
-    for j in range(len(joints)):
-        reference, effort = (table[:, j, COLUMNS.index(q)] for q in ("reference", "effort"))
-        reference[:] = _filled(reference)
-        blanks += int((np.isnan(effort) & sampled).sum()) * (not np.isnan(effort).all())
-        if log.efforts_lag and len(known := np.flatnonzero(~np.isnan(effort))):
-            effort[known[:-1]] = effort[known[1:]]
-        effort[:] = _filled(effort)
-
-    skipped = log.skipped + len(log.time) - int(sampled.sum())
-    notices = [f"skipped {skipped} rows that are blank, repeated or not samples"] * bool(skipped)
-    notices += [f"{blanks} blank efforts take the one before"] * bool(blanks)
-    trace = Trace(
-        list(joints), np.column_stack([times, table.reshape(len(times), -1)]), None, notices
+    skipped = log.skipped + len(samples.time) - int(sampled.sum())
+    if skipped or strays:
+        notices.append(
+            f"skipped {skipped} rows that are blank, repeated, garbled or not samples"
+            + (f", counting {strays} with a stray angle, far from its neighbours" if strays else "")
+        )
+    kept = (
+        np.any([~np.isnan(v) for own in joints.values() for v in own.values()], axis=0)
+        if skipped
+        else sampled
     )
-    trace.skipped_rows, trace.efforts_are_aligned = skipped, ours
+    blanks = 0
+    for name, own in joints.items():
+        blanks += _hold_commands(own, samples.columns[name], log)
+        if not is_trace:
+            _complete(time, own, samples.columns[name])
+    if blanks:
+        notices.append(f"{blanks} blank efforts take the one before")
+
+    extras = [(name, q) for name, own in joints.items() for q in own if q not in COLUMNS]
+    if is_trace:
+        extras.sort(key=lambda extra: samples.columns[extra[0]][extra[1]].place)
+    blank = np.full(len(time), np.nan)
+    table = [time, *(own.get(quantity, blank) for own in joints.values() for quantity in COLUMNS)]
+    rows = np.array([*table, *(joints[name][quantity] for name, quantity in extras)]).T
+    kept[: sampled.argmax()] = False
+    rows = rows if kept.all() else rows[kept]
+    trace = Trace(list(joints), rows, None, notices, [".".join(extra) for extra in extras])
+    trace.skipped_rows, trace.efforts_are_aligned, trace.source = skipped, is_trace, samples.source
+    trace.prismatic = {
+        name
+        for name in joints
+        if any(unit_of(c).si in ("m", "m/s") for c in samples.columns[name].values())
+    }
     return trace
 
 
-def _seconds(time: np.ndarray, ours: bool) -> np.ndarray:
-    """Times in seconds. Dates in milliseconds, microseconds or nanoseconds show by their size."""
-    for unit in (1e9, 1e6, 1e3):
-        if time.min() > 5e8 * unit:
-            return time / unit
-    steps = np.diff(time) * np.sign(time[-1] - time[0] or 1.0)
-    usual = np.median(np.abs(steps[steps != 0]))
-    if steps.min() < -10 * usual:
-        at = steps.argmin()
-        raise InputError(
-            f"time jumps back from {time[at]:g} to {time[at + 1]:g}; give one run per file"
-        )
-    if usual >= 1 and not ours:
-        raise InputError(
-            f"its samples are {usual:g} s apart, too slow for a joint; if the times are "
-            "milliseconds, name the column time_ms, and if they were rounded, export them in full"
-        )
-    return time
+def _motion(own: dict[str, np.ndarray]) -> np.ndarray:
+    """The column that makes a row a sample of this joint."""
+    return next(own[quantity] for quantity in (*ANGLES, "velocity") if quantity in own)
 
 
-def _unwrap(columns: np.ndarray) -> None:
-    """Undo an encoder's wrap at one turn. A log that spans more than a turn has none."""
-    reference, position, measured = (
-        columns[:, COLUMNS.index(q)] for q in ("reference", "position", "measured")
+def _drop_stray_angles(joint: str, own: dict[str, np.ndarray]) -> int:
+    """Blank the samples whose angle is a stray, and return how many there were."""
+    if not own.keys() & ANGLES:
+        return 0
+    if cleaning.alternates(_motion(own)):
+        raise InputError(
+            f"the angle of {joint} jumps between two series, row by row; if they are two joints, "
+            "name the column that tells them apart with --columns joint=NAME"
+        )
+    strays = cleaning.stray_angles(_motion(own))
+    if strays.any():
+        own.update({quantity: np.where(strays, np.nan, values) for quantity, values in own.items()})
+    return int(strays.sum())
+
+
+def _merge_rows(time: np.ndarray, joints: dict[str, dict[str, np.ndarray]]) -> np.ndarray:
+    """Put the joints' columns in order of time, a row for each time, and return those times."""
+    steps = np.diff(time)
+    if (steps > 0).all() and steps[[0, -1]].max() < 1000 * cleaning.usual_size(steps):
+        return time
+    rows = np.flatnonzero(~np.isnan(time))
+    least = cleaning.SUDDEN * cleaning.usual_size(np.diff(time[rows]))
+    rows = rows[~cleaning.find_strays(time[rows], least)]
+    cleaning.check_order(time[rows])
+    times, merged_row = np.unique(time[rows], return_inverse=True)
+    for own in joints.values():
+        for quantity, values in own.items():
+            known = np.flatnonzero(~np.isnan(values[rows]))[::-1]  # so of two, the first stays
+            own[quantity] = np.full(len(times), np.nan)
+            own[quantity][merged_row[known]] = values[rows[known]]
+    return times
+
+
+def _hold_commands(own: dict[str, np.ndarray], columns: dict[str, Column], log: Log) -> int:
+    """Fill the blanks in a joint's commands, and return how many of its samples had one."""
+    blanks = 0
+    for quantity in own.keys() & COMMANDS:
+        values, known = own[quantity], ~np.isnan(own[quantity])
+        if known.any():
+            blanks += int((~known & ~np.isnan(_motion(own))).sum())
+        if _is_joint_state(columns[quantity], log):  # there, an effort is of the period before
+            values, rows = values.copy(), np.flatnonzero(known)
+            values[rows[:-1]] = values[rows[1:]]
+        own[quantity] = cleaning.filled(values)
+    return blanks
+
+
+def _is_joint_state(column: Column, log: Log) -> bool:
+    stamp = re.compile(rf"{re.escape(column.topic)}[./]header[./]stamp")
+    return column.topic.endswith("/joint_states") or any(stamp.match(c.name) for c in log.columns)
+
+
+def _complete(time: np.ndarray, own: dict[str, np.ndarray], columns: dict[str, Column]) -> None:
+    """Give a joint from another program's log the columns that a trace has."""
+    of_speed = (
+        unit_of(columns["reference"]).si.endswith("/s")
+        if "reference" in own
+        else not own.keys() & ANGLES
     )
-    for angles in (position, measured):
-        known = ~np.isnan(angles)
-        if known.any() and 0.9 * math.tau < np.ptp(angles[known]) <= math.tau + 1e-3:
-            unwrapped = np.unwrap(angles[known])
-            if not np.array_equal(unwrapped, angles[known]):
-                angles[known] = unwrapped
-                reference += math.tau * np.round((_filled(angles) - reference) / math.tau)
+    if "reference" in own:
+        own["reference"] = cleaning.filled(own["reference"])
+    if not own.keys() & ANGLES:
+        own["position"] = _integral(time, own["velocity"])
+    sensed = own["measured" if "measured" in own else "position"]
+    own.update({quantity: np.array(own.get(quantity, sensed)) for quantity in ANGLES})
+    wrapped = [cleaning.unwrap(own[quantity]) for quantity in ANGLES]
+    if of_speed:
+        own["target"] = np.full(len(time), np.nan)
+    elif any(wrapped) and "reference" in own:
+        turns = np.round((cleaning.filled(own["position"]) - own["reference"]) / math.tau)
+        own["reference"] = own["reference"] + math.tau * turns
+
+
+def _integral(time: np.ndarray, speed: np.ndarray) -> np.ndarray:
+    known, angle = ~np.isnan(speed), np.full(len(time), np.nan)
+    means = (speed[known][1:] + speed[known][:-1]) / 2
+    angle[known] = np.append(0, np.cumsum(means * np.diff(time[known])))
+    return angle

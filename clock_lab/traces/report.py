@@ -9,17 +9,29 @@ from clock_bringup.experiment import build_experiment
 from clock_control.maths.control import control_axis
 from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath
-from clock_lab.traces.reading import _filled, read_log
+from clock_lab.traces.cleaning import filled as _filled
+from clock_lab.traces.reading import cut_to_window, read_log
 from clock_lab.traces.trace import Trace
 
 
-def report(log: FilePath | Trace, *, topic: str | None = None, **settings: Any) -> Trace:
+def report(
+    log: FilePath | Trace,
+    *,
+    topic: str | None = None,
+    columns: Any = None,
+    window: Any = None,
+    **settings: Any,
+) -> Trace:
     """A recording as a trace, ready for `metrics()` and `plot()`.
 
     Settings, such as `start_time`, give the reference where the recording has none. Without
     them the last angle stands in for it.
     """
-    trace = log if isinstance(log, Trace) else read_log(log, topic)
+    trace = (
+        cut_to_window(log.copy(), window)
+        if isinstance(log, Trace)
+        else read_log(log, topic, columns, window)
+    )
     lacking = [joint for joint in trace.joints if np.isnan(trace[f"{joint}.reference"]).all()]
     if settings:
         lacking = _add_references(trace, lacking, settings)

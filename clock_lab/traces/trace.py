@@ -1,5 +1,6 @@
 """A run's columns, by name."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,7 @@ class Trace(Mapping[str, np.ndarray]):
         self.skipped_rows = 0  # of the recording that it was read from
         self.source: list[str] = []  # lines that say which of its columns and units were used
         self.efforts_are_aligned = True  # False where a recording leaves their timing in doubt
+        self.prismatic: set[str] = set()  # joints that a log gives in metres
         self._index = {name: i for i, name in enumerate(column_names(joints, extra_columns))}
         self.extra_columns = list(extra_columns)
 
@@ -52,6 +54,13 @@ class Trace(Mapping[str, np.ndarray]):
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.joints)} joints, {len(self.rows)} rows>"
+
+    def copy(self, rows: slice = slice(None)) -> "Trace":
+        """A trace of some or all of the rows, which can be changed without changing this one."""
+        other = copy.copy(self)
+        other.rows = self.rows[rows].copy(order="K")
+        other.notices, other.source = list(self.notices), list(self.source)
+        return other
 
     def error(self, joint: str) -> np.ndarray:
         """Reference minus true angle [rad]."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from clock_lab import InputError, report, simulate
-from clock_lab.traces.logs import read_log
+from clock_lab.traces.reading import read_log
 from command import clock, clock_json, refusal
 from recordings import csv_text, write_bag
 
@@ -87,17 +87,17 @@ def test_a_csv_in_any_usual_form_gives_the_same_samples(tmp_path, text):
     ("content", "cause"),
     [
         (b"", "no header"),
-        (b"a,b,c\n1,2,3\n", "no header.*'a,b,c'"),
+        (b"a,b,c\n1,2,3\n", "cannot tell the position.*a, b, c"),
         (b"time,position\n", "fewer than two samples"),
         (PLAIN.encode("utf-16"), "UTF-8"),
         (PLAIN.replace(".", ",").encode(), "decimal commas"),
         (b"time;position\n0.5;1,250\n0.6;1,251\n", "one decimal mark"),
         (b"time,position\n0,1\n0.1,oops\n", "line 3: position is 'oops'"),
-        (b"time,position\n01/02/2026 10:00,1\n", "line 2: the time"),
+        (b"time,position\n01/02/2026 10:00,1\n", "line 2: time is '01/02"),
         (b"time,position [counts]\n0,1\n0.1,2\n", "'counts'"),
         (b"time,position,angle\n0,1,1\n0.1,2,2\n", "could both be"),
         (b"loop_time,wall_time,position\n0.01,0,1\n0.02,0.1,2\n", "could both be the time"),
-        (b"time,position\n0,1\n20,2\n40,3\n", "time_ms"),
+        (b"time,position\n0,1\n20,2\n40,3\n", "--columns time=time:ms"),
         ((PLAIN + PLAIN).encode(), "one run per file"),
     ],
 )

@@ -9,14 +9,15 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_logs, add_results, split_files
+from clock_lab.cli.arguments import add_results, split_files
+from clock_lab.cli.log_options import add_log_options, log_options
 from clock_lab.printing import print_joints, print_json, print_notices
 from clock_lab.traces import metrics
-from clock_lab.traces.logs import report
+from clock_lab.traces.report import report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_logs(parser)
+    add_log_options(parser)
     add_results(parser, "angle, reference, error and effort")
 
 
@@ -24,9 +25,9 @@ def execute(arguments: Namespace) -> None:
     files, settings = split_files(arguments.words)
     if not files:
         raise InputError("name a trace or a recording to report on")
-    traces = {file: report(file, topic=arguments.topic, **settings) for file in files}
+    traces = {file: report(file, **log_options(arguments), **settings) for file in files}
     for file, trace in traces.items():
-        print_notices(f"{file}: {notice}" for notice in trace.notices)
+        print_notices(f"{file}: {notice}" for notice in trace.source + trace.notices)
     if arguments.plot:
         from clock_lab.traces.plot import plot_traces
 

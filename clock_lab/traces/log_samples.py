@@ -1,0 +1,210 @@
+"""Reads the chosen columns of a log as times and joints' samples, in SI units."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from clock_core.errors import InputError
+from clock_lab.traces import cleaning
+from clock_lab.traces.log_columns import Choice, advice
+from clock_lab.traces.log_names import QUANTITIES, Column
+from clock_lab.traces.units import Unit, parse_unit
+
+UNIX_TIME = 5e8  # s; a later time is a date
+MANY_RADIANS = 1.5 * math.tau  # beyond this, an angle with no unit may well be in another
+FAST = 30.0  # rad/s
+MAX_JOINT_LABELS = 100
+
+
+class Log(Protocol):
+    """What CsvLog and BagLog have in common."""
+
+    columns: list[Column]
+    skipped: int
+    notices: list[str]
+    clock_times: set[int]
+
+    def read(self, columns: Sequence[Column]) -> dict[int, np.ndarray]: ...
+    def labels(self, column: Column) -> np.ndarray: ...
+
+
+class Samples(NamedTuple):
+    """The rows of a log in its own order, with NaN where a value is missing."""
+
+    time: np.ndarray
+    joints: dict[str, dict[str, np.ndarray]]  # by quantity
+    columns: dict[str, dict[str, Column]]  # where each of those came from
+    source: list[str]  # the same for the user, in lines
+
+
+def unit_of(column: Column) -> Unit:
+    """A column with no unit is in SI, and about an angle."""
+    return parse_unit(column.unit) or Unit(QUANTITIES.get(column.quantity, [[""]])[0][0], 1.0)
+
+
+def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
+    used = [column for own in choice.joints.values() for column in own.values()]
+    for clock in choice.times:  # some drivers never stamp their messages
+        parts = [clock, *_nanoseconds(clock, log.columns)]
+        table = {place: _finite(values) for place, values in log.read([*parts, *used]).items()}
+        time = table[clock.place] + table[parts[1].place] / 1e9 if parts[1:] else table[clock.place]
+        known = time[~np.isnan(time)]
+        if len(known) < 2 or np.ptp(known):
+            break
+    else:
+        raise InputError(
+            f"{clock.name} is the same in every row; name another with --columns time="
+        )
+    if len(known) < 2:
+        raise InputError("it has fewer than two samples of an angle")
+    joints = {
+        joint: {quantity: _in_si(table[column.place], column) for quantity, column in own.items()}
+        for joint, own in choice.joints.items()
+    }
+    if choice.is_trace:
+        return Samples(time, joints, choice.joints, [])
+
+    if clock.place in log.clock_times:
+        time, unit = cleaning.elapsed(time, log.notices), "H:MM:SS"
+    else:
+        clock = clock._replace(unit=clock.unit or _time_unit(known, clock, given))
+        if not clock.has_known_unit():
+            raise InputError(
+                f"column {clock.name!r} is in {clock.unit!r}, which is no known unit of time; "
+                f"give one (s, ms, us or ns) in {advice(given, {'time': clock.name + ':UNIT'})}"
+            )
+        time, unit = time / (1 / unit_of(clock).scale), clock.unit
+    if clock.topic or clock.joint:
+        # A row of another topic has no stamp. It answers the state before it, so joins that.
+        time = cleaning.filled(time)
+    _check_angle_units(time, joints, choice, given, log.notices)
+    _check_efforts(joints, choice, log.columns, given)
+    source = [
+        f"time is {' + '.join(repr(part.name) for part in parts)} in {unit}",
+        *_describe(choice),
+    ]
+    samples = Samples(time, joints, choice.joints, source)
+    return _by_label(samples, log.labels(choice.label), choice.label) if choice.label else samples
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _in_si(values: np.ndarray, column: Column) -> np.ndarray:
+    return values * unit_of(column).scale if column.unit else values
+
+
+def _nanoseconds(clock: Column, columns: Sequence[Column]) -> list[Column]:
+    """The other half of a stamp that is split into seconds and nanoseconds."""
+    stem = re.fullmatch(r"(.*)secs?", clock.name)
+    return [
+        c for c in columns if stem and re.fullmatch(rf"{re.escape(stem[1])}n(ano)?secs?", c.name)
+    ][:1]
+
+
+def _time_unit(time: np.ndarray, clock: Column, given: Mapping[str, str]) -> str:
+    """The unit of a time column that names none. That of a date shows by its size."""
+    middle = time[len(time) // 2]
+    for unit, per_second in (("ns", 1e9), ("us", 1e6), ("ms", 1e3)):
+        if UNIX_TIME < middle / per_second < 10 * UNIX_TIME:
+            return unit
+    usual = cleaning.usual_size(np.diff(time))
+    if usual >= 1:
+        unit = "ms" if usual < 500 else "us" if usual < 500_000 else "ns"
+        option = advice(given, {"time": f"{clock.name}:{unit}"})
+        raise InputError(
+            f"its samples are {usual:g} s apart, too slow for a joint; if the times were rounded, "
+            f"export them in full, or else give their unit: {option}"
+        )
+    return "s"
+
+
+def _check_angle_units(
+    time: np.ndarray,
+    joints: Mapping[str, Mapping[str, np.ndarray]],
+    choice: Choice,
+    given: Mapping[str, str],
+    notices: list[str],
+) -> None:
+    """Refuse an angle with no unit that looks like degrees or counts. ROS has only radians."""
+    for joint, own in choice.joints.items():
+        column = own.get("position") or own.get("measured")
+        if not column or column.unit or column.topic.endswith("/joint_states"):
+            continue
+        angles = joints[joint][column.quantity]
+        known = ~(np.isnan(angles) | np.isnan(time) | cleaning.stray_angles(angles))
+        times, angles = time[known], angles[known]
+        targets = joints[joint].get("reference", angles[:0])
+        targets = targets[~np.isnan(targets)]
+        largest = np.abs(angles).max(initial=0)
+        if largest <= MANY_RADIANS:
+            continue
+        stride = max(min(len(angles) // 20, 5), 1)  # so that uneven stamps make no false speeds
+        fast = np.abs(np.diff(angles[::stride])) > FAST * np.abs(np.diff(times[::stride])) + 0.1
+        counts = not (angles % 1).any() and largest > 360
+        round_targets = targets.any() and not (targets % 1).any()
+        entry = f"{column.name}:" if len(joints) == 1 else ":"
+        option = advice(given, {column.quantity: entry + ("2048counts" if counts else "deg")})
+        doubt = f"{column.name} has no unit and reaches {largest:.6g}"
+        if counts or round_targets or (largest <= 720 and fast.any()):
+            raise InputError(
+                f"{doubt}, a lot for radians; give its unit (rad, deg, turns or counts per "
+                f"turn), as in {option}"
+            )
+        notices.append(f"{doubt}; it was read as radians, and {option} gives another unit")
+
+
+def _check_efforts(
+    joints: Mapping[str, Mapping[str, np.ndarray]],
+    choice: Choice,
+    columns: Sequence[Column],
+    given: Mapping[str, str],
+) -> None:
+    """Many drivers report an effort of zero. Refuse it if another column may hold the real one."""
+    used = {column.place for own in choice.joints.values() for column in own.values()}
+    others = [c for c in columns if c.place not in used and c.hint() == "effort"]
+    others = [c for c in others if c.quantity != "effort" or not c.topic]
+    efforts = [own["effort"] for own in joints.values() if "effort" in own]
+    chosen = any(key.endswith("effort") for key in given)
+    if others and efforts and not chosen and not any(np.nan_to_num(e).any() for e in efforts):
+        keys = [f"{joint}.effort" for joint in joints] if len(joints) > 1 else ["effort"]
+        option = advice(given, {key: c.name for key, c in zip(keys, others, strict=False)})
+        raise InputError(
+            f"the effort is 0 in every row, so {others[0].name!r} may be the real one; "
+            f"choose, as in {option}"
+        )
+
+
+def _describe(choice: Choice) -> list[str]:
+    lines = [
+        f"{joint}: "
+        + ", ".join(
+            f"{q} is {own[q].name!r} in {own[q].unit or unit_of(own[q]).si}"
+            for q in QUANTITIES
+            if q in own
+        )
+        for joint, own in choice.joints.items()
+    ]
+    return lines if len(lines) <= 8 else [*lines[:7], f"and so on for {len(lines) - 7} more joints"]
+
+
+def _by_label(samples: Samples, labels: np.ndarray, column: Column) -> Samples:
+    """Give each joint its own rows, where a column of a few names says whose each row is."""
+    names, first = np.unique(labels, return_index=True)
+    names = [name for name in names[np.argsort(first)].tolist() if name]
+    if not 1 < len(names) <= min(MAX_JOINT_LABELS, len(labels) / 2):
+        return samples
+    [own], [columns] = samples.joints.values(), samples.columns.values()
+    one_after_another = (labels[1:] != labels[:-1]).sum() < len(names)
+    order = np.argsort(samples.time, kind="stable") if one_after_another else slice(None)
+    joints = {
+        name: {q: np.where(labels == name, values, np.nan)[order] for q, values in own.items()}
+        for name in names
+    }
+    source = [*samples.source, f"each row is of the joint that {column.name!r} names"]
+    return Samples(samples.time[order], joints, dict.fromkeys(names, columns), source)
