@@ -10,42 +10,40 @@ from typing import Any
 import numpy as np
 import yaml
 
+from clock_core.model.solids import Triangle, bar, circle, polar, prism, ring
+
 PACKAGE = Path(__file__).resolve().parents[1] / "clock_description"
 DIAL_RADIUS, DIAL_TOP, BEZEL_RADIUS, BEZEL_TOP = 0.5, 0.08, 0.6, 0.1
-
-Outline = list[tuple[float, float]]
-Triangle = list[tuple[float, float, float]]
-
-
-def prism(outline: Outline, bottom: float, top: float) -> Iterator[Triangle]:
-    """Extrude a convex, anticlockwise outline."""
-    low = [(x, y, bottom) for x, y in outline]
-    high = [(x, y, top) for x, y in outline]
-    for i in range(1, len(outline) - 1):
-        yield [high[0], high[i], high[i + 1]]
-        yield [low[0], low[i + 1], low[i]]
-    for i in range(len(outline)):
-        yield [low[i - 1], low[i], high[i]]
-        yield [low[i - 1], high[i], high[i - 1]]
-
-
-def circle(radius: float, y: float = 0.0, sides: int = 72) -> Outline:
-    angles = [math.tau * i / sides for i in range(sides)]
-    return [(radius * math.cos(angle), y + radius * math.sin(angle)) for angle in angles]
-
-
-def bar(width: float, start: float, end: float, x: float = 0.0, turn: float = 0.0) -> Outline:
-    """A rectangle along +y, turned clockwise about the centre."""
-    left, right = x - width / 2, x + width / 2
-    cos, sin = math.cos(turn), math.sin(turn)
-    corners = [(left, start), (right, start), (right, end), (left, end)]
-    return [(cos * u + sin * v, cos * v - sin * u) for u, v in corners]
+GEAR_MODULE = 0.0065  # m of pitch diameter per tooth, as in geared.urdf.xacro
+GEAR_TEETH, GEAR_THICKNESS = (12, 15, 45, 48), 0.006
+BALANCE_RADIUS = 0.22  # m; a rim of 20 kg at this radius has about the balance's 1 kg·m²
 
 
 def bezel() -> Iterator[Triangle]:
-    inner, outer = circle(DIAL_RADIUS), circle(BEZEL_RADIUS)
-    for i in range(len(inner)):
-        yield from prism([inner[i - 1], outer[i - 1], outer[i], inner[i]], 0.0, BEZEL_TOP)
+    return ring(circle(DIAL_RADIUS), circle(BEZEL_RADIUS), 0.0, BEZEL_TOP)
+
+
+def wheel(rim: float, width: float, spokes: int, top: float, sides: int) -> Iterator[Triangle]:
+    """A rim with this outer radius, on spokes."""
+    yield from ring(circle(rim - width, sides=sides), circle(rim, sides=sides), 0.0, top)
+    for spoke in range(spokes):
+        outline = bar(0.7 * width, 0.0, rim - width / 2, turn=math.tau * spoke / spokes)
+        yield from prism(outline, 0.0, top)
+
+
+def gear(teeth: int) -> Iterator[Triangle]:
+    """A spur gear with straight flanks, and a tooth that points along −y."""
+    pitch = GEAR_MODULE * teeth / 2
+    root, tip = pitch - 1.25 * GEAR_MODULE, pitch + GEAR_MODULE
+    if teeth > 20:
+        yield from wheel(root, 0.014, 4, GEAR_THICKNESS, teeth)
+    else:
+        yield from prism(circle(root, sides=2 * teeth), 0.0, GEAR_THICKNESS)
+    corners = ((root - 0.001, -1.0), (tip, -0.3), (tip, 0.3), (root - 0.001, 1.0))
+    for tooth in range(teeth):
+        angle = math.tau * tooth / teeth - math.pi / 2
+        outline = [polar(r, angle + side * GEAR_MODULE / r) for r, side in corners]
+        yield from prism(outline, 0.0, GEAR_THICKNESS)
 
 
 def marks() -> Iterator[Triangle]:
@@ -81,6 +79,8 @@ def main(folder: Path) -> None:
     hands = yaml.safe_load((PACKAGE / "config/hands.yaml").read_bytes())
     meshes = {"bezel": bezel(), "dial": prism(circle(DIAL_RADIUS), 0.0, DIAL_TOP), "marks": marks()}
     meshes |= {f"{name}_hand": hand(data["outline"]) for name, data in hands.items()}
+    meshes |= {f"gear{teeth}": gear(teeth) for teeth in GEAR_TEETH}
+    meshes["balance"] = wheel(BALANCE_RADIUS + 0.015, 0.03, 2, 0.03, 48)
     for name, triangles in meshes.items():
         (folder / f"{name}.stl").write_bytes(stl(list(triangles)))
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import yaml
 
 from clock_bringup.wiring import frame_prefix
 from clock_core.files import share
-from clock_core.model.framing import framing
-from clock_core.model.urdf import Robot
+from clock_core.model.framing import Framing, framing, rough_outline
+from clock_core.model.robot import Pose, Robot
+from clock_core.model.visuals import read_visuals
 from clock_core.settings.values import Settings, given_or
+
+DISTANCE, TEXT_HEIGHT = 1.65, 0.04  # in sizes of the model
 
 
 def wants_rviz(settings: Settings, environment: Mapping[str, str]) -> bool:
@@ -22,10 +26,25 @@ def rviz_config(robot: Robot, namespace: str) -> str:
     manager = config["Visualization Manager"]
     manager["Global Options"]["Fixed Frame"] = frame_prefix(namespace) + robot.root
     manager["Displays"][0]["TF Prefix"] = namespace
-    centre, size, is_dial = framing(robot)
-    view = manager["Views"]["Current"]
-    view["Focal Point"] = dict(zip("XYZ", centre, strict=True))
-    view["Distance"] = 1.45 * size
-    if not is_dial:
+    box, view = _framing(robot), manager["Views"]["Current"]
+    view["Focal Point"] = dict(zip("XYZ", box.centre.tolist(), strict=True))
+    view["Distance"] = DISTANCE * _extent(box)
+    view["Near Clip Distance"] = view["Distance"] / 100
+    if not box.is_dial:
         view["Pitch"], view["Yaw"] = 0.35, 5.1
     return yaml.safe_dump(config)
+
+
+def status_place(robot: Robot) -> tuple[Pose, float]:
+    """Where a line of text sits just above the model in that view, and its letters' height [m]."""
+    box = _framing(robot)
+    up, height = 1 if box.is_dial else 2, TEXT_HEIGHT * _extent(box)
+    return Pose(np.eye(3), box.centre + (box.size[up] / 2 + 1.5 * height) * np.eye(3)[up]), height
+
+
+def _framing(robot: Robot) -> Framing:
+    return framing(robot, map(rough_outline, read_visuals(robot)[0]))
+
+
+def _extent(box: Framing) -> float:
+    return float(max(box.size))

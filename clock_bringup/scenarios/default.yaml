@@ -3,5 +3,4 @@
 /**:
   ros__parameters:
     controller: pd
-    reference: time
     mount: table

@@ -5,12 +5,26 @@
 <robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="parts.xacro"/>
   <link name="base_link"/>
+  <xacro:decoration name="stand" parent="base_link">
+    <visuals>
+      <xacro:cylinder_visual name="stand" radius="0.03" length="0.72" xyz="0 0 -0.4" colour="0.25 0.26 0.3 1"/>
+      <xacro:cylinder_visual name="stand" radius="0.14" length="0.02" xyz="0 0 -0.75" colour="0.25 0.26 0.3 1"/>
+    </visuals>
+  </xacro:decoration>
+  <xacro:decoration name="floor" parent="base_link">
+    <visuals>
+      <xacro:box_visual name="floor" size="1.2 0.9 0.02" xyz="0.2 0 -0.77" colour="0.8 0.78 0.72 1"/>
+    </visuals>
+  </xacro:decoration>
 
   <xacro:macro name="segment" params="name joint parent at axis length mass colour">
     <link name="${name}">
       <xacro:mass_properties mass="${mass}" xyz="${length / 2} 0 0" ixx="${mass * 0.03**2 / 2}"
           iyy="${mass * (3 * 0.03**2 + length**2) / 12}" izz="${mass * (3 * 0.03**2 + length**2) / 12}"/>
       <xacro:box_visual name="${name}" size="${length} 0.05 0.05" xyz="${length / 2} 0 0" colour="${colour}"/>
+      <!-- A hub along the joint's axis. -->
+      <xacro:cylinder_visual name="${name}" radius="0.04" length="${0.03 if axis == '1 0 0' else 0.08}" xyz="0 0 0"
+          rpy="${pi / 2 if axis == '0 -1 0' else 0} ${pi / 2 if axis == '1 0 0' else 0} 0" colour="${colour}"/>
     </link>
     <joint name="${joint}" type="revolute">
       <parent link="${parent}"/>

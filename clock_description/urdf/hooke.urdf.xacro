@@ -1,6 +1,7 @@
 <?xml version="1.0"?>
 <!-- The minute hand's motor sits on an input shaft, whose angle a thin blue pointer shows.
-     A URDF cannot express a Hooke's joint; the setting minute_joint.bend puts one in this drive. -->
+     A URDF cannot express a Hooke's joint; the setting minute_joint.bend puts one in this drive,
+     and clock_bringup/props.py draws it. -->
 <robot name="hooke" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="parts.xacro"/>
   <link name="base_link"/>

@@ -12,8 +12,9 @@
   </xacro:macro>
 
   <!-- RViz gives all visuals of a link one colour, so each colour has a link of its own. -->
-  <xacro:macro name="mesh_visual" params="mesh colour">
+  <xacro:macro name="mesh_visual" params="mesh colour xyz:='0 0 0' turn:=0">
     <visual>
+      <origin xyz="${xyz}" rpy="0 0 ${turn}"/>
       <geometry><mesh filename="package://clock_description/meshes/${mesh}.stl"/></geometry>
       <material name="${mesh}"><color rgba="${colour}"/></material>
     </visual>
@@ -25,6 +26,24 @@
       <geometry><box size="${size}"/></geometry>
       <material name="${name}"><color rgba="${colour}"/></material>
     </visual>
+  </xacro:macro>
+
+  <xacro:macro name="cylinder_visual" params="name radius length xyz colour rpy:='0 0 0'">
+    <visual>
+      <origin xyz="${xyz}" rpy="${rpy}"/>
+      <geometry><cylinder radius="${radius}" length="${length}"/></geometry>
+      <material name="${name}"><color rgba="${colour}"/></material>
+    </visual>
+  </xacro:macro>
+
+  <!-- A link that is only drawn: it has no mass, and plays no part in the machine. -->
+  <xacro:macro name="decoration" params="name parent **visuals">
+    <link name="${name}"><xacro:insert_block name="visuals"/></link>
+    <joint name="${name}_weld" type="fixed">
+      <parent link="${parent}"/>
+      <child link="${name}"/>
+      <decoration/>
+    </joint>
   </xacro:macro>
 
   <xacro:macro name="mass_properties" params="mass ixx iyy izz xyz:='0 0 0'">

@@ -12,6 +12,7 @@ import trimesh
 
 from answers import INERTIA, JOINTS, WALL_TORQUE
 from clock_core.model.urdf import bundled_models, load_robot
+from clock_core.model.visuals import decorated
 from command import ROOT, clock, clock_json
 
 MESHES = ROOT / "clock_description/meshes"
@@ -30,7 +31,7 @@ def test_every_model_passes_check_urdf(model, tmp_path):
 
 @pytest.mark.parametrize("model", bundled_models())
 def test_every_model_loads_in_mujoco(model):
-    robot = load_robot(model)
+    robot = decorated(load_robot(model))
     moving = [joint for joint in robot.joints.values() if joint.type != "fixed"]
     assert mujoco.MjModel.from_xml_string(robot.description).njnt == len(moving)
 
