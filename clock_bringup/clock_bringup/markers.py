@@ -1,0 +1,190 @@
+"""The `markers` topic for RViz: a ghost of the target, the props, and a line of status.
+
+The node runs in the loop's process and reads the run there. It subscribes to nothing, so lockstep
+never sees it, and while nobody reads the topic it only counts readers twice a second.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from time import thread_time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, Quaternion, Vector3
+from rclpy.node import Node
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from clock_bringup.experiment import Experiment
+from clock_bringup.props import Prop, Staging, make_props, read_staging
+from clock_bringup.readouts import Lookup, command_limit, is_driven, time_aimed_at
+from clock_bringup.rviz import status_place
+from clock_bringup.wiring import frame_prefix
+from clock_core.model.kinematics import link_poses
+from clock_core.model.machine import Machine
+from clock_core.model.robot import Pose
+from clock_core.model.visuals import GHOST_OPACITY, Visual, ghost_links, quaternion, read_visuals
+from clock_core.ros.node import PolledNode
+
+TOPIC = "markers"
+INTERVAL, IDLE_INTERVAL = 0.05, 0.5  # wall seconds between looks, with readers and without
+REPEAT_INTERVAL = 2.0  # wall seconds between messages that hold all markers, moved or not
+BUSY_SHARE = 0.1  # of the loop's time, at most; a large model is drawn less often
+WHITE, ORANGE = (1.0, 1.0, 1.0, 1.0), (1.0, 0.65, 0.2, 1.0)
+TYPES = {
+    "box": Marker.CUBE,
+    "cylinder": Marker.CYLINDER,
+    "sphere": Marker.SPHERE,
+    "mesh": Marker.MESH_RESOURCE,
+    "triangles": Marker.TRIANGLE_LIST,
+    "text": Marker.TEXT_VIEW_FACING,
+}
+
+Row = Mapping[str, float]
+
+
+class MarkerNode(PolledNode):
+    """`row` gives the present row of the trace, and `sources` are the loop's nodes."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        namespace: str,
+        row: Callable[[], Row],
+        sources: Sequence[Node],
+    ) -> None:
+        super().__init__("clock_markers", None, namespace)
+        self._machine, self._row, self._sources = experiment.machine, row, sources
+        self._frame = frame_prefix(namespace.strip("/")) + self._machine.robot.root
+        self._publisher = self.create_publisher(MarkerArray, TOPIC, 5)
+        self._painter: Painter | None = None
+        self._look_at = self._repeat_at = 0.0
+        self._readers = 0
+
+    def wake_at(self) -> float:
+        return self._look_at
+
+    def poll(self, now: float) -> bool:
+        if now < self._look_at:
+            return False
+        readers = self._publisher.get_subscription_count()
+        self._look_at = now + IDLE_INTERVAL
+        if readers:
+            self._painter = self._painter or Painter(self._machine, self._frame, self._setting)
+            whole = readers > self._readers or now >= self._repeat_at
+            self._repeat_at = now + REPEAT_INTERVAL if whole else self._repeat_at
+            began = thread_time()
+            if markers := self._painter.paint(self._row(), whole):
+                self._publisher.publish(MarkerArray(markers=markers))
+            self._look_at = now + min(max(INTERVAL, (thread_time() - began) / BUSY_SHARE), 1.0)
+        self._readers = readers
+        return False
+
+    def _setting(self, key: str) -> Any:
+        owners = (node for node in self._sources if node.has_parameter(key))
+        return next((node.get_parameter(key).value for node in owners), None)
+
+
+class Painter:
+    """Turns rows of a trace into markers, all in the frame of the model's root."""
+
+    def __init__(self, machine: Machine, frame: str, setting: Lookup) -> None:
+        self._machine, self._frame, self._setting = machine, frame, setting
+        self._visuals = read_visuals(machine.robot)[0]
+        self._status_place = status_place(machine.robot)
+        self._staging: Staging | None = None
+        self._props: list[Prop] = []
+        self._sent: dict[tuple[str, int], tuple[Visual, Pose, Marker]] = {}
+
+    def paint(self, row: Row, whole: bool) -> list[Marker]:
+        """The markers that have changed since the last call, or all of them."""
+        machine, robot = self._machine, self._machine.robot
+        positions = machine.locked | {name: row[f"{name}.position"] for name in machine.names}
+        targets = {
+            name: target
+            for name in machine.names
+            if math.isfinite(target := row[f"{name}.reference"])
+            and is_driven(robot, self._setting, name)
+        }
+        if (staging := read_staging(machine, self._setting)) != self._staging:
+            self._staging, self._props = staging, make_props(robot, staging)
+
+        actual, aimed = link_poses(robot, positions), link_poses(robot, positions | targets)
+        ghostly = ghost_links(robot, targets)
+        parts: dict[str, list[tuple[Visual, Pose]]] = {
+            "target": [(v, aimed[v.link]) for v in self._visuals if v.link in ghostly],
+            "props": [],
+            "status": [(self._status(row, targets), actual[robot.root])],
+        }
+        for prop in self._props:
+            pose = actual[prop.link]
+            pose = pose.then(prop.motion(positions, row["time"])) if prop.motion else pose
+            parts["props"] += [(visual, pose) for visual in prop.visuals]
+        wanted = {(group, i): part for group, own in parts.items() for i, part in enumerate(own)}
+
+        markers = []
+        for key in self._sent.keys() - wanted.keys():
+            markers.append(self._sent.pop(key)[2])
+            markers[-1].action = Marker.DELETE
+        for key, (visual, pose) in wanted.items():
+            shown, where, marker = self._sent.get(key, (None, pose, None))
+            if marker is None or shown is not visual:
+                marker = _marker(self._frame, *key, visual)
+            elif not whole and all(map(np.array_equal, pose, where)):
+                continue
+            _place(marker, pose.then(visual.origin))
+            self._sent[key] = visual, pose, marker
+            markers.append(marker)
+        return markers
+
+    def _status(self, row: Row, targets: Mapping[str, float]) -> Visual:
+        """The time, the largest error, and the motors that are at their limit."""
+        machine, setting = self._machine, self._setting
+        words = [f"t={row['time']:.1f}s"]
+        if time := time_aimed_at(setting, targets):
+            words.append(f"target={time}")
+        errors: dict[str, float] = {}  # the largest in each unit
+        for name, target in targets.items():
+            slides = machine.robot.joints[name].type == "prismatic"
+            unit, scale = ("mm", 1e3) if slides else ("deg", math.degrees(1))
+            error = scale * abs(target - row[f"{name}.position"])
+            errors[unit] = max(errors.get(unit, 0.0), error)
+        words += [f"error={error:.2f}{unit}" for unit, error in errors.items()]
+        saturated = []
+        for coordinate in machine.coordinates:
+            column = "voltage" if coordinate.motor.voltage_drive else "effort"
+            limit = command_limit(setting, coordinate.name)
+            if 0 < limit * (1 - 1e-9) <= abs(row[f"{coordinate.name}.{column}"]):
+                saturated.append(coordinate.name)
+        if saturated:
+            words.append(f"saturated={saturated[0] if len(saturated) == 1 else len(saturated)}")
+        pose, height = self._status_place
+        colour = ORANGE if saturated else WHITE
+        return Visual(machine.robot.root, pose, "text", (height,) * 3, colour, " ".join(words))
+
+
+def _marker(frame: str, group: str, index: int, visual: Visual) -> Marker:
+    """Its stamp stays zero, so RViz needs no transform for any particular time."""
+    red, green, blue, opacity = map(float, visual.colour)
+    x, y, z = map(float, visual.scale)
+    marker = Marker(ns=group, id=index, type=TYPES[visual.shape], scale=Vector3(x=x, y=y, z=z))
+    marker.header.frame_id = frame
+    marker.color = ColorRGBA(
+        r=red, g=green, b=blue, a=GHOST_OPACITY if group == "target" else opacity
+    )
+    if visual.shape == "text":
+        marker.text, marker.scale.x, marker.scale.y = visual.source, 0.0, 0.0
+    elif visual.shape == "mesh":
+        marker.mesh_resource = visual.source
+    elif visual.triangles is not None:
+        marker.points = [
+            Point(x=x, y=y, z=z) for x, y, z in visual.triangles.reshape(-1, 3).tolist()
+        ]
+    return marker
+
+
+def _place(marker: Marker, pose: Pose) -> None:
+    x, y, z = pose.position.tolist()
+    marker.pose.position = Point(x=x, y=y, z=z)
+    w, x, y, z = quaternion(pose.rotation).tolist()
+    marker.pose.orientation = Quaternion(x=x, y=y, z=z, w=w)
