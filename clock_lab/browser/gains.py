@@ -1,94 +1,103 @@
-"""Sliders that follow a controller's gains, and change one only when a user moves it."""
+"""Rows that show a controller's gains, and change one when a user slides or types it."""
 
 import math
-from functools import partial
+import re
+from collections.abc import Callable
 from typing import Any
 
-import viser
+from clock_lab.browser.entries import BOX, SLIDER, TICK, Entries
+from clock_lab.browser.mirror import Mirror
 
-from clock_control.settings import GAIN_SETTINGS
-from clock_lab.browser.axes import Axis
-from clock_lab.browser.calls import Calls
-from clock_lab.browser.page import Page
-
-SETTINGS = {setting.name: setting for setting in GAIN_SETTINGS}
-LAW_GAINS = {  # a law that is not listed gets every slider
-    "pd": ("kp", "kd"),
-    "pid": ("kp", "kd", "ki"),
-    "feedforward": ("kp", "kd", "gravity_scale"),
-    "velocity_free": ("kp", "kd", "filter_rate"),
-    "fastest": ("max_effort", "inertia_scale"),
-    "position": ("position_gain", "servo_bandwidth", "max_speed"),
-    "velocity": ("servo_bandwidth", "max_speed"),
-    "hooke": ("kp", "kd"),
-    "row": ("kp", "kd", "filter_rate"),
-}
+STEPS = 200  # along a slider
 REACH = {"kp": 50.0, "kd": 20.0, "ki": 50.0}  # per kg·m²: enough for a brisk, well-damped loop
-TYPED_DIGITS = 12  # decimals that the box beside a slider takes
-READ_INTERVAL = 0.5  # s
+WIDEST = 100  # a slider reaches at most this many times the value that it was fitted to
 
 
-class Gains:
-    """The sliders of one axis, which appear in `folder` once their values are known."""
+def gain_names(controller: Mirror, joint: str | None) -> list[str]:
+    """The running law's gains for one joint, or with None those that it has for the machine."""
+    values = controller.values
+    names = list(values.get("law_gains") or ())
+    if joint is None:
+        return [name for name in names if not any(key.endswith(f".{name}") for key in values)]
+    if values.get("controller") != "none":
+        names.append("max_effort")
+    return [name for name in dict.fromkeys(names) if f"{joint}.{name}" in values]
+
+
+class Gain:
+    """`inertia` suggests how far the usual gains may need to go. `report` gets any refusal."""
 
     def __init__(
-        self, page: Page, calls: Calls, folder: viser.GuiFolderHandle, node: str, axis: Axis
+        self,
+        entries: Entries,
+        controller: Mirror,
+        joint: str | None,
+        name: str,
+        inertia: float,
+        report: Callable[[str, str], None],
     ) -> None:
-        self._page, self._calls, self._folder = page, calls, folder
-        self._node, self._axis = node, axis
-        self._sliders: dict[str, viser.GuiSliderHandle[float]] = {}
-        self._known: dict[str, float] = {}
-        self._unsent: dict[str, float] = {}
-        self._read_at = 0.0
-        self.reference = ""  # what the axis follows
-        self._busy = self.removed = False
+        self._controller, self._report = controller, report
+        self._key, self._label = f"{joint}.{name}" if joint else name, name.removeprefix("gains.")
+        self._reach = REACH.get(name, 0.0) * inertia
+        self._slid: set[float] = set()  # since the slider's range was last fitted
+        self._shown: Any = None
+        self._low, self._high = 0.0, 1.0
+        controller.watched.add(self._key)
+        self._kind = type(controller.values[self._key])
+        inputs = {bool: [TICK], list: [BOX]}.get(self._kind, [SLIDER, BOX])
+        self.entry = entries.add(
+            self._label, controller.descriptions.get(name, ""), inputs, self._enter
+        )
 
-    def poll(self, now: float) -> None:
-        """Make one call at a time, so that a drag neither floods the controller nor jumps back."""
-        if self._busy:
+    def draw(self) -> None:
+        value = self._controller.values.get(self._key)
+        if value == self._shown:
             return
-        if self._unsent:
-            gain, value = self._unsent.popitem()
-            self._busy = True
-            self._calls.set(self._node, f"{self._axis.name}.{gain}", value, self._on_written)
-        elif now >= self._read_at:
-            self._busy, self._read_at = True, now + READ_INTERVAL
-            own = [f"{self._axis.name}.{name}" for name in ("reference", *SETTINGS)]
-            self._calls.get(self._node, ["controller", *own], self._on_read)
+        self._shown, self.entry.text = value, _text(value)
+        if type(value) in (int, float):
+            # The range stays as it is under a user's hand, and otherwise suits the value.
+            if value not in self._slid and math.isfinite(value):
+                self._slid.clear()
+                self._fit(value)
+            step = self._high / STEPS
+            step = math.ceil(step) if self._kind is int else step
+            self.entry.place_slider(self._low, self._high, step, value)
 
-    def _on_moved(self, gain: str, value: float) -> None:
-        self._unsent[gain] = self._known[gain] = value
+    def _fit(self, value: float) -> None:
+        size = min(abs(value), 1e300)
+        wanted = max(2 * size, min(self._reach, WIDEST * size)) or self._reach or self._high
+        self._high = _round_up(max(wanted, 10) if self._kind is int else max(wanted, 1e-300))
+        self._low = -self._high if value < 0 else 0.0
 
-    def _on_written(self, fault: str) -> None:
-        self._busy = False
-        self._page.fault.show(fault)
-
-    def _on_read(self, values: dict[str, Any]) -> None:
-        self._busy = False
-        if self.removed or not values:
+    def _enter(self, text: str, slid: bool) -> None:
+        try:
+            value = _parse(text, self._kind)
+        except ValueError:
+            wanted = {int: "a whole number", list: "numbers with commas between them"}
+            fault = f"{self._label} must be {wanted.get(self._kind, 'a number')}, not {text!r}"
+            self._report(self._label, fault)
             return
-        self.reference = values[f"{self._axis.name}.reference"]
-        for gain in LAW_GAINS.get(values["controller"], SETTINGS):
-            value = values[f"{self._axis.name}.{gain}"]
-            if gain in self._unsent or not (isinstance(value, float) and math.isfinite(value)):
-                continue
-            if value != self._known.get(gain) or value > self._sliders[gain].max:
-                self._show(gain, value)
+        self._slid = self._slid | {value} if slid else set()
+        self._controller.set(self._key, value, lambda fault: self._report(self._label, fault))
 
-    def _show(self, gain: str, value: float) -> None:
-        """Fit the slider's range around a value, so that the page never clips it."""
-        top = _round_up(max(2 * value, REACH.get(gain, 0.0) * self._axis.inertia) or 1.0)
-        digits = max(2 - math.floor(math.log10(min(top / 2, 10 * value or top))), 0)
-        if gain not in self._sliders:
-            with self._folder:
-                slider = self._page.gui.add_slider(
-                    gain, 0.0, top, 10.0**-digits, value, hint=SETTINGS[gain].summary()
-                )
-            slider.on_update(self._page.handler(partial(self._on_moved, gain)))
-            self._sliders[gain] = slider
-        slider, self._known[gain] = self._sliders[gain], value
-        slider.max, slider.step, slider.precision = top, 10.0**-digits, TYPED_DIGITS
-        slider.value = round(value, digits + 1)  # type: ignore[misc]  # mypy misses viser's setter
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    return str(value).lower().removesuffix(".0")
+
+
+def _parse(text: str, kind: type) -> Any:
+    text = text.replace("−", "-")
+    if kind is bool:
+        return text == "true"
+    if kind is list:
+        return [float(word) for word in re.split(r"\s*,\s*|\s+", text.strip("[] "))]
+    if kind is int:
+        if abs(whole := int(text)) >= 2**63:  # more than a ROS parameter holds
+            raise ValueError(text)
+        return whole
+    return float(text)
 
 
 def _round_up(value: float) -> float:

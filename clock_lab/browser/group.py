@@ -1,76 +1,76 @@
-"""The plots, sliders and nudge buttons of the axes that the page is showing."""
+"""The controls of the joints that the page is showing: a folder each, and one for shared gains."""
 
-import math
+from collections.abc import Callable
 from functools import partial
 
 import viser
 
-from clock_control.references.signals import TIMEKEEPERS
-from clock_core.ros.topics import nanoseconds
-from clock_lab.browser.axes import Axis
-from clock_lab.browser.gains import Gains
-from clock_lab.browser.link import Link, by_joint
-from clock_lab.browser.nudges import DURATION, Nudges, nudge_torque
-from clock_lab.browser.page import Page
-from clock_lab.browser.plots import Plot
+from clock_bringup.readouts import is_driven, number
+from clock_core.model.machine import Machine
+from clock_lab.browser.gains import Gain, gain_names
+from clock_lab.browser.joints import Steered, units
+from clock_lab.browser.link import SIM
+from clock_lab.browser.mirror import Mirror
+from clock_lab.browser.nudges import DURATION, nudge_torque
+from clock_lab.browser.page import Click, Page
+from clock_lab.browser.run import Run
+from clock_lab.browser.targets import Target
 
 DIRECTIONS = {"Nudge −": -1.0, "Nudge +": 1.0}
-TIME_REFERENCES = {reference.__name__ for reference in TIMEKEEPERS}
 
 
 class Group:
-    """`controller` is the node that drives these axes, if it is a built-in one."""
+    """`controller` aims these joints, if a built-in one does. `report` hears how actions went."""
 
     def __init__(
-        self, page: Page, link: Link, nudges: Nudges, axes: list[Axis], controller: str | None
+        self,
+        page: Page,
+        run: Run,
+        machine: Machine,
+        members: list[Steered],
+        controller: Mirror | None,
+        report: Callable[[str, str], None],
     ) -> None:
-        self._link, self._nudges = link, nudges
+        self._page, self._run, self._controller, self._report = page, run, controller, report
         self._folders: list[viser.GuiFolderHandle] = []
-        self._gains: list[Gains] = []
-        for axis in axes:
-            with page.gui.add_folder(axis.name) as folder:
-                hint = f"{nudge_torque(axis):.2g} N·m for {DURATION:g} s"
+        self._rows: list[Gain | Target] = []
+        entries = page.entries
+        if controller and (shared := gain_names(controller, None)):
+            with self._folder("Gains"):
+                self._rows += [Gain(entries, controller, None, n, 0.0, report) for n in shared]
+        for member in members:
+            name, own = member.name, units(machine, member.name)
+            with self._folder(name):
+                if controller and is_driven(run.robot, run.setting, name):
+                    self._rows.append(Target(entries, run, member, own, report))
+                    inertia = 0.0 if run.in_volts(name) else member.inertia
+                    for gain in gain_names(controller, name):
+                        self._rows.append(Gain(entries, controller, name, gain, inertia, report))
+                hint = f"{self._torque(member):.2g} {own.effort} for {DURATION:g} s"
                 buttons = page.gui.add_button_group("", list(DIRECTIONS), hint=hint)
-            buttons.on_click(page.handler(partial(self._nudge, axis)))
-            self._folders.append(folder)
-            if controller and axis.effort_limit:
-                self._gains.append(Gains(page, link.calls, folder, controller, axis))
-
-        link.follow_error(controller)
-        driven = [axis for axis in axes if axis.effort_limit] or axes
-        motors = [axis.name for axis in driven]
-        joints = motors + [joint for axis in driven for joint in axis.joints if joint != axis.name]
-        # The plot's axis has three decimals, too few for a small motor.
-        unit, scale = ("N·m", 1.0) if max(map(nudge_torque, driven)) > 0.01 else ("mN·m", 1e3)
-        self._shows_error = controller is not None
-        title = "Error [°]" if controller else "Angle [°]"
-        with page.plots:
-            self._angles = Plot(page.gui, title, joints, math.degrees(1))
-            self._efforts = Plot(page.gui, f"Effort [{unit}]", motors, scale)
-
-    @property
-    def tells_time(self) -> bool:
-        return any(gains.reference in TIME_REFERENCES for gains in self._gains)
-
-    def poll(self, now: float) -> None:
-        state = self._link.state
-        angles = self._link.error if self._shows_error else state
-        self._angles.add(nanoseconds(angles.header.stamp) / 1e9, by_joint(angles, angles.position))
-        self._efforts.add(self._link.time, by_joint(state, state.effort))
-        for gains in self._gains:
-            gains.poll(now)
+            buttons.on_click(page.handler(partial(self._nudge, member)))
 
     def draw(self) -> None:
-        self._angles.draw()
-        self._efforts.draw()
+        present = bool(self._controller and self._controller.node in self._run.present)
+        for row in self._rows:
+            row.entry.enabled = present
+            row.draw()
 
     def remove(self) -> None:
-        for gains in self._gains:
-            gains.removed = True
+        for row in self._rows:
+            self._page.entries.remove(row.entry)
         for folder in self._folders:
             folder.remove()
-        self._angles.remove()
-        self._efforts.remove()
 
-    def _nudge(self, axis: Axis, button: str) -> None:
-        self._nudges.begin(axis, DIRECTIONS[button])
+    def _folder(self, label: str) -> viser.GuiFolderHandle:
+        self._folders.append(self._page.gui.add_folder(label))
+        return self._folders[-1]
+
+    def _torque(self, member: Steered) -> float:
+        limit = number(self._run.setting, f"{member.name}.motor_torque", 0.0)
+        return nudge_torque(member.inertia, limit)
+
+    def _nudge(self, member: Steered, click: Click) -> None:
+        if SIM in self._run.present:
+            self._run.nudges.begin(member.name, DIRECTIONS[click.button] * self._torque(member))
+        self._report("the nudge", "" if SIM in self._run.present else "the run has ended")

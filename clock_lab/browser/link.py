@@ -2,7 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterable
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import monotonic
 from typing import Any
 
@@ -10,16 +12,22 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
+from std_msgs.msg import Float64MultiArray, String
 
+from clock_core.model.machine import Machine
 from clock_core.ros import topics
+from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
 from clock_core.ros.spinner import executor_for
+from clock_core.ros.wire import Joints
 from clock_lab.browser.calls import Calls
+from clock_lab.browser.history import History
 
-SIM = "clock_sim"
-NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # no writer waits for us
-MESSAGES_PER_POLL = 8
+SIM, CONTROLLER = "clock_sim", "clock_controller"
+# No writer waits for this reader. It keeps what a 3 kHz loop sends between two frames.
+SAMPLED = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+SPINS_PER_POLL = 8
+OVERTAKING = 1.0  # s by which a run's first state may come before its description
 SILENCE = 3.5  # s without a report, after which the simulator counts as gone
 
 
@@ -27,59 +35,85 @@ class Link(PolledNode):
     def __init__(self, namespace: str) -> None:
         super().__init__(f"clock_view_{os.getpid()}", None, namespace)
         self.calls = Calls(self)
-        self.state = JointState()
-        self.error = JointState()
         self.report: dict[str, str] = {}  # the simulator's diagnostics, while it is there
         self._sim = f"{self.get_namespace().rstrip('/')}/{SIM}"
         self._description: str | None = None
-        self._reported_at = -math.inf
-        self._error_reader: Any = None
+        self._reported_at = self._described_at = -math.inf
+        self._recent: deque[tuple[float, Callable[[Any], None], Any]] = deque(maxlen=1000)
+        self._machine: Machine | None = None
+        self._inboxes: dict[str, Inbox] = {}
         self._executor = executor_for([self])
+        self._start_afresh([])
 
         self._disturbance = self.create_publisher(JointState, topics.DISTURBANCE, 10)
+        self._targets = self.create_publisher(JointState, topics.TARGETS, 10)
         self.create_subscription(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
-        self.create_subscription(JointState, topics.STATES, self._on_state, NEWEST)
-        reports = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)  # a shared topic
-        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, reports)
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, SAMPLED)
+        self._read(JointState, topics.STATES, self._on_state)
+        self.read_references(CONTROLLER)
+
+    def follow(self, joints: Sequence[str]) -> None:
+        """Turn to another model, whose first messages may have come ahead of its description."""
+        self._start_afresh(joints)
+        for arrived, receive, message in self._recent:
+            if arrived > self._described_at - OVERTAKING:
+                receive(message)
+
+    def _start_afresh(self, joints: Sequence[str]) -> None:
+        self.stamp = 0  # of the newest state [ns]
+        self._period = 0  # the least time between two states so far [ns]
+        self.positions: dict[str, float] = {}
+        self.references: dict[str, float] = {}
+        self.history = History(joints)
 
     @property
     def time(self) -> float:
-        """The newest state's stamp [s]."""
-        return topics.nanoseconds(self.state.header.stamp) / 1e9
+        return self.stamp / 1e9
+
+    @property
+    def paused(self) -> bool:
+        return self.report.get("paused") == "true"
 
     def poll(self, now: float) -> bool:
-        """Take a few messages. The rest are overwritten unread, however fast the run goes."""
-        before = self.state
-        for _ in range(MESSAGES_PER_POLL):
+        """Take the messages that have come. In a very fast run, most are overwritten unread."""
+        before = self.stamp
+        for inbox in self._inboxes.values():
+            inbox.drain()
+        for _ in range(SPINS_PER_POLL):
             self._executor.spin_once(0.0)
         self.calls.poll(now)
         if now - self._reported_at > SILENCE:
             self.report = {}
-        return self.state is not before
+        return self.stamp != before
 
     def take_description(self) -> str | None:
         """The URDF of a run that has begun since the last call."""
         description, self._description = self._description, None
         return description
 
-    def node_names(self) -> set[str]:
-        """The nodes in our namespace that answer for their parameters.
+    def run_nodes(self) -> set[str]:
+        """The simulator and the built-in controllers, if they are in our namespace.
 
         ROS can list a node for ever if news of it arrives after its process has gone. Its services
         do leave the graph.
         """
-        own = self.get_namespace()
-        listed = {name for name, space in self.get_node_names_and_namespaces() if space == own}
-        return {name for name in listed if self.count_services(f"{name}/get_parameters")}
+        return {
+            name
+            for name, space in self.get_node_names_and_namespaces()
+            if space == self.get_namespace()
+            and re.fullmatch(rf"{SIM}|clock\d*_controller", name)
+            and self.count_services(f"{name}/get_parameters")
+        }
 
-    def follow_error(self, controller: str | None) -> None:
-        """Read one controller's error at a time, since each publishes only while it is read."""
-        if self._error_reader:
-            self.destroy_subscription(self._error_reader)
-        self.error = JointState()
-        self._error_reader = controller and self.create_subscription(
-            JointState, f"{controller}/error", self._on_error, NEWEST
-        )
+    def read_references(self, controller: str) -> None:
+        self._read(JointState, f"{controller}/reference", self._on_reference)
+
+    def read_commands(self, machine: Machine, in_volts: bool) -> None:
+        """Record what drives this machine. States carry its torques, but not its volts."""
+        self._machine = machine
+        if in_volts:
+            self._read(JointState, topics.COMMANDS, self._on_command)
+            self._read(Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array)
 
     def push(self, joint: str, torque: float) -> None:
         """Apply an outside torque [N·m], which holds until the next one."""
@@ -88,14 +122,49 @@ class Link(PolledNode):
     def flush_pushes(self) -> None:
         self._disturbance.wait_for_all_acked(Duration(seconds=0.5))
 
+    def aim(self, targets: Mapping[str, float]) -> None:
+        """Replace these joints' references. With none, restore them all."""
+        self._targets.publish(JointState(name=list(targets), position=list(targets.values())))
+
+    def _read(self, kind: type, topic: str, receive: Callable[[Any], None]) -> None:
+        def take(message: Any, _: object) -> None:
+            self._recent.append((monotonic(), receive, message))
+            receive(message)
+
+        if topic not in self._inboxes:
+            self._inboxes[topic] = Inbox(self, kind, topic, take, SAMPLED)
+
     def _on_description(self, message: String) -> None:
-        self._description = message.data
+        self._description, self._described_at = message.data, monotonic()
 
-    def _on_state(self, message: JointState) -> None:
-        self.state = message
+    def _on_state(self, state: Joints) -> None:
+        if state.stamp < self.stamp:  # another run of the same model
+            self._start_afresh(list(self.history.columns))
+        if self.positions and (gap := state.stamp - self.stamp):
+            self._period = min(self._period or gap, gap)
+        self.stamp = state.stamp
+        self.positions.update(_finite(state.name, state.position))
+        self.history.add(state.stamp, "position", state.name, state.position)
+        self.history.add(state.stamp, "velocity", state.name, state.velocity)
+        if self._period:  # a state carries the effort of the period before it
+            self.history.add(state.stamp - self._period, "effort", state.name, state.effort)
 
-    def _on_error(self, message: JointState) -> None:
-        self.error = message
+    def _on_reference(self, reference: Joints) -> None:
+        self.references.update(_finite(reference.name, reference.position))
+        self.history.add(reference.stamp, "reference", reference.name, reference.position)
+        self.history.add(reference.stamp, "reference_velocity", reference.name, reference.velocity)
+
+    def _on_command(self, command: Joints) -> None:
+        answers_state = command.stamp > 0 and command.stamp in self.history
+        stamp = command.stamp if answers_state else self.stamp
+        self.history.add(stamp, "voltage", command.name, command.effort)
+
+    def _on_array(self, command: Float64MultiArray) -> None:
+        if self._machine:
+            machine = self._machine
+            driven = [c.name for c in machine.coordinates if c.command_limit]
+            names = driven if len(command.data) == len(driven) else machine.names
+            self.history.add(self.stamp, "voltage", names, command.data)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
@@ -104,7 +173,6 @@ class Link(PolledNode):
                 self._reported_at = monotonic()
 
 
-def by_joint(message: JointState, values: Iterable[float]) -> dict[str, float]:
-    """One of a message's arrays by joint name, without what is missing or not finite."""
-    pairs = zip(message.name, values, strict=False)
+def _finite(names: Iterable[str], values: Iterable[float]) -> dict[str, float]:
+    pairs = zip(names, values, strict=False)
     return {name: value for name, value in pairs if math.isfinite(value)}

@@ -2,17 +2,16 @@
 
 import math
 
-from clock_lab.browser.axes import Axis
 from clock_lab.browser.link import Link
 
 DURATION = 0.3  # simulated seconds
 GENTLEST, HARDEST = 5.0, 50.0  # rad/s² that a nudge would give a free joint
 
 
-def nudge_torque(axis: Axis) -> float:
+def nudge_torque(inertia: float, limit: float) -> float:
     """Half the motor's torque [N·m], unless that would hardly show or would fling the joint."""
-    half = axis.effort_limit / 2 if math.isfinite(axis.effort_limit) else 0.0
-    return min(max(half, GENTLEST * axis.inertia), HARDEST * axis.inertia)
+    half = limit / 2 if math.isfinite(limit) else 0.0
+    return min(max(half, GENTLEST * inertia), HARDEST * inertia)
 
 
 class Nudges:
@@ -20,9 +19,9 @@ class Nudges:
         self._link = link
         self.began: dict[str, float] = {}  # the joints being pushed, and since when
 
-    def begin(self, axis: Axis, direction: float) -> None:
-        self._link.push(axis.name, direction * nudge_torque(axis))
-        self.began[axis.name] = self._link.time
+    def begin(self, joint: str, torque: float) -> None:
+        self._link.push(joint, torque)
+        self.began[joint] = self._link.time
 
     def end_due(self) -> None:
         for joint, began in list(self.began.items()):

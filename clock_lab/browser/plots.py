@@ -1,54 +1,146 @@
-"""A scrolling plot of one quantity for a few joints."""
+"""The plots of the joints that the page is showing, and their download."""
 
-from collections import deque
-from collections.abc import Mapping
+import csv
+import html
+import io
+import math
+from collections import defaultdict
 
 import numpy as np
-import viser
-from viser import uplot
 
-SAMPLES = 900  # half a minute at the display's rate
-COLOURS = ("#1c7ed6", "#f08c00", "#7048e8", "#0c8599")
+from clock_core.model.machine import Machine
+from clock_lab.browser.chart import DASHED, DOTTED, SOLID, Chart, Line
+from clock_lab.browser.joints import TURNING, Steered, units
+from clock_lab.browser.page import Click, Page
+from clock_lab.browser.run import Run
+from clock_lab.saving import as_text
+
+SPANS = {"1 s": 1.0, "5 s": 5.0, "30 s": 30.0, "2 min": 120.0}
+COLOURS = ("#1c7ed6", "#f08c00", "#7048e8", "#0c8599", "#d6336c", "#5c940d")
 HAND_COLOURS = {"hour": "#2f9e44", "minute": "#e03131"}
+ORDER = ("Angle", "Position", "Error", "Speed", "Command")
+NEAR_LIMIT = 0.2  # a limit is drawn once the command reaches this much of it
+SAVED = ("reference", "position", "velocity", "effort", "voltage")
 
 
-class Plot:
-    def __init__(self, gui: viser.GuiApi, title: str, joints: list[str], scale: float) -> None:
-        self._joints, self._scale = joints, scale
-        self._rows: deque[list[float]] = deque(maxlen=SAMPLES)
-        self._stale = False
-        lines = [
-            uplot.Series(label=joint, stroke=_colour(joint, index), width=2, points={"show": False})
-            for index, joint in enumerate(joints)
-        ]
-        self._chart = gui.add_uplot(
-            tuple(np.empty((1 + len(joints), 0))),
-            (uplot.Series(label="t [s]"), *lines),
-            title=title,
-            scales={"x": uplot.Scale(time=False)},
-            axes=(uplot.Axis(size=30), uplot.Axis(size=55)),
-            legend=uplot.Legend(live=False),
-            height=190,
-            padding=(8, 16, 0, 0),
-            visible=False,
-        )
+class Plots:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._charts: dict[tuple[str, str], Chart] = {}  # by quantity and unit
+        self._shown: tuple[Run, Machine, list[Steered]] | None = None
+        self._drawn: object = None
+        with page.plots:
+            self._legend = page.gui.add_html("", order=-1)
+            self._span = page.gui.add_dropdown("Last", list(SPANS), "30 s", order=len(ORDER))
+            button = page.gui.add_button("Download CSV", order=len(ORDER) + 1)
+        button.on_click(page.handler(self._download))
 
-    def add(self, time: float, values: Mapping[str, float]) -> None:
-        rows = self._rows
-        if not all(joint in values for joint in self._joints) or (rows and time == rows[-1][0]):
-            return
-        if rows and time < rows[-1][0]:  # another run has begun
-            rows.clear()
-        rows.append([time, *(self._scale * values[joint] for joint in self._joints)])
-        self._stale = True
+    def show(self, run: Run, machine: Machine, members: list[Steered]) -> None:
+        self._shown, self._drawn = (run, machine, members), None
+
+    def clear(self) -> None:
+        self._shown, self._legend.content = None, ""
+        for chart in self._charts.values():
+            chart.remove()
 
     def draw(self) -> None:
-        if self._stale:
-            self._chart.data, self._stale = tuple(np.array(self._rows).T.copy()), False
-            self._chart.visible = len(self._rows) > 1  # with fewer, it loses its time axis for good
+        if not self._shown:
+            return
+        run, machine, members = self._shown
+        history = run.link.history
+        if (wanted := (history, history.changes, self._span.value)) == self._drawn:
+            return
+        self._drawn = wanted
+        times, columns = self._samples(run, members)
+        lines: dict[tuple[str, str], list[Line]] = defaultdict(list)
+        legend = []
+        for index, (joint, own) in enumerate(columns.items()):
+            colour = _colour(joint, index)
+            for chart, line in _motion_lines(run, machine, joint, colour, own):
+                lines[chart].append(line)
+            text = joint
+            if any(joint == member.name for member in members) and (limit := run.limit(joint)):
+                unit = "V" if run.in_volts(joint) else units(machine, joint).effort
+                command = own["voltage" if run.in_volts(joint) else "effort"]
+                lines["Command", unit] += _command_lines(joint, colour, command, limit)
+                text += f" (±{limit:g} {unit})" if math.isfinite(limit) else ""
+            legend.append(
+                f'<span style="color: {colour}; display: inline-block">■ {html.escape(text)}</span>'
+            )
+        self._legend.content = (
+            f'<div class="clock-text">{" ".join(legend)}<br>'
+            "dashed: target; dotted: limit; time in seconds</div>"
+        )
+        for key in lines.keys() - self._charts.keys():
+            self._charts[key] = Chart(self._page.gui, self._page.plots, ORDER.index(key[0]))
+        for key, chart in self._charts.items():
+            chart.draw(*key, times, lines[key])
 
-    def remove(self) -> None:
-        self._chart.remove()
+    def _samples(
+        self, run: Run, members: list[Steered]
+    ) -> tuple[np.ndarray, dict[str, dict[str, np.ndarray]]]:
+        """The times within the span, and the values at them by joint and quantity."""
+        history, columns = run.link.history, {}
+        times, values = history.recent(SPANS[self._span.value])
+        joints = [joint for member in members for joint in member.joints]
+        aimed = run.aimed(joints)
+        for joint in joints:
+            own = {quantity: rows[:, history.columns[joint]] for quantity, rows in values.items()}
+            unused = [] if joint in aimed else ["reference", "reference_velocity"]
+            unused += [] if run.in_volts(joint) else ["voltage"]
+            columns[joint] = own | dict.fromkeys(unused, np.full(len(times), np.nan))
+        return times, columns
+
+    def _download(self, click: Click) -> None:
+        """Every whole sample in the span, in SI units and under a trace's column names."""
+        if not self._shown:
+            self._page.message.show("there is nothing to download yet")
+            return
+        run, _, members = self._shown
+        times, columns = self._samples(run, members)
+        table = {"time": times} | {
+            f"{joint}.{quantity}": own[quantity]
+            for joint, own in columns.items()
+            for quantity in SAVED
+            if not np.isnan(own[quantity]).all()
+        }
+        rows = np.column_stack(list(table.values()))
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(map(as_text, table))
+        writer.writerows(rows[~np.isnan(rows).any(axis=1)].tolist())
+        click.tab.send_file_download("plots.csv", text.getvalue().encode(), save_immediately=True)
+
+
+def _motion_lines(
+    run: Run, machine: Machine, joint: str, colour: str, own: dict[str, np.ndarray]
+) -> list[tuple[tuple[str, str], Line]]:
+    """One joint's lines, each with the quantity and unit of its chart."""
+    unit, scale, _ = own_units = units(machine, joint)
+    place, speed = ("Angle" if own_units is TURNING else "Position", unit), ("Speed", f"{unit}/s")
+    if run.setting(f"{joint}.track") == "velocity":
+        error = ("Error", speed[1]), own["reference_velocity"] - own["velocity"]
+    else:
+        error = ("Error", unit), own["reference"] - own["position"]
+    target = f"{joint} target"
+    return [
+        (place, Line(joint, colour, SOLID, scale * own["position"])),
+        (place, Line(target, colour, DASHED, scale * own["reference"])),
+        (error[0], Line(joint, colour, SOLID, scale * error[1])),
+        (speed, Line(joint, colour, SOLID, scale * own["velocity"])),
+        (speed, Line(target, colour, DASHED, scale * own["reference_velocity"])),
+    ]
+
+
+def _command_lines(joint: str, colour: str, command: np.ndarray, limit: float) -> list[Line]:
+    """A far limit is left out, since it would flatten the command."""
+    lines = [Line(joint, colour, SOLID, command)]
+    if (np.abs(command) >= NEAR_LIMIT * limit).any():
+        for sign in (-1, 1):
+            lines.append(
+                Line(f"{joint} limit", colour, DOTTED, np.full(len(command), sign * limit))
+            )
+    return lines
 
 
 def _colour(joint: str, index: int) -> str:

@@ -2,10 +2,14 @@
 
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
+from http.client import HTTPConnection
+from queue import SimpleQueue
+from typing import NamedTuple
 from unittest.mock import patch
+from urllib.parse import unquote
 
 import rich
 import viser
@@ -20,19 +24,27 @@ PORTS_TO_TRY = 100
 LOCAL_NAMES = (HOST, "localhost")
 # No other page may frame this one, and this one may fetch from nowhere else.
 POLICY = "frame-ancestors 'none'; connect-src 'self' blob: data:"
+ENTRY_HEADER = "Clock-Entry"  # a browser lets no other site's page add a header of its own
+
+
+class Site(NamedTuple):
+    server: viser.ViserServer
+    entries: SimpleQueue[list[str]]  # the words of each entry that entries.js has sent
 
 
 @contextmanager
-def serving(port: int) -> Iterator[viser.ViserServer]:
+def serving(port: int) -> Iterator[Site]:
     """Serve on `port`, or on the next one that is free."""
     rich.get_console().quiet = True  # viser's banner and farewell
+    entries: SimpleQueue[list[str]] = SimpleQueue()
     # viser checks no origins and has no hook for it, so ours goes in where viser opens its socket.
-    guarded = partial(websocket_server.serve, process_response=_guard)
+    guarded = partial(websocket_server.serve, process_response=partial(_respond, entries))
     with patch.object(websocket_server, "serve", guarded):
         server = viser.ViserServer(HOST, _free_port(port), label="Controls", verbose=False)
-    server.gui.configure_theme(show_logo=False, show_share_button=False)
     try:
-        yield server
+        _check_guard(server.get_port())
+        server.gui.configure_theme(show_logo=False, show_share_button=False)
+        yield Site(server, entries)
     finally:
         server.stop()
 
@@ -48,10 +60,25 @@ def _free_port(first: int) -> int:
     raise InputError(f"cannot listen on a port from {first} to {ports[-1]}; choose another --port")
 
 
-def _guard(
-    connection: websocket_server.ServerConnection, request: Request, response: Response
+def _check_guard(port: int) -> None:
+    """Ask our own server for its page in another site's name, before it has any controls."""
+    with closing(HTTPConnection(HOST, port, timeout=30)) as connection:
+        connection.request("GET", "/", headers={"Origin": "http://other.invalid"})
+        status = connection.getresponse().status
+    if status != HTTPStatus.FORBIDDEN:
+        raise InputError(
+            f"the view will not start: with viser {viser.__version__}, other sites' pages could "
+            "steer the run; install viser 1.1"
+        )
+
+
+def _respond(
+    entries: SimpleQueue[list[str]],
+    connection: websocket_server.ServerConnection,
+    request: Request,
+    response: Response,
 ) -> Response:
-    """Refuse other sites' pages, which a browser lets open a WebSocket to any address.
+    """Take entries, and refuse other sites' pages, which may open a WebSocket to any address.
 
     The host is checked as well, since a site can point a name of its own at 127.0.0.1. Its port is
     free to differ, as it does behind an SSH tunnel.
@@ -60,5 +87,8 @@ def _guard(
     origins = set(request.headers.get_all("Origin"))
     if host.partition(":")[0] not in LOCAL_NAMES or origins - {f"http://{host}"}:
         return connection.respond(HTTPStatus.FORBIDDEN, f"Open this page at {HOST}.\n")
+    for entry in request.headers.get_all(ENTRY_HEADER):
+        entries.put([unquote(word) for word in entry.split("/")])
+        response = connection.respond(HTTPStatus.OK, "")
     response.headers["Content-Security-Policy"] = POLICY
     return response

@@ -1,121 +1,115 @@
-"""Turns a URDF's visuals into coloured meshes, with stand-ins for what cannot be drawn."""
+"""Turns visuals into coloured meshes, with stand-ins for what cannot be drawn."""
 
-import xml.etree.ElementTree as ET
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import trimesh
-from ament_index_python.packages import get_package_share_path
 
-from clock_core import files
 from clock_core.errors import InputError
-from clock_core.model.urdf import Robot, numbers, origin
+from clock_core.model.packages import local_file
+from clock_core.model.urdf import Robot
+from clock_core.model.visuals import GREY, Colour, Visual, decorated, read_visuals
 
-GREY = (0.6, 0.6, 0.65, 1.0)
 SHORTEST_STAND_IN = 0.1  # m
-NAMED_IN_NOTICE = 3
+PRIMITIVES = {
+    "box": trimesh.creation.box(),
+    "cylinder": trimesh.creation.cylinder(radius=0.5, height=1, sections=48),
+    "sphere": trimesh.creation.icosphere(radius=0.5),
+}
+
+Part = tuple[trimesh.Trimesh, Colour | None]  # a piece of a mesh file, and any colour of its own
 
 
 class Shape(NamedTuple):
     link: str
     vertices: np.ndarray  # (n, 3), in the link's frame
     faces: np.ndarray
-    rgba: tuple[float, ...]
+    rgba: Colour
 
 
 def link_shapes(robot: Robot) -> tuple[list[Shape], str]:
     """All that is to be drawn, and a notice that names what was replaced, or ""."""
-    document = ET.fromstring(robot.description)
-    palette = {m.get("name"): m for m in document.iterfind(".//material[color]") if m.get("name")}
-    meshes: dict[str, trimesh.Trimesh] = {}
-    shapes, faults = [], {}
-    for element in document.findall("link"):
-        link = element.attrib["name"]
-        for visual in element.findall("visual"):
-            try:
-                vertices, faces = _geometry(visual, meshes)
-                pose = origin("visual", visual)
-                placed = vertices @ pose.rotation.T + pose.position
-                shapes.append(Shape(link, placed, faces, _colour(visual, palette)))
-            except InputError as error:
-                faults[link] = str(error)
+    visuals, unread = read_visuals(robot)
+    files: dict[str, list[Part]] = {}
+    shapes = []
+    for visual in visuals:
+        try:
+            shapes += visual_shapes(visual, files)
+        except InputError as error:
+            unread.append((visual.link, str(error)))
+    faults: dict[str, list[str]] = {}
+    for link, fault in dict.fromkeys(unread):
+        faults.setdefault(link, []).append(fault)
 
-    # A moving link needs no visual of its own if one is welded to it.
-    seen = {shape.link for shape in shapes} | faults.keys()
+    # A moving link needs no visual of its own if it carries one, as the middle of a wrist does.
+    seen = {shape.link for shape in shapes}
+    carrying = seen | faults.keys()
+    for joint in reversed(decorated(robot).outward):
+        if joint.child in carrying:
+            carrying.add(joint.parent)
     for joint in reversed(robot.outward):
-        if joint.type != "fixed" and joint.child not in seen:
-            faults[joint.child] = "no visual"
-        elif joint.type == "fixed" and joint.child in seen:
-            seen.add(joint.parent)
-    shapes += [shape for link in faults for shape in _stand_in(robot, link)]
-    named = [f"{link} ({fault})" for link, fault in faults.items()]
-    if len(named) > NAMED_IN_NOTICE:
-        named[NAMED_IN_NOTICE:] = [f"and {len(named) - NAMED_IN_NOTICE} more"]
-    return shapes, f"simple shapes stand in for {', '.join(named)}" if named else ""
+        bare = joint.child not in carrying or (not visuals and joint.child not in faults)
+        if joint.type != "fixed" and bare:
+            faults[joint.child] = ["no visual"]
+    shapes += [shape for link in faults if link in robot.links for shape in _stand_in(robot, link)]
+    named = ", ".join(f"{link} ({'; '.join(own)})" for link, own in faults.items())
+    return shapes, named and f"simple shapes stand in for {named}"
 
 
-def _geometry(
-    visual: ET.Element, meshes: dict[str, trimesh.Trimesh]
-) -> tuple[np.ndarray, np.ndarray]:
-    def read(tag: str, attribute: str, *default: float) -> list[float]:
-        return numbers("visual", visual, f"geometry/{tag}", attribute, *default)
-
-    if (element := visual.find("geometry/mesh")) is not None:
-        name = element.get("filename", "")
-        if name not in meshes:
-            meshes[name] = _load(name)
-        mesh, scale = meshes[name], read("mesh", "scale", 1, 1, 1)
-    elif visual.find("geometry/box") is not None:
-        mesh, scale = trimesh.creation.box(), read("box", "size", 0, 0, 0)
-    elif visual.find("geometry/cylinder") is not None:
-        mesh = trimesh.creation.cylinder(radius=1, height=1, sections=48)
-        scale = 2 * read("cylinder", "radius", 0) + read("cylinder", "length", 0)
-    elif visual.find("geometry/sphere") is not None:
-        mesh, scale = trimesh.creation.icosphere(), 3 * read("sphere", "radius", 0)
+def visual_shapes(visual: Visual, files: dict[str, list[Part]]) -> list[Shape]:
+    """One visual, in a shape per colour. `files` keeps the mesh files that have been read."""
+    if visual.shape == "mesh":
+        if visual.source not in files:
+            files[visual.source] = _load(visual.source)
+        parts = files[visual.source]
+    elif visual.triangles is not None:
+        parts = [(trimesh.Trimesh(**trimesh.triangles.to_kwargs(visual.triangles)), None)]
     else:
-        raise InputError("no box, cylinder, sphere or mesh")
-    return np.asarray(mesh.vertices) * scale, np.asarray(mesh.faces)
+        parts = [(PRIMITIVES[visual.shape], None)]
+    rotation, position = visual.origin
+    return [
+        Shape(
+            visual.link,
+            (np.asarray(mesh.vertices) * visual.scale) @ rotation.T + position,
+            np.asarray(mesh.faces),
+            colour or visual.colour,
+        )
+        for mesh, colour in parts
+    ]
 
 
-def _load(name: str) -> trimesh.Trimesh:
-    path = _locate(name)
+def _load(address: str) -> list[Part]:
+    """A mesh file as RViz draws it: in metres and its own colours, with its up axis ignored."""
+    path = local_file(address, Path.cwd())
     if path is None:
-        raise InputError(f"{name} not found")
+        raise InputError(f"{address} not found")
+    by_colour: dict[Colour | None, list[trimesh.Trimesh]] = {}
     try:
-        mesh = trimesh.load(path, force="mesh")
+        scene = trimesh.load_scene(path)
+        metres = trimesh.units.unit_conversion(scene.units or "meters", "meters")
+        for mesh in scene.dump():
+            if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces):
+                bare = trimesh.Trimesh(mesh.vertices * metres, mesh.faces, process=False)
+                by_colour.setdefault(_own_colour(mesh), []).append(bare)
     except Exception:  # each format's reader fails in its own way
-        mesh = None
-    if not isinstance(mesh, trimesh.Trimesh) or not len(mesh.faces):
+        by_colour = {}
+    if not by_colour:
         raise InputError(f"cannot read {path.name}")
-    return mesh
+    return [(trimesh.util.concatenate(meshes), colour) for colour, meshes in by_colour.items()]
 
 
-def _locate(name: str) -> Path | None:
-    """The local file that a mesh's address names. Nothing is ever downloaded."""
-    scheme, _, rest = name.partition("://")
-    package, _, inside = rest.partition("/")
-    try:
-        if scheme == "file":
-            paths = [Path(rest), Path(unquote(rest))]
-        elif scheme == "package" and package == "clock_description":
-            paths = [files.share(package) / inside]
-        elif scheme == "package":
-            paths = [get_package_share_path(package) / inside]
-        else:
-            return None
-        return next((path for path in paths if path.is_file()), None)
-    except (LookupError, OSError, ValueError):  # no such package, no index, or a malformed name
+def _own_colour(mesh: trimesh.Trimesh) -> Colour | None:
+    """The colour of a mesh's material. Textures are not drawn, so one counts as its mean colour."""
+    material = getattr(mesh.visual, "material", None)
+    if material is None:
         return None
-
-
-def _colour(visual: ET.Element, palette: dict[str | None, ET.Element]) -> tuple[float, ...]:
-    material = visual.find("material")
-    if material is not None and material.find("color") is None:
-        material = palette.get(material.get("name"))
-    rgba = GREY if material is None else numbers("material", material, "color", "rgba", *GREY)
-    return tuple(np.clip(rgba, 0.0, 1.0).tolist())
+    if isinstance(material, trimesh.visual.material.PBRMaterial):
+        material = material.to_simple()
+    rgb = material.main_color[:3]
+    if material.image is not None:
+        rgb = np.asarray(material.image.convert("RGB")).mean(axis=(0, 1))
+    return (*(rgb / 255).tolist(), 1.0)
 
 
 def _stand_in(robot: Robot, link: str) -> list[Shape]:

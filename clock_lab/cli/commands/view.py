@@ -42,13 +42,13 @@ def execute(arguments: Namespace) -> None:
         # A parent that died during the imports has been replaced by one from another group.
         if stop.requested or (arguments.attached and os.getpgid(parent) != os.getpgrp()):
             return
-        server = stack.enter_context(serving(arguments.port))
+        site = stack.enter_context(serving(arguments.port))
         with redirect_stderr(io.StringIO() if arguments.attached else sys.stderr):
             nodes = stack.enter_context(joined(settings))
         link = Link(settings["namespace"])
         nodes.append(link)
-        viewer = Viewer(server, link)
-        print(f"view: http://{HOST}:{server.get_port()}", flush=True)
+        viewer = Viewer(site, link)
+        print(f"view: http://{HOST}:{site.server.get_port()}", flush=True)
         viewer.run(
             until=lambda: stop.requested > 0 or (arguments.attached and os.getppid() != parent)
         )

@@ -1,0 +1,93 @@
+"""A copy of another node's parameters, kept up to date without ever waiting."""
+
+from array import array
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParameters
+from rclpy.parameter import Parameter, parameter_value_to_python
+
+from clock_lab.browser.calls import Calls
+
+READ_INTERVAL = 0.5  # s
+
+
+class Mirror:
+    """Reads all parameters once, and then those in `watched` again and again.
+
+    It makes one call at a time, so that a slider's drag neither floods the node nor is answered
+    with an old value. `values` only ever holds what the node has reported.
+    """
+
+    def __init__(self, calls: Calls, node: str, described: Callable[[str], bool]) -> None:
+        """`described` picks the parameters whose descriptions are wanted."""
+        self._calls, self.node, self._described = calls, node, described
+        self.values: dict[str, Any] = {}  # empty until the node has answered
+        self.descriptions: dict[str, str] = {}  # in the node's order
+        self.watched: set[str] = set()
+        self._names: list[str] = []  # all of the node's, from when they are listed until read
+        self._unsent: dict[str, tuple[Any, Callable[[str], None]]] = {}
+        self._listed = self._busy = False
+        self._read_at = 0.0
+
+    def set(self, name: str, value: Any, done: Callable[[str], None]) -> None:
+        """`done` gets the reason for a refusal, or ""."""
+        self._unsent[name] = value, done
+
+    def poll(self, now: float) -> None:
+        if self._busy:
+            return
+        if self._unsent:
+            name = next(iter(self._unsent))
+            value, done = self._unsent.pop(name)
+            parameters = [Parameter(name, value=value).to_parameter_msg()]
+            self._call(SetParameters, "set", partial(self._on_set, done), parameters=parameters)
+        elif not self._listed:
+            self._call(ListParameters, "list", self._on_list)
+        elif now >= self._read_at:
+            self._read_at = now + READ_INTERVAL
+            if names := self._names or sorted(self.watched & self.values.keys()):
+                self._call(GetParameters, "get", partial(self._on_get, names), names=names)
+
+    def _call(self, kind: Any, verb: str, done: Callable[[Any], None], **fields: Any) -> None:
+        def answered(response: Any) -> None:
+            self._busy = False
+            done(response)
+
+        self._busy = True
+        self._calls.begin(kind, f"{self.node}/{verb}_parameters", answered, **fields)
+
+    def _on_list(self, response: Any) -> None:
+        if response:
+            self._names = list(response.result.names)
+            names = list(filter(self._described, self._names))
+            self._call(
+                DescribeParameters, "describe", partial(self._on_descriptions, names), names=names
+            )
+
+    def _on_descriptions(self, names: list[str], response: Any) -> None:
+        if response and len(response.descriptors) == len(names):
+            texts = (descriptor.description for descriptor in response.descriptors)
+            self.descriptions = dict(zip(names, texts, strict=True))
+            self._listed, self._read_at = True, 0.0
+
+    def _on_get(self, names: list[str], response: Any) -> None:
+        if not response or len(response.values) != len(names):
+            self._listed = False  # the node has gone, and the next may have other parameters
+            return
+        if self._names:
+            self.values, self._names = {}, []
+        for name, message in zip(names, response.values, strict=True):
+            value = parameter_value_to_python(message)
+            self.values[name] = list(value) if isinstance(value, array) else value
+
+    def _on_set(self, done: Callable[[str], None], response: Any) -> None:
+        self._read_at = 0.0
+        if not response:
+            done(f"{self.node} does not answer")
+        else:
+            [result] = response.results
+            done("" if result.successful else result.reason or "refused")
+        if self._unsent and (names := sorted(self.watched & self.values.keys())):
+            self._call(GetParameters, "get", partial(self._on_get, names), names=names)  # mid-drag

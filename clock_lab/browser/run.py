@@ -1,0 +1,95 @@
+"""The run that the page is showing: its nodes' parameters, and the machine that they describe."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from clock_bringup.readouts import command_limit, is_driven
+from clock_core.errors import InputError
+from clock_core.model.machine import SETTINGS, Machine, build_machine
+from clock_core.model.row import place_in_row
+from clock_core.model.urdf import Robot
+from clock_core.settings.values import MIXED, Settings
+from clock_lab.browser.link import CONTROLLER, SIM, Link
+from clock_lab.browser.mirror import Mirror
+from clock_lab.browser.nudges import Nudges
+
+
+class Run:
+    """It outlives its nodes, so that the page keeps its picture and plots when a run ends."""
+
+    def __init__(self, link: Link, robot: Robot) -> None:
+        self.link, self.robot = link, robot
+        self.sim = Mirror(link.calls, SIM, described=lambda _: False)
+        self.controllers: dict[str, Mirror] = {}
+        self.present: set[str] = set()  # the nodes that are running
+        self.machine: Machine | None = None
+        self.fault = ""  # why there is no machine
+        self.nudges = Nudges(link)
+        self.held: dict[str, float] = {}  # the targets that this page has set
+
+    def survey(self) -> None:
+        """Find the nodes, and build the machine once the simulator has told its settings."""
+        arrived = (nodes := self.link.run_nodes()) - self.present
+        self.present = nodes
+        for node in sorted(arrived - {SIM}):
+            self.controllers[node] = Mirror(self.link.calls, node, described=_is_bare)
+            self.link.read_references(node)
+            self.held = {}
+        if self.sim.values and not (self.machine or self.fault):
+            try:
+                self.machine = build_machine(self._machine_settings(), self.robot)
+            except InputError as error:  # robot_description is not this simulator's
+                self.fault = str(error)
+                return
+            self.link.read_commands(self.machine, any(map(self.in_volts, self.machine.names)))
+
+    def poll(self, now: float) -> None:
+        for mirror in (self.sim, *self.controllers.values()):
+            if mirror.node in self.present:
+                mirror.poll(now)
+
+    def controller_of(self, joint: str) -> Mirror | None:
+        """The built-in controller that aims this joint, once it has answered."""
+        place = place_in_row(joint)
+        nodes = [f"clock{place[0]}_controller", CONTROLLER] if place else [CONTROLLER]
+        mirrors = (self.controllers[node] for node in nodes if node in self.controllers)
+        return next((mirror for mirror in mirrors if mirror.values), None)
+
+    def setting(self, key: str) -> Any:
+        """The value of a parameter in whichever node has it, or None. It is then kept fresh."""
+        for mirror in (self.sim, *self.controllers.values()):
+            if key in mirror.values:
+                mirror.watched.add(key)
+                return mirror.values[key]
+        return None
+
+    def in_volts(self, joint: str) -> bool:
+        return self.sim.values.get(f"{joint}.drive") == "voltage"
+
+    def limit(self, joint: str) -> float:
+        return command_limit(self.setting, joint)
+
+    def aimed(self, joints: Iterable[str]) -> dict[str, float]:
+        """The references of those of these joints that a motor moves."""
+        references = self.link.references
+        return {
+            j: references[j]
+            for j in joints
+            if j in references and is_driven(self.robot, self.setting, j)
+        }
+
+    def _machine_settings(self) -> Settings:
+        """The URDF does not say what this run has locked, added or overridden."""
+        settings, values = Settings(SETTINGS), self.sim.values
+        given = {name: values[name] for name in settings.declared if name in values}
+        # A bare value need not mean the same on each joint: a payload goes at an arm's end only.
+        for name in [name for name, value in given.items() if value == MIXED]:
+            for joint in self.robot.joints.values():
+                key = f"{joint.name}.{name}"
+                if key in values and not (joint.mimic and name == "locked"):
+                    given[key] = values[key]
+        return settings.updated(given)
+
+
+def _is_bare(name: str) -> bool:
+    return "." not in name.removeprefix("gains.")
