@@ -9,7 +9,7 @@ Indices are those of `machine.coordinates`. For a prismatic joint, read m for ra
 import math
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from clock_core.compiling.records import Routine
 from clock_core.maths.layout import (
@@ -80,7 +80,8 @@ def evaluate(dynamics: Dynamics, index: int) -> None:
             own = dynamics.coordinates[i]
             work[own.block + POSITION], work[own.block + VELOCITY] = own.position, own.velocity
             place_mimics(joints[own.first : own.last], work, own.block)
-        invoke(bind_bodies(dynamics, mechanism))
+        figures = dynamics.figures[mechanism.figures_start : mechanism.figures_end]
+        invoke(bind(dynamics.routines[mechanism.routine], (figures, work)))
         for entry in range(triangle(len(members), 0)):
             dynamics.mass[mechanism.mass + entry] = work[mechanism.work_mass + entry]
     for i in members:
@@ -126,12 +127,6 @@ def torque_from(own: Terms, command: float, velocity: float) -> float:
     if own.voltage_drive:
         return own.torque_per_amp * (command - own.torque_per_amp * velocity) / own.resistance
     return command
-
-
-def bind_bodies(dynamics: Dynamics, mechanism: Mechanism) -> Any:
-    """A coupled mechanism's rigid-body routine, ready for `invoke`."""
-    figures = dynamics.figures[mechanism.figures_start : mechanism.figures_end]
-    return bind(dynamics.routines[mechanism.routine], (figures, dynamics.work))
 
 
 def place_mimics(joints: Sequence[Joint], work: MutableSequence[float], block: int) -> None:

@@ -118,6 +118,14 @@ def breakaway_torque(axis: Axis, angle: float) -> float:
     return torque
 
 
+def sliding_torque(axis: Axis, angle: float) -> float:
+    """The Coulomb friction [N·m] on a coordinate that moves."""
+    torque = 0.0
+    for joint in axis:
+        torque += abs(transmit(joint, angle)[1]) * joint.friction
+    return torque
+
+
 def largest_gravity_torque(axis: Axis) -> float:
     """A bound [N·m] on gravity's torque at the motor, which a single joint reaches."""
     torque = 0.0

@@ -1,8 +1,9 @@
 """Builds a machine's equations of motion."""
 
-from copy import copy
-from dataclasses import replace
+from dataclasses import fields
 from functools import lru_cache
+from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from clock_core.maths.dynamics import Dynamics, Mechanism, Terms, evaluate, mass
 from clock_core.maths.layout import BLOCK, triangle
 from clock_core.maths.mechanics import Joint
 from clock_core.model.bodies import Body
-from clock_core.model.equations import UPPER, BodyShape, Shape, rigid_body_source
+from clock_core.model.equations import FIGURES, UPPER, BodyShape, Shape, rigid_body_source
 from clock_core.model.machine import Machine, flatten
 
 NEGLIGIBLE = 1e-11  # of a vector's size; a file's 1.57079632679 leaves this much in place of 0
+_values = attrgetter(*(field.name for field in fields(Joint)))
 
 
 class Tree(NamedTuple):
@@ -27,12 +29,12 @@ class Tree(NamedTuple):
 
 def build_dynamics(machine: Machine) -> Dynamics:
     """Equations with their own joints and work area, so each user should build its own."""
-    joints, spans = flatten(machine.coordinates)
+    joints, spans = own_joints(machine), flatten(machine.coordinates)[1]
     terms: dict[int, Terms] = {}
     mechanisms, members, figures, routines = [], list[int](), list[float](), list[Routine]()
     mass_size = work_size = 0
     for index, group in enumerate(machine.mechanisms):
-        block, routine, start = 0, -1, len(figures)
+        blocks, routine, start = blocks_of(machine, group), -1, len(figures)
         for place, i in enumerate(group):
             coordinate = machine.coordinates[i]
             motor = coordinate.motor
@@ -40,17 +42,14 @@ def build_dynamics(machine: Machine) -> Dynamics:
                 *spans[i],
                 mechanism=index,
                 place=place,
-                block=block,
+                block=blocks[place],
                 voltage_drive=motor.voltage_drive,
                 command_limit=coordinate.command_limit,
                 torque_per_amp=motor.torque_per_amp,
                 resistance=motor.resistance,
                 inductance=motor.inductance,
             )
-            block += BLOCK * len(coordinate.joints)
-            for j in range(*spans[i]):
-                rotor = motor.inertia if j == spans[i][0] else 0.0
-                joints[j] = _bodiless(joints[j], rotor) if coordinate.coupled else copy(joints[j])
+        block = BLOCK * sum(len(machine.coordinates[i].joints) for i in group)
         if machine.coordinates[group[0]].coupled:
             tree, routine = tree_of(machine, group), len(routines)
             routines.append(Routine(rigid_body_source(tree.shape)))
@@ -78,13 +77,36 @@ def mass_matrix(dynamics: Dynamics, members: list[int]) -> np.ndarray:
     return np.array([[mass_entry(dynamics, i, k) for k in members] for i in members])
 
 
+def own_joints(machine: Machine) -> list[Joint]:
+    """Copies of all joints. A coupled one keeps only its friction, spring and rotor."""
+    joints = []
+    for coordinate in machine.coordinates:
+        copies = [Joint(*_values(joint)) for joint in coordinate.joints]
+        if coordinate.coupled:
+            for joint in copies:
+                joint.inertia = joint.gravity_torque = joint.axial_moment = joint.weight = 0.0
+            copies[0].inertia = coordinate.motor.inertia
+        joints += copies
+    return joints
+
+
+def blocks_of(machine: Machine, group: list[int]) -> list[int]:
+    """Where each of a mechanism's coordinates lies in the work area."""
+    sizes = (BLOCK * len(machine.coordinates[i].joints) for i in group[:-1])
+    return list(accumulate(sizes, initial=0))
+
+
 def tree_of(machine: Machine, group: list[int]) -> Tree:
-    """The shape and figures of the coupled mechanism that has these coordinates."""
-    found: list[tuple[int, int, int, int]] = []  # slot, place, block, leader's block
-    for place, i in enumerate(group):
-        leader = len(found) * BLOCK
-        for joint in machine.coordinates[i].joints:
-            found.append((joint.slot, place, len(found) * BLOCK, leader))
+    """The shape and figures of these coordinates' mechanism; massless unless it is coupled."""
+    blocks = blocks_of(machine, group)
+    found = [
+        (joint.slot, place, blocks[place] + j * BLOCK, blocks[place])
+        for place, i in enumerate(group)
+        for j, joint in enumerate(machine.coordinates[i].joints)
+    ]
+    if not machine.coordinates[group[0]].coupled:
+        nothing = (0.0,) * FIGURES
+        return Tree(tuple(BodyShape(-1, True, p, b, lead, nothing) for _, p, b, lead in found), [])
     found.sort(key=lambda entry: machine.bodies[entry[0]].depth)
     order = {machine.bodies[slot]: i for i, (slot, *_) in enumerate(found)}
     shape, figures = [], list(machine.gravity[1:])
@@ -120,6 +142,3 @@ def _pattern(body: Body) -> tuple[tuple[float | None, ...], list[float]]:
     return tuple(pattern), [*body.axis, *offset.tolist()]
 
 
-def _bodiless(joint: Joint, rotor_inertia: float) -> Joint:
-    """A coupled joint's friction, spring and rotor. The routine accounts for the rest."""
-    return replace(joint, inertia=rotor_inertia, gravity_torque=0.0, axial_moment=0.0, weight=0.0)

@@ -21,6 +21,7 @@ from clock_core.model.recording import Recording
 IDENTITY = np.eye(3).astype(object)
 STILL = np.zeros(3).astype(object)
 UPPER = np.triu_indices(3)  # the six entries that give a symmetric tensor
+FIGURES = 16  # of a body
 
 
 class BodyShape(NamedTuple):

@@ -5,55 +5,71 @@ from typing import NamedTuple
 
 from clock_core.maths.mechanics import Joint, transmit
 from clock_sim.maths.integrator import advance
-from clock_sim.maths.motor import CoordinateState, delayed_torques
+from clock_sim.maths.mechanisms import Mechanisms, forget_bodies, move_mechanism
+from clock_sim.maths.motor import CoordinateState, delayed_commands, mean_command
 from clock_sim.maths.noise import uniform
 from clock_sim.maths.sensors import Sensor, read
 
 
 class Plant(NamedTuple):
     coordinates: Sequence[CoordinateState]
-    joints: Sequence[Joint]  # grouped by axis
+    joints: Sequence[Joint]  # grouped by coordinate
     sensors: Sequence[Sensor]  # in the order of joint_states
     queue: MutableSequence[float]  # commands on their way to the motors
     period: float
+    mechanisms: Mechanisms  # those whose coordinates are not simple
 
 
 def restart(plant: Plant) -> None:
-    """Go to the initial state, with no torque acting or on its way."""
-    for motor in plant.coordinates:
-        slot = plant.joints[motor.first].slot
+    """Go to the initial state, with no command acting or on its way."""
+    for state in plant.coordinates:
+        slot = plant.joints[state.first].slot
         scatter = 2.0 * uniform(plant.sensors[slot].seed, slot, -1) - 1.0
-        angle = motor.initial_position + motor.initial_spread * scatter
-        motor.angle = min(max(angle, motor.lower), motor.upper)
-        motor.velocity = motor.initial_velocity
-        motor.command = motor.effort = 0.0
+        angle = state.initial_position + state.initial_spread * scatter
+        state.angle = min(max(angle, state.lower), state.upper)
+        state.velocity = state.initial_velocity
+        state.command = state.effort = state.play = state.play_velocity = 0.0
+        state.voltage = state.current = state.winding_current = 0.0
     for joint in plant.joints:
-        joint.disturbance = 0.0
+        joint.disturbance = joint.scheduled = 0.0
     for i in range(len(plant.queue)):
         plant.queue[i] = 0.0
+    for own in plant.mechanisms.freedoms:
+        own.rate = 0.0
+    forget_bodies(plant.mechanisms)
 
 
 def sense(plant: Plant, tick: int) -> None:
     """Update every sensor. `tick` counts periods since the last restart."""
-    for motor in plant.coordinates:
-        for joint in plant.joints[motor.first : motor.last]:
+    for state in plant.coordinates:
+        state.current = state.winding_current
+        for joint in plant.joints[state.first : state.last]:
             sensor = plant.sensors[joint.slot]
-            sensor.angle, ratio, _ = transmit(joint, motor.angle)
-            sensor.velocity = ratio * motor.velocity
-            read(sensor, joint.slot, tick, plant.period)
+            angle, ratio, _ = transmit(joint, state.angle)
+            speed = ratio * state.velocity
+            sensor.angle, sensor.velocity = angle, speed
+            if sensor.on_motor:
+                angle, speed = angle + state.play, speed + state.play_velocity
+            read(sensor, angle, speed, joint.slot, tick, plant.period)
 
 
 def move(plant: Plant, tick: int) -> int:
-    """Apply each motor's command for a period. Return an axis that ran away, or −1."""
+    """Apply each command for a period. Return a coordinate that ran away, or −1."""
     runaway = -1
     for i in range(len(plant.coordinates)):
-        motor = plant.coordinates[i]
-        axis = plant.joints[motor.first : motor.last]
-        older, newer = delayed_torques(motor, plant.queue, tick)
-        motor.effort = newer + motor.delay_fraction * (older - newer)
-        early = motor.delay_fraction * plant.period
-        if (early > 0.0 and not advance(motor, axis, older, early)) or not advance(
-            motor, axis, newer, plant.period - early
+        state = plant.coordinates[i]
+        older, newer = delayed_commands(state, plant.queue, tick)
+        state.effort = mean_command(state, older, newer)
+        if not state.simple:
+            state.older, state.newer = older, newer
+            continue
+        joints = plant.joints[state.first : state.last]
+        early = state.delay_fraction * plant.period
+        if (early > 0.0 and not advance(state, joints, older, early)) or not advance(
+            state, joints, newer, plant.period - early
         ):
             runaway = i
+    for layout in plant.mechanisms.layouts:
+        culprit = move_mechanism(plant.mechanisms, layout, plant.coordinates, plant.joints, tick)
+        runaway = max(runaway, culprit)
     return runaway

@@ -11,18 +11,19 @@ class Sensor:
     seed: int
     encoder_resolution: float
     sensor_noise: float
-    angle: float = 0.0  # the truth
+    on_motor: bool = False  # before the gears, and so blind to their backlash
+    angle: float = 0.0  # the truth, at the joint
     velocity: float = 0.0
     measured: float = 0.0
     measured_velocity: float = 0.0
 
 
-def read(sensor: Sensor, slot: int, tick: int, period: float) -> None:
+def read(sensor: Sensor, angle: float, speed: float, slot: int, tick: int, period: float) -> None:
     """Add noise, then round to whole counts. An imperfect sensor's velocity is a difference."""
     if sensor.sensor_noise == 0.0 and sensor.encoder_resolution == 0.0:
-        sensor.measured, sensor.measured_velocity = sensor.angle, sensor.velocity
+        sensor.measured, sensor.measured_velocity = angle, speed
         return
-    reading = sensor.angle
+    reading = angle
     if sensor.sensor_noise != 0.0:
         reading += sensor.sensor_noise * gaussian(sensor.seed, slot, tick)
     if sensor.encoder_resolution != 0.0:

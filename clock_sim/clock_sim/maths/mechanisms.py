@@ -1,0 +1,170 @@
+"""One period of a mechanism that is not simple: coupled, on a voltage drive, with backlash, or
+with a scheduled disturbance. The period is cut wherever a command or a disturbance changes."""
+
+import math
+from collections.abc import MutableSequence, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clock_core.compiling.records import Routine
+from clock_core.maths.layout import POSITION
+from clock_core.maths.mechanics import Joint
+from clock_core.maths.routines import bind
+from clock_sim.maths.coupled import integrate
+from clock_sim.maths.freedoms import Freedom, System, is_play
+from clock_sim.maths.integrator import advance
+from clock_sim.maths.motor import CoordinateState, flux, mean_command
+from clock_sim.maths.response import RESPONSE_SIZE, respond
+
+
+@dataclass(slots=True)
+class Push:
+    """A scheduled disturbance."""
+
+    joint: int  # in the plant's joints
+    torque: float
+    start_ns: int
+    end_ns: int
+
+
+@dataclass(slots=True)
+class Layout:
+    """Where one mechanism's parts lie in `Mechanisms`."""
+
+    first: int  # its freedoms: the coordinates, then the plays
+    first_play: int
+    last: int
+    first_push: int
+    last_push: int
+    routine: int = -1  # its rigid bodies', which its solver follows; −1 where `advance` will do
+    work_mass: int = 0
+    figures_start: int = 0  # the routine's inputs, followed by any exact responses
+    figures_end: int = 0
+    responses: int = 0
+
+
+class Mechanisms(NamedTuple):
+    layouts: Sequence[Layout]
+    freedoms: Sequence[Freedom]
+    pushes: Sequence[Push]
+    figures: Sequence[float]
+    work: MutableSequence[float]
+    routines: Sequence[Routine]
+    period_ns: int
+
+
+def move_mechanism(
+    parts: Mechanisms,
+    layout: Layout,
+    states: Sequence[CoordinateState],
+    joints: Sequence[Joint],
+    tick: int,
+) -> int:
+    """Apply the `older` and `newer` commands for a period. Return a runaway coordinate, or −1."""
+    period, members = parts.period_ns / 1e9, parts.freedoms[layout.first : layout.first_play]
+    for own in members:
+        state = states[own.coordinate]
+        if state.voltage_drive:
+            state.voltage, own.start_flux = mean_command(state, state.older, state.newer), flux(state)
+
+    time = 0.0
+    while time < period:
+        until = period
+        for own in parts.freedoms[layout.first : layout.last]:
+            if own.driven:
+                state = states[own.coordinate]
+                switch = state.delay_fraction * period
+                own.command = state.older if time < switch else state.newer
+                until = switch if time < switch < until else until
+        for push in parts.pushes[layout.first_push : layout.last_push]:
+            start = (push.start_ns - tick * parts.period_ns) / 1e9
+            end = (push.end_ns - tick * parts.period_ns) / 1e9
+            joints[push.joint].scheduled = push.torque if start <= time < end else 0.0
+            edge = start if time < start else end
+            until = edge if time < edge < until else until
+        if not _move_exactly(parts, layout, states, joints, until - time):
+            runaway = _move_in_steps(parts, layout, states, joints, until - time)
+            if runaway >= 0:
+                return runaway
+        time = until
+
+    for own in members:
+        state = states[own.coordinate]
+        if state.voltage_drive:  # the mean current follows from the change in flux
+            drop = state.voltage - (flux(state) - own.start_flux) / period
+            state.effort = state.torque_per_amp * drop / state.resistance
+    return -1
+
+
+def forget_bodies(parts: Mechanisms) -> None:
+    """Mark the work area as holding nothing that the integrator may use again."""
+    if len(parts.work) > 0:
+        parts.work[POSITION] = math.nan
+
+
+def _move_exactly(
+    parts: Mechanisms,
+    layout: Layout,
+    states: Sequence[CoordinateState],
+    joints: Sequence[Joint],
+    span: float,
+) -> bool:
+    for i in range(layout.responses):
+        at = layout.figures_end + i * RESPONSE_SIZE
+        if parts.figures[at] == span:
+            own = parts.freedoms[layout.first]
+            moved = joints[own.first : own.last]
+            return respond(states[own.coordinate], moved, parts.figures, at, own.command)
+    return False
+
+
+def _move_in_steps(
+    parts: Mechanisms,
+    layout: Layout,
+    states: Sequence[CoordinateState],
+    joints: Sequence[Joint],
+    span: float,
+) -> int:
+    freedoms, work = parts.freedoms[layout.first : layout.last], parts.work
+    culprit = freedoms[0]
+    if layout.routine < 0:
+        moved = joints[culprit.first : culprit.last]
+        calm = advance(states[culprit.coordinate], moved, culprit.command, span)
+        return -1 if calm else culprit.coordinate
+
+    for own in freedoms:
+        state = states[own.coordinate]
+        own.position = state.play if is_play(own) else state.angle
+        own.velocity = state.play_velocity if is_play(own) else state.velocity
+        own.current = state.winding_current
+    if len(parts.layouts) > 1:  # they share the work area
+        forget_bodies(parts)
+    figures = parts.figures[layout.figures_start : layout.figures_end]
+    system = System(
+        freedoms,
+        parts.freedoms[layout.first : layout.first_play],
+        parts.freedoms[layout.first_play : layout.last],
+        joints,
+        work,
+        layout.work_mass,
+        bind(parts.routines[layout.routine], (figures, work)),
+        bind(parts.routines[layout.routine + 1], (figures, work)),
+    )
+    calm = integrate(system, span)
+    for own in freedoms:
+        state = states[own.coordinate]
+        if is_play(own):
+            state.play, state.play_velocity = own.position, own.velocity
+        else:
+            state.angle, state.velocity = own.position, own.velocity
+        if own.inductance != 0.0:
+            state.winding_current = own.current
+        elif own.torque_per_amp != 0.0:
+            back_emf = own.torque_per_amp * (state.velocity + state.play_velocity)
+            state.winding_current = (own.command - back_emf) / own.resistance
+        if abs(own.velocity) > abs(culprit.velocity):
+            culprit = own
+    return -1 if calm else culprit.coordinate
+
+
+_move_in_steps.out_of_line = True  # type: ignore[attr-defined]

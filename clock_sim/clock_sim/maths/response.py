@@ -1,0 +1,55 @@
+"""The exact motion of a lone DC motor whose load is linear, while nothing sticks or meets a stop.
+
+The integrator would need many steps for the current's quick rise after each new voltage.
+"""
+
+from collections.abc import Sequence
+
+from clock_core.maths.mechanics import Joint, breakaway_torque, loads, sign
+from clock_sim.maths.integrator import MAX_SPEED
+from clock_sim.maths.motor import CoordinateState
+
+# A response is a run of floats: its span, the share of the current that is left after it at rest,
+# and a row each for the changes in angle and velocity and for the new current. A row weighs the
+# velocity, the current, the voltage, and the load's torque at the start with viscous drag left out.
+ROW = 4
+RESPONSE_SIZE = 2 + 3 * ROW
+
+
+def respond(
+    state: CoordinateState, joints: Sequence[Joint], table: Sequence[float], at: int, volts: float
+) -> bool:
+    """Move through the span of the response at `at`. False, with nothing done, near an event."""
+    angle, speed, current = state.angle, state.velocity, state.winding_current
+    direction = sign(speed)
+    inertia, _, holding, sliding = loads(joints, angle, 0.0, direction)
+    if state.inductance == 0.0:
+        current = (volts - state.torque_per_amp * speed) / state.resistance
+    if state.dry and speed == 0.0:
+        final = volts / state.resistance + table[at + 1] * (current - volts / state.resistance)
+        before, after = state.torque_per_amp * current, state.torque_per_amp * final
+        if max(abs(before - holding), abs(after - holding)) > breakaway_torque(joints, angle):
+            return False
+        state.winding_current = final
+        return True
+
+    load = holding + sliding
+    turn = _weigh(table, at + 2, speed, current, volts, load)
+    gain = _weigh(table, at + 2 + ROW, speed, current, volts, load)
+    if not abs(speed + gain) < MAX_SPEED:
+        return False
+    if state.dry or state.lower > -1e300:
+        drag = loads(joints, angle, speed, direction)[3]
+        slowing = direction * (holding + drag - state.torque_per_amp * current) / inertia
+        keeps_on = min(abs(speed) - table[at] * slowing, direction * (speed + gain)) > 0.0
+        if not (keeps_on and state.lower < angle + turn < state.upper):
+            return False
+    state.winding_current = _weigh(table, at + 2 + 2 * ROW, speed, current, volts, load)
+    state.angle, state.velocity = angle + turn, speed + gain
+    return True
+
+
+def _weigh(
+    table: Sequence[float], at: int, speed: float, current: float, volts: float, load: float
+) -> float:
+    return table[at] * speed + table[at + 1] * current + table[at + 2] * volts + table[at + 3] * load
