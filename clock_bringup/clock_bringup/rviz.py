@@ -1,5 +1,6 @@
 """Fits the RViz configuration to a model and a namespace."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,7 +13,9 @@ from clock_core.model.robot import Pose, Robot
 from clock_core.model.visuals import read_visuals
 from clock_core.settings.values import Settings, given_or
 
-DISTANCE, TEXT_HEIGHT = 1.65, 0.04  # in sizes of the model
+FIELD_OF_VIEW, ASPECT = math.pi / 4, 1.1  # of RViz's picture, in the window that clock.rviz opens
+BORDER = 1.22  # leaves room for the line of status
+TEXT_HEIGHT = 0.04  # of the model's size
 
 
 def wants_rviz(settings: Settings, environment: Mapping[str, str]) -> bool:
@@ -28,23 +31,20 @@ def rviz_config(robot: Robot, namespace: str) -> str:
     manager["Displays"][0]["TF Prefix"] = namespace
     box, view = _framing(robot), manager["Views"]["Current"]
     view["Focal Point"] = dict(zip("XYZ", box.centre.tolist(), strict=True))
-    view["Distance"] = DISTANCE * _extent(box)
+    view["Distance"] = BORDER * box.distance(FIELD_OF_VIEW, ASPECT)
     view["Near Clip Distance"] = view["Distance"] / 100
     if not box.is_dial:
-        view["Pitch"], view["Yaw"] = 0.35, 5.1
+        x, y, z = box.toward_camera.tolist()
+        view["Pitch"], view["Yaw"] = math.asin(z), math.atan2(y, x) % math.tau
     return yaml.safe_dump(config)
 
 
 def status_place(robot: Robot) -> tuple[Pose, float]:
     """Where a line of text sits just above the model in that view, and its letters' height [m]."""
     box = _framing(robot)
-    up, height = 1 if box.is_dial else 2, TEXT_HEIGHT * _extent(box)
-    return Pose(np.eye(3), box.centre + (box.size[up] / 2 + 1.5 * height) * np.eye(3)[up]), height
+    height = TEXT_HEIGHT * float(max(box.size))
+    return Pose(np.eye(3), box.centre + (box.size @ box.up / 2 + 1.5 * height) * box.up), height
 
 
 def _framing(robot: Robot) -> Framing:
     return framing(robot, map(rough_outline, read_visuals(robot)[0]))
-
-
-def _extent(box: Framing) -> float:
-    return float(max(box.size))

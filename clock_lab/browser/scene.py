@@ -10,7 +10,7 @@ import numpy as np
 import viser
 
 from clock_bringup.props import Prop
-from clock_core.model.framing import UNIT_CORNERS, Framing, framing
+from clock_core.model.framing import UNIT_CORNERS, framing
 from clock_core.model.kinematics import displacement
 from clock_core.model.robot import Pose, Robot, rotation_about
 from clock_core.model.row import SPACING
@@ -26,7 +26,6 @@ from clock_lab.browser.shapes import Shape, visual_shapes
 FIELD_OF_VIEW = math.radians(30)  # vertical; narrow, so that raised hands still read true
 BORDER = 1.06
 UPRIGHT = rotation_about(np.eye(3)[0], math.pi / 2)  # turns 12 o'clock to +z, and the face to −y
-FACE_ON, OBLIQUE = (0.0, -1.0, 0.0), (0.45, -0.8, 0.4)  # toward the camera
 
 # An open tab keeps a removed node's pose for the next one of that name, so no name is used twice.
 _numbers = itertools.count()
@@ -146,9 +145,9 @@ class Scene:
 
     def _aim(self, camera: viser.CameraHandle | viser.InitialCameraConfig, aspect: float) -> None:
         """Fit the model into a picture whose width is `aspect` times its height."""
-        toward = np.array(FACE_ON if self._framing.is_dial else OBLIQUE)
-        centre = self._base @ self._framing.centre
-        distance = _distance(self._framing, aspect)
+        box = self._framing
+        centre, toward = self._base @ box.centre, self._base @ box.toward_camera
+        distance = BORDER * box.distance(FIELD_OF_VIEW, aspect)
         camera.fov = FIELD_OF_VIEW
         camera.near, camera.far = distance / 100, distance * 100
         camera.position = centre + distance * toward
@@ -165,13 +164,6 @@ def _wrapped(robot: Robot) -> Robot:
         moved[joint.name] = joint._replace(origin=origin)
     outward = [moved.get(joint.name, joint) for joint in robot.outward]
     return replace(robot, joints=robot.joints | moved, outward=outward)
-
-
-def _distance(box: Framing, aspect: float) -> float:
-    """From the box's centre. What joints sweep is round, so its corners may be left out."""
-    width, height, depth = box.size / 2 if box.is_dial else np.full(3, max(box.size) / 2)
-    reach = BORDER * max(height, width / aspect) / math.tan(FIELD_OF_VIEW / 2)
-    return float(reach + (depth if box.is_dial else 0.0))
 
 
 def _outline(shape: Shape) -> tuple[str, np.ndarray]:

@@ -1,20 +1,17 @@
-"""The browser view, driven in headless Chromium against real simulations."""
+"""The browser view, driven in headless Chromium against real simulations.
+
+One tab stays open while the tests start and end their runs, so each also tests a restart.
+"""
 
 import math
-import os
 import re
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import threading
-import time
-import uuid
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -23,40 +20,41 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 import psutil
 import pytest
-import rclpy
 import viser
 from playwright.sync_api import expect, sync_playwright
-from rcl_interfaces.srv import GetParameters, SetParameters
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.parameter import Parameter, parameter_value_to_python
-from sensor_msgs.msg import JointState
-from std_srvs.srv import Trigger
+from rcl_interfaces.msg import ParameterEvent
 
-from clock_core.model.urdf import parse_robot
-from clock_lab.browser.shapes import link_shapes
+from browsing import (
+    BOXES,
+    CHARTS,
+    PATIENCE,
+    QUIET_CHROMIUM,
+    TURNS,
+    WINDOW,
+    address_of,
+    box,
+    clock,
+    draws_clockwise,
+    enter,
+    message,
+    press,
+    slider,
+    status,
+    unique_namespace,
+    wait_for,
+    witnessing,
+)
+from clock_lab import report
 
 pytestmark = pytest.mark.ros
 
-DOMAIN = 90 + os.getpid() % 10
-PATIENCE = 30  # s before a wait fails
-QUIET_CHROMIUM = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-    "--enable-unsafe-swiftshader",  # WebGL without a graphics card
-]
-# Each link's turn about its z axis, as three.js draws it.
-DRAWN_ANGLES = """() => Object.entries(window.__viserMutable?.nodeRefFromName ?? {})
-    .filter(([name, node]) => node && /link\\d+$/.test(name))
-    .map(([, node]) => 2 * Math.atan2(node.quaternion.z, node.quaternion.w))"""
-PLOTTED_SAMPLES = """() => Object.values(window.__viserTestpoints?.uplots ?? {})
-    .map(({chart}) => chart.data[0].length)"""
 OPENS_SOCKET = """([url, protocol]) => new Promise(resolve => {
     const socket = new WebSocket(url, protocol);
     socket.onopen = () => { socket.close(); resolve(true); };
     socket.onerror = () => resolve(false);
 })"""
+SENDS_ENTRY = """url => fetch(`${url}/entry`, {headers: {"Clock-Entry": "no/such/row"}})
+    .then(response => response.ok, () => false)"""
 PENDULUM = """<robot name="pendulum">
   <material name="blue"><color rgba="0 0 1 1"/></material>
   <link name="base"/>
@@ -70,108 +68,19 @@ PENDULUM = """<robot name="pendulum">
     <parent link="base"/><child link="{link}"/><axis xyz="0 0 1"/>
   </joint>
 </robot>"""
+LAW = """
+from dataclasses import dataclass
 
+@dataclass
+class Gains:
+    spring: float = -0.25
+    every: int = 3
+    active: bool = True
+    weights: tuple[float, float] = (1.0, 2.0)
 
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
-
-
-def unique_namespace():
-    return f"view_{uuid.uuid4().hex[:8]}"
-
-
-@contextmanager
-def clock(*words):
-    process = subprocess.Popen(
-        [sys.executable, "-m", "clock_lab", *words],
-        env=os.environ | {"ROS_DOMAIN_ID": str(DOMAIN)},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    try:
-        yield process
-    finally:
-        process.terminate()
-        try:
-            print(*process.communicate(timeout=PATIENCE))
-        finally:
-            process.kill()
-
-
-def address_of(process):
-    line = process.stdout.readline()
-    assert line.startswith("view: http://127.0.0.1:"), line or process.stderr.read()
-    return line.split()[-1]
-
-
-class Witness:
-    """A node of the test's own, which sees what really happens on the ROS side."""
-
-    def __init__(self, context, namespace):
-        self.node = rclpy.create_node("witness", namespace=namespace, context=context)
-        self._executor = SingleThreadedExecutor(context=context)
-        self._executor.add_node(self.node)
-        self._state, self._pushes = None, []
-        self.node.create_subscription(JointState, "joint_states", self._on_state, 1)
-        self.node.create_subscription(JointState, "disturbance", self._pushes.append, 10)
-
-    def _on_state(self, message):
-        self._state = message
-
-    def _listen(self):
-        for _ in range(5):
-            self._executor.spin_once(0.0)
-
-    def angles(self):
-        wait_for(lambda: self._listen() or self._state)
-        return list(self._state.position)
-
-    def time(self):
-        self.angles()
-        return self._state.header.stamp.sec + self._state.header.stamp.nanosec / 1e9
-
-    def pushes(self):
-        self._listen()
-        return [(push.name[0], push.effort[0]) for push in self._pushes]
-
-    def get(self, name, node="clock_controller"):
-        answer = self._call(GetParameters, f"{node}/get_parameters", names=[name])
-        return parameter_value_to_python(answer.values[0])
-
-    def set(self, name, value):
-        parameters = [Parameter(name, value=value).to_parameter_msg()]
-        answer = self._call(SetParameters, "clock_controller/set_parameters", parameters=parameters)
-        assert answer.results[0].successful
-
-    def resume(self):
-        assert self._call(Trigger, "clock_sim/resume").success
-
-    def _call(self, kind, service, **fields):
-        client = self.node.create_client(kind, service)
-        assert client.wait_for_service(PATIENCE)
-        future = client.call_async(kind.Request(**fields))
-        self._executor.spin_until_future_complete(future, PATIENCE)
-        self.node.destroy_client(client)
-        return future.result()
-
-
-@contextmanager
-def witnessing(namespace):
-    context = rclpy.Context()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-        context.init(args=[], domain_id=DOMAIN)
-        witness = Witness(context, namespace)
-    try:
-        yield witness
-    finally:
-        witness.node.destroy_node()
-        context.shutdown()
+def joint_law(joint, gains, memory):
+    return 0.0
+"""
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +95,7 @@ def browser():
 
 
 def new_tab(browser):
-    return browser.new_page(viewport={"width": 900, "height": 520})  # small, as the CPU draws it
+    return browser.new_page(viewport=WINDOW)
 
 
 @pytest.fixture(scope="module")
@@ -208,94 +117,236 @@ def tab(view):
     return view.tab
 
 
+@contextmanager
+def running(view, *settings):
+    """A simulation that the tab is showing, and a witness to it."""
+    expect(status(view.tab)).to_contain_text("waiting for a simulation")
+    with (
+        clock("run", f"namespace:={view.namespace}", *settings),
+        witnessing(view.namespace) as witness,
+    ):
+        expect(status(view.tab)).to_contain_text(re.compile("running|paused"))
+        yield witness
+
+
 @pytest.fixture
 def start(view):
-    """Starts a simulation for the tab to show, and returns a witness to it."""
     with ExitStack() as stack:
-
-        def start(*settings):
-            expect(status(view.tab)).to_contain_text("waiting for a simulation")
-            stack.enter_context(clock("run", f"namespace:={view.namespace}", *settings))
-            witness = stack.enter_context(witnessing(view.namespace))
-            expect(status(view.tab)).to_contain_text(re.compile("running|paused"))
-            return witness
-
-        yield start
+        yield lambda *settings: stack.enter_context(running(view, *settings))
 
 
-def status(tab):
-    return tab.get_by_role("status")
+def pause(tab, witness):
+    press(tab, "Pause")
+    wait_for(lambda: status(tab).inner_text().startswith(f"paused at {witness.time():.3f} s"))
 
 
-def press(tab, label):
-    tab.get_by_role("button", name=label, exact=True).first.click()
-
-
-def sliders(tab):
-    return tab.get_by_role("slider")
-
-
-def draws_clockwise(tab, angle):
-    drawn = tab.evaluate(DRAWN_ANGLES)
-    return any(abs(math.remainder(turn + angle, math.tau)) < 1e-5 for turn in drawn)
+def picture(tab):
+    return np.array(sorted(np.round(tab.evaluate(BOXES), 3).tolist()))
 
 
 def test_the_hand_moves_and_pause_stops_it(tab, start):
     witness = start("start_time:=5:08", "kd:=0")
-    first = wait_for(lambda: tab.evaluate(DRAWN_ANGLES))
-    wait_for(lambda: tab.evaluate(DRAWN_ANGLES) != first)
-    wait_for(lambda: sum(count > 10 for count in tab.evaluate(PLOTTED_SAMPLES)) == 2)
-
-    press(tab, "Pause")
-    wait_for(lambda: status(tab).inner_text() == f"paused at {witness.time():.3f} s")
+    first = wait_for(lambda: tab.evaluate(TURNS, "model"))
+    wait_for(lambda: tab.evaluate(TURNS, "model") != first)
+    pause(tab, witness)
     paused_at, angles = witness.time(), witness.angles()
     wait_for(lambda: all(draws_clockwise(tab, angle) for angle in angles))
+    seconds = 5 * 3600 + 8 * 60 + paused_at
+    for turn in (3600, 43200):
+        wait_for(lambda turn=turn: draws_clockwise(tab, math.tau * seconds / turn, "ghost"))
+    expect(status(tab)).to_contain_text(f"aiming at 5:08:{math.floor(paused_at):02}")
 
     press(tab, "Step")  # had the run gone on meanwhile, this would end later
-    expect(status(tab)).to_have_text(f"paused at {paused_at + 0.02:.3f} s")
+    expect(status(tab)).to_contain_text(f"paused at {paused_at + 0.02:.3f} s")
     press(tab, "Reset")
     wait_for(lambda: witness.angles() == [0.0, 0.0])
-    wait_for(lambda: not any(tab.evaluate(DRAWN_ANGLES)))
+    wait_for(lambda: not any(tab.evaluate(TURNS, "model")))
     press(tab, "Resume")
-    wait_for(lambda: any(tab.evaluate(DRAWN_ANGLES)))
+    wait_for(lambda: any(tab.evaluate(TURNS, "model")))
+
+
+def test_a_tab_that_stays_open_shows_what_a_new_one_does(browser, view, tmp_path):
+    rod = '<visual><geometry><box size="0.4 0.1 0.02"/></geometry></visual>'
+    plain = PENDULUM.format(link="rod", joint="pivot", visual=rod)
+    (tmp_path / "a.urdf").write_text(
+        plain.replace("<axis", '<origin xyz="0 1 0" rpy="1 0 0"/><axis')
+    )
+    (tmp_path / "b.urdf").write_text(plain)
+    runs = [
+        ("scenario:=row", "count:=8"),
+        ("scenario:=default",),
+        ("scenario:=arm",),
+        ("scenario:=cam",),
+    ]
+    runs += [(f"model:={tmp_path / name}",) for name in ("a.urdf", "b.urdf")]
+    for settings, meshes in zip(runs, (40, 5, 11, 10, 1, 1), strict=True):
+        with running(view, *settings, "paused:=true"), new_tab(browser) as fresh:
+            fresh.goto(view.url)
+            expect(status(fresh)).to_contain_text("paused")
+
+            def alike(fresh=fresh, meshes=meshes):
+                kept, new = picture(view.tab), picture(fresh)
+                return len(kept) == len(new) == meshes and np.allclose(kept, new, atol=0.003)
+
+            wait_for(alike)
+            boxes = picture(view.tab)
+            assert np.abs(boxes).max() < 1, "something is cropped"
+            if "arm" not in settings[0] and "model" not in settings[0]:
+                pixels = view.tab.evaluate("window.__viserMutable.canvas.clientWidth") / 2
+                widest = pixels * (boxes[:, 1] - boxes[:, 0]).max()
+                assert widest > (120 if meshes == 40 else 380)
+
+
+def test_only_a_finished_entry_applies_and_the_box_shows_the_gain_in_use(tab, start):
+    witness, events = start("kp:=0.25"), []
+    witness.node.create_subscription(ParameterEvent, "/parameter_events", events.append, 100)
+    kp, in_use = box(tab, "kp"), "0.25"
+    expect(kp).to_have_value(in_use)
+    for text, delay, leave, result in [
+        ("8", 50, "Tab", "8"),
+        ("-2", 150, "Enter", "refused"),
+        ("12.75", 450, "Enter", "12.75"),
+        ("abc", 50, "Tab", "refused"),
+        ("1e-3", 200, "click", "0.001"),
+        ("", 0, "click", "refused"),
+        ("7", 0, "Escape", "0.001"),
+        ("12.75", 0, "click", "12.75"),
+    ]:
+        kp.click()
+        kp.press("Control+a")
+        kp.press("Delete")
+        kp.press_sequentially(text, delay=delay)
+        status(tab).click() if leave == "click" else kp.press(leave)
+        if result == "refused":
+            expect(message(tab)).to_contain_text(re.compile(f"kp must be .*{text}"))
+        else:
+            in_use = result
+        expect(kp).to_have_value(in_use)
+        assert witness.get("hour_joint.kp") == float(in_use)
+
+    def applied():
+        witness.angles()
+        changes = [change for event in events for change in event.changed_parameters]
+        return [change.value.double_value for change in changes if change.name == "hour_joint.kp"]
+
+    wait_for(lambda: applied()[-2:] == [0.001, 12.75])
+    assert applied()[-3] == 12.75 and applied()[:-3] in ([], [8.0])
 
 
 def test_a_slider_reaches_the_controller_and_follows_it(tab, start):
     witness = start("minute_joint.kp:=0.123456789")
-    expect(sliders(tab)).to_have_count(4)
-    hour_kp, hour_kd = sliders(tab).nth(0), sliders(tab).nth(1)
-    hour_kp.press("End")
+    expect(box(tab, "kp", 1)).to_have_value("0.123456789")
+    before = box(tab, "kp").bounding_box()
+    slider(tab, "kp").press("End")
     wait_for(lambda: witness.get("hour_joint.kp") == 2.0)
-
     witness.set("hour_joint.kd", 1.23456789)  # beyond the slider's range and its precision
-    expect(hour_kd).to_have_attribute("aria-valuenow", "1.235")
-    hour_kp.press("Home")
+    expect(box(tab, "kd")).to_have_value("1.23456789")
+    slider(tab, "kp").press("Home")
     wait_for(lambda: witness.get("hour_joint.kp") == 0.0)
     assert witness.get("hour_joint.kd") == 1.23456789
     assert witness.get("minute_joint.kp") == 0.123456789
 
-    box = tab.locator("input[inputmode=decimal]").first
-    for typed in (25.0, 0.0322):
-        box.fill(str(typed))
-        wait_for(lambda typed=typed: witness.get("hour_joint.kp") == typed)
+    for typed, top in (("1000", "2000"), ("2", "5")):
+        enter(tab, "kp", typed)
+        expect(slider(tab, "kp")).to_have_attribute("max", top)
+        expect(slider(tab, "kp")).to_have_value(typed)
+    enter(tab, "kp", "a long mistake " * 20)
+    expect(message(tab)).to_contain_text("must be a number")
+    assert box(tab, "kp").bounding_box() == before
+
+
+def test_a_users_law_gets_a_row_for_each_of_its_gains(tab, start, tmp_path):
+    (tmp_path / "law.py").write_text(LAW)
+    witness = start("model:=joint", f"controller:={tmp_path / 'law.py'}")
+    expect(box(tab, "spring")).to_have_value("-0.25")
+    expect(tab.locator("clock-entry label")).to_have_text(
+        ["target [°]", "spring", "every", "active", "weights", "max_effort"]
+    )
+    slider(tab, "spring").press("Home")
+    enter(tab, "every", "2.5")
+    expect(message(tab)).to_contain_text("whole number")
+    enter(tab, "every", "7")
+    enter(tab, "weights", "3, -4.5")
+    tab.get_by_role("checkbox", name="active").click()
+    wait_for(lambda: witness.get("joint.active") is False)
+    assert [witness.get(f"joint.{name}") for name in ("spring", "every")] == [-0.5, 7]
+    assert list(witness.get("joint.weights")) == [3.0, -4.5]
+
+
+def test_a_target_moves_its_joint_until_its_box_is_emptied(tab, start):
+    witness = start("start_time:=12:00", "controller:=fastest", "speed:=4")
+    expect(box(tab, "target [°]")).to_be_visible()
+    pause(tab, witness)
+    enter(tab, "target [°]", "90")
+    expect(status(tab)).to_contain_text("the target is waiting for Resume or Step")
+    slider(tab, "target [°]", 1).press("Home")
+    press(tab, "Resume")
+    wait_for(lambda: np.allclose(witness.angles(), [math.pi / 2, -math.pi], atol=0.01))
+    wait_for(lambda: draws_clockwise(tab, math.pi / 2, "ghost"))
+    enter(tab, "target [°]", "")
+    wait_for(lambda: np.allclose(witness.angles(), [0.0, -math.pi], atol=0.1))
 
 
 def test_setting_the_time_turns_the_hands_and_a_bad_time_is_refused(tab, start):
     witness = start("start_time:=5:08", "controller:=fastest", "speed:=4")
-    expect(tab.get_by_text("Time of day")).to_be_visible()
-    tab.get_by_role("textbox").first.fill("25:99")
+    box(tab, "Time of day").fill("25:99")
     press(tab, "Set the time")
-    expect(tab.get_by_role("alert").filter(has_text="25:99")).to_contain_text("H:MM")
+    expect(message(tab)).to_contain_text("H:MM[:SS] or now, not '25:99'")
 
-    press(tab, "Pause")
-    wait_for(lambda: status(tab).inner_text() == f"paused at {witness.time():.3f} s")
-    tab.get_by_role("textbox").first.fill("0:00")
-    press(tab, "Set the time")
-    wait_for(lambda: witness.get("start_time") != "5:08")
+    pause(tab, witness)
+    enter(tab, "Time of day", "0:00")
+    expect(status(tab)).to_contain_text("the time is waiting")
     hours, minutes, seconds = map(float, witness.get("start_time").split(":"))
     assert 3600 * hours + 60 * minutes + seconds + witness.time() == pytest.approx(86400, abs=1e-3)
     press(tab, "Resume")
     wait_for(lambda: abs(witness.angles()[0]) < 0.05)
+
+
+def test_a_drifted_escapement_takes_the_time_that_is_set(tab, start):
+    witness = start("scenario:=escapement", "balance_joint.stiffness:=16", "speed:=30")
+    wait_for(lambda: witness.time() > 60)  # the clock has gained a minute by then
+    pause(tab, witness)
+    enter(tab, "Time of day", "3:00:30")
+    expect(status(tab)).to_contain_text("the time is waiting")
+    press(tab, "Step")
+    expect(status(tab)).to_contain_text(re.compile(r"aiming at 3:00:(2[6-9]|3[0-3])"))  # ± a tick
+    angles = tab.evaluate(CHARTS)["Angle [°]"]
+    assert np.ptp(angles["balance_joint"]) > 10 and "balance_joint target" not in angles
+
+
+def test_plots_outlive_the_run_and_download_as_its_trace(view, tmp_path):
+    tab, trace = view.tab, tmp_path / "trace.csv"
+    settings = "model:=joint", "reference:=step", "amplitude:=2e-6", "kp:=2", "max_effort:=3e-6"
+    with running(view, *settings, "duration:=2", "paused:=true", "--out", trace):
+        expect(box(tab, "kp")).to_have_value("2")
+        expect(tab.get_by_text("Time of day")).to_have_count(0)
+        press(tab, "Resume")
+        expect(status(tab)).to_contain_text("waiting for a simulation")
+    expect(box(tab, "kp")).to_be_disabled()
+    charts, truth = tab.evaluate(CHARTS), report(trace)
+    assert {title.split()[0] for title in charts} == {"Angle", "Error", "Speed", "Command"}
+    for chart in charts.values():
+        assert len({float(tick.replace(",", "")) for tick in chart["ticks"]}) > 1
+    angles, commands = charts["Angle [10⁻³ °]"], charts["Command [10⁻⁶ N·m]"]
+    assert max(angles["joint"]) == pytest.approx(1e3 * math.degrees(truth["joint.position"].max()))
+    assert angles["joint target"][-1] == pytest.approx(1e3 * math.degrees(2e-6))
+    assert max(commands["joint"]) == max(commands["joint limit"]) == pytest.approx(3)
+
+    with tab.expect_download() as download:
+        press(tab, "Download CSV")
+    download.value.save_as(tmp_path / "plots.csv")
+    saved = np.genfromtxt(tmp_path / "plots.csv", delimiter=",", names=True, deletechars="")
+    rows = np.round(saved["time"] / 0.02).astype(int)
+    assert len(rows) > 90
+    for column in ("joint.reference", "joint.position", "joint.velocity", "joint.effort"):
+        assert np.array_equal(saved[column], truth[column][rows])
+    assert "joint" in report(tmp_path / "plots.csv").metrics()
+
+
+def test_a_voltage_drive_is_plotted_in_volts(tab, start):
+    start("scenario:=servo", "controller:=open_loop", "reference:=step", "amplitude:=2")
+    commands = wait_for(lambda: tab.evaluate(CHARTS).get("Command [V]"))
+    assert any(line[-1] == 2.0 for label, line in commands.items() if label != "t [s]")
 
 
 def test_the_row_steers_the_chosen_clock_and_sets_the_time_on_all(tab, start):
@@ -303,12 +354,11 @@ def test_the_row_steers_the_chosen_clock_and_sets_the_time_on_all(tab, start):
     tab.get_by_label("Show", exact=True).click()
     tab.get_by_role("option", name="clock3").click()
     expect(tab.get_by_text("clock3_hour_joint").first).to_be_visible()
-    expect(sliders(tab)).to_have_count(6)
-    sliders(tab).first.press("Home")
+    slider(tab, "kp").press("Home")
     wait_for(lambda: witness.get("clock3_hour_joint.kp", "clock3_controller") == 0.0)
     assert witness.get("clock1_hour_joint.kp", "clock1_controller") == 0.1
 
-    press(tab, "Set the time")
+    enter(tab, "Time of day", "now")
     wait_for(
         lambda: all(witness.get("start_time", f"clock{k}_controller") != "5:08" for k in "123")
     )
@@ -319,35 +369,20 @@ def test_a_users_model_takes_a_nudge_and_its_names_stay_text(tab, start, tmp_pat
     visual = '<visual><geometry><mesh filename="package://absent/rod.stl"/></geometry></visual>'
     names = {"link": "&lt;i id='link'&gt;**rod**", "joint": "&lt;i id='joint'&gt;{1+1}"}
     model.write_text(PENDULUM.format(visual=visual, **names))
-    witness = start(f"model:={model}", "controller:=none")
+    witness = start(f"model:={model}", "controller:=none", "payload_mass:=2", "payload_radius:=0.5")
     expect(tab.get_by_role("note")).to_contain_text("<i id='link'>**rod** (package://absent")
-    expect(tab.get_by_text("<i id='joint'>{1+1}")).to_have_count(3)  # its folder and two legends
+    expect(tab.get_by_text("<i id='joint'>{1+1}")).to_have_count(2)  # its folder and the legend
     expect(tab.locator("#link, #joint")).to_have_count(0)
-    expect(sliders(tab)).to_have_count(0)
+    expect(box(tab, "kp")).to_have_count(0)
     expect(tab.get_by_text("Set the time")).to_have_count(0)
 
     wait_for(lambda: press(tab, "Nudge +") or any(torque for _, torque in witness.pushes()))
     wait_for(lambda: witness.pushes()[-1][1] == 0.0)
-    assert max(torque for _, torque in witness.pushes()) == pytest.approx(5 * 0.05)  # 5 rad/s²
+    inertia = 0.05 + 2 * 0.5**2
+    assert max(torque for _, torque in witness.pushes()) == pytest.approx(5 * inertia)  # 5 rad/s²
     wait_for(lambda: witness.angles()[0] > 0.1)
     for topic in ("joint_commands", "effort_controller/commands"):
         assert witness.node.count_publishers(witness.node.resolve_topic_name(topic)) == 0
-
-
-def test_a_controller_that_lingers_in_the_node_list_is_not_plotted(view, start):
-    witness = start("controller:=none")
-    lingering = rclpy.create_node(
-        "clock_controller",
-        namespace=view.namespace,
-        context=witness.node.context,
-        start_parameter_services=False,
-    )
-    try:
-        created = witness.time()
-        wait_for(lambda: witness.time() > created + 1.5)  # long enough for the view to find it
-        expect(view.tab.get_by_text("Angle [°]")).to_be_visible()
-    finally:
-        lingering.destroy_node()
 
 
 def test_a_frozen_view_neither_holds_up_nor_changes_a_run(view, tmp_path):
@@ -359,9 +394,9 @@ def test_a_frozen_view_neither_holds_up_nor_changes_a_run(view, tmp_path):
         clock(*words, alone, f"namespace:={unique_namespace()}") as unwatched,
     ):
         expect(status(view.tab)).to_contain_text("paused")
-        expect(sliders(view.tab)).to_have_count(6)
+        expect(box(view.tab, "kp")).to_be_enabled()
         press(view.tab, "Step")
-        expect(status(view.tab)).to_have_text("paused at 0.020 s")
+        expect(status(view.tab)).to_contain_text("paused at 0.020 s")
         view.process.send_signal(signal.SIGSTOP)
         try:
             with witnessing(view.namespace) as witness:
@@ -374,7 +409,7 @@ def test_a_frozen_view_neither_holds_up_nor_changes_a_run(view, tmp_path):
 
 def test_the_view_stays_on_this_machine(view, start):
     start()
-    expect(sliders(view.tab)).to_have_count(4)
+    expect(box(view.tab, "kp")).to_be_enabled()
     fetched = [urlsplit(url) for url in view.requests if not url.startswith(("blob:", "data:"))]
     assert {url.hostname for url in fetched} == {"127.0.0.1"}
     expect(view.tab.locator(".tabler-icon-share")).to_have_count(0)
@@ -385,12 +420,14 @@ def test_the_view_stays_on_this_machine(view, start):
 def test_only_the_views_own_page_can_connect(browser, view, tmp_path):
     target = [view.url.replace("http", "ws"), f"viser-v{viser.__version__}"]
     assert view.tab.evaluate(OPENS_SOCKET, target)
+    assert view.tab.evaluate(SENDS_ENTRY, view.url)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site, new_tab(browser) as other:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         other.goto(f"http://127.0.0.1:{site.server_port}")
         site.shutdown()
         assert not other.evaluate(OPENS_SOCKET, target)
+        assert not other.evaluate(SENDS_ENTRY, view.url)
     with pytest.raises(HTTPError, match="403"):
         build_opener(ProxyHandler({})).open(Request(view.url, headers={"Host": "site.invalid"}))
 
@@ -407,10 +444,11 @@ def test_ctrl_c_is_quiet_and_ends_a_nudge(browser):
         url = address_of(viewer)
         assert urlsplit(url).port > taken.getsockname()[1]
         tab.goto(url)
-        expect(sliders(tab)).to_have_count(4)
+        expect(box(tab, "kp")).to_be_enabled()
         # The witness misses a push that comes before the viewer has discovered it.
         [(joint, torque), *_] = wait_for(lambda: press(tab, "Nudge −") or witness.pushes())
         assert joint == "hour_joint" and torque < 0
+        expect(status(tab)).to_contain_text("the nudge is waiting for Resume or Step")
         viewer.send_signal(signal.SIGINT)
         wait_for(lambda: witness.pushes()[-1] == ("hour_joint", 0.0))
         assert viewer.wait(PATIENCE) == 0
@@ -418,8 +456,8 @@ def test_ctrl_c_is_quiet_and_ends_a_nudge(browser):
 
 
 def test_an_attached_view_ends_with_a_run_that_is_killed():
-    with clock("run", f"namespace:={unique_namespace()}", "--view") as run:
-        address_of(run)
+    with clock("run", f"namespace:={unique_namespace()}", "--view", "--port", "0") as run:
+        assert urlsplit(address_of(run)).port not in range(8080, 8180)
         run.kill()
         _, log = run.communicate(timeout=PATIENCE)  # the pipes close once the viewer has gone too
         assert log.count("network: localhost") <= 1
@@ -433,45 +471,3 @@ def test_a_mistake_gives_one_line(word, cause):
         assert viewer.wait(PATIENCE) == 2
         [line] = viewer.stderr
         assert cause in line
-
-
-def shapes_of(geometry):
-    visual = geometry and (
-        f'<visual><origin xyz="0 0 1"/><geometry>{geometry}</geometry>'
-        '<material name="blue"/></visual>'
-    )
-    urdf = PENDULUM.format(link="rod", joint="pivot", visual=visual)
-    return link_shapes(parse_robot(urdf, Path(__file__)))
-
-
-@pytest.mark.parametrize(
-    ("geometry", "width", "top"),
-    [
-        ('<box size="1 2 3"/>', 1.0, 2.5),
-        ('<cylinder radius="1" length="3"/>', 2.0, 2.5),
-        ('<sphere radius="2"/>', 4.0, 3.0),
-        ('<mesh filename="package://clock_description/meshes/dial.stl" scale="2 2 1"/>', 2.0, 1.08),
-    ],
-)
-def test_a_visual_keeps_its_size_place_and_named_colour(geometry, width, top):
-    [shape], notice = shapes_of(geometry)
-    assert np.ptp(shape.vertices[:, 0]) == pytest.approx(width, abs=0.01)
-    assert shape.vertices[:, 2].max() == pytest.approx(top, abs=0.01)
-    assert (shape.rgba, notice) == ((0, 0, 1, 1), "")
-
-
-@pytest.mark.parametrize(
-    ("geometry", "cause"),
-    [
-        ("", "no visual"),
-        ('<mesh filename="absent.stl"/>', "not found"),
-        ('<mesh filename="package://not a name/rod.stl"/>', "not found"),
-        ('<mesh filename="test_browser.py"/>', "cannot read"),
-        ('<box size="1 2"/>', "3 numbers"),
-        ("<capsule/>", "no box"),
-    ],
-)
-def test_what_cannot_be_drawn_gets_a_stand_in_and_a_notice(geometry, cause):
-    shapes, notice = shapes_of(geometry)
-    assert max(shape.vertices[:, 0].max() for shape in shapes) > 0.2  # the centre of mass
-    assert "rod" in notice and cause in notice

@@ -12,7 +12,8 @@ from clock_core.model.kinematics import link_poses
 from clock_core.model.robot import Robot
 from clock_core.model.visuals import Visual, decorated, with_mimics
 
-BEZEL_RADIUS, HANDS_TOP = 0.6, 0.16  # m
+BEZEL_RADIUS = 0.6  # m
+OBLIQUE = np.array([0.36, -0.87, 0.34])  # toward a camera that looks from the side and above
 POSES_TRIED = 40
 UNIT_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 
@@ -23,6 +24,27 @@ class Framing(NamedTuple):
     centre: np.ndarray
     size: np.ndarray  # m along x, y and z
     is_dial: bool  # it is best seen from +z with +y up
+    points: np.ndarray  # (n, 3): what the box was fitted to
+
+    @property
+    def toward_camera(self) -> np.ndarray:
+        return np.eye(3)[2] if self.is_dial else OBLIQUE / np.linalg.norm(OBLIQUE)
+
+    @property
+    def up(self) -> np.ndarray:
+        return np.eye(3)[1 if self.is_dial else 2]
+
+    def distance(self, field_of_view: float, aspect: float) -> float:
+        """From the centre to the nearest camera that sees every point.
+
+        `field_of_view` [rad] is vertical, and the picture is `aspect` times as wide as high.
+        """
+        right = np.cross(self.up, self.toward_camera)
+        right /= np.linalg.norm(right)
+        axes = np.column_stack([right, np.cross(self.toward_camera, right), self.toward_camera])
+        x, y, z = ((self.points - self.centre) @ axes).T
+        reach = np.maximum(abs(x) / aspect, abs(y)) / math.tan(field_of_view / 2)
+        return max(float((z + reach).max()), 0.01)
 
 
 def framing(robot: Robot, outlines: Iterable[tuple[str, np.ndarray]]) -> Framing:
@@ -39,10 +61,9 @@ def framing(robot: Robot, outlines: Iterable[tuple[str, np.ndarray]]) -> Framing
         }
         poses = link_poses(robot, with_mimics(robot, positions))
         points += [own @ poses[link].rotation.T + poses[link].position for link, own in outlines]
-    low, high = np.vstack(points).min(axis=0), np.vstack(points).max(axis=0)
-    if is_dial:  # what stands out in front of the hands lies well within the bezel
-        high[2] = min(high[2], HANDS_TOP)
-    return Framing((low + high) / 2, np.maximum(high - low, 0.01), is_dial)
+    cloud = np.vstack(points)
+    low, high = cloud.min(axis=0), cloud.max(axis=0)
+    return Framing((low + high) / 2, np.maximum(high - low, 0.01), is_dial, cloud)
 
 
 def _travel(kind: str, lower: float, upper: float) -> tuple[float, float]:
