@@ -1,38 +1,28 @@
-"""Motors and position sensors, as Webots' reference manual describes them."""
+"""Webots' Motor and PositionSensor, with the methods and properties of its Python API.
+
+As in Webots these are handles: any number of them may refer to one device.
+"""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import NoReturn
+from enum import IntEnum
 
-from clock_control.maths.control import observe
-from clock_control.maths.laws import Gains, hold_speed
-from clock_control.maths.loop import Loop
-from clock_core.errors import InputError
+from clock_core.errors import InputError, unknown
 from clock_core.maths.mechanics import clip
-from clock_core.model.machine import Coordinate
 from clock_lab.printing import print_notices
+from clock_lab.webots.motor_control import UNLIMITED
+from clock_lab.webots.unsupported import WebotsObject
+from clock_lab.webots.world import World
 
+LONGEST_SAMPLING_PERIOD = 1e12  # ms
 
-def unsupported(owner: str, name: str, offered: Iterable[str]) -> str:
-    return f"{owner}.{name} is not supported by `clock webots`; {owner} has {', '.join(offered)}"
-
-
-class Unsupported(InputError, AttributeError):
-    """Also an AttributeError, so that a script may probe with hasattr."""
-
-
-class WebotsObject:
-    def __getattr__(self, name: str) -> NoReturn:
-        if not re.match(r"[a-z]+[A-Z]|enable$|disable$", name):  # Webots' names are camelCase
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        offered = (
-            other
-            for other in dir(type(self))
-            if other.startswith(("get", "set", "step", "enable", "disable"))
-        )
-        raise Unsupported(unsupported(type(self).__name__, name, offered))
+# The kinds of device, which scripts compare with `getNodeType()`.
+Node = IntEnum(  # type: ignore[misc]
+    "Node",
+    "ROBOT ACCELEROMETER ALTIMETER BRAKE CAMERA COMPASS CONNECTOR DISPLAY DISTANCE_SENSOR EMITTER "
+    "GPS GYRO INERTIAL_UNIT LED LIDAR LIGHT_SENSOR LINEAR_MOTOR PEN POSITION_SENSOR PROPELLER "
+    "RADAR RANGE_FINDER RECEIVER ROTATIONAL_MOTOR SKIN SPEAKER TOUCH_SENSOR VACUUM_GRIPPER",
+    start=34,
+)
 
 
 def _number(call: str, value: float, low: float = -math.inf) -> float:
@@ -42,165 +32,217 @@ def _number(call: str, value: float, low: float = -math.inf) -> float:
     return float(value)
 
 
-class PositionSensor(WebotsObject):
-    def __init__(self, name: str, slot: int) -> None:
-        self._name, self._slot = name, slot
-        self._period_ms = self._stamp = self._due = 0
-        self._value = math.nan
+def _milliseconds(call: str, value: float | None) -> int:
+    return 0 if value is None else int(min(_number(call, value, 0), LONGEST_SAMPLING_PERIOD))
+
+
+class Device(WebotsObject):
+    """A motor or a sensor on a joint."""
+
+    ROTATIONAL, LINEAR = 0, 1
+
+    def __init__(self, name: str, kind: str, slots: dict[str, int]) -> None:
+        if name not in slots:
+            raise unknown(kind, str(name), slots)
+        self._world, self._name, self._slot = World.current(), name, slots[name]
 
     def getName(self) -> str:
         return self._name
 
-    def enable(self, sampling_period: int) -> None:
-        """The first sample comes one sampling period [ms] from now."""
-        period = int(min(_number("enable", sampling_period, 0), 1e12))
-        if period != self._period_ms:
-            self._period_ms, self._due = period, self._stamp + period * 10**6
+    def getModel(self) -> str:
+        return ""
+
+    def getType(self) -> int:
+        return self.LINEAR if self._world.machine.bodies[self._slot].slides else self.ROTATIONAL
+
+    def getBrake(self) -> None:
+        return None
+
+    name, model = property(getName), property(getModel)
+    type, brake = property(getType), property(getBrake)
+
+
+class PositionSensor(Device):
+    """A joint's encoder, in rad or m."""
+
+    def __init__(self, name: str, sampling_period: int | None = None) -> None:
+        """As in Webots, making one by name enables it, by default at the basic time step."""
+        self._attach(name)
+        basic_step = max(1, self._world.machine.period_ns // 10**6)
+        self.enable(basic_step if sampling_period is None else sampling_period)
+
+    @classmethod
+    def handle(cls, name: str) -> "PositionSensor":
+        """The sensor, with its sampling left as it is."""
+        sensor = cls.__new__(cls)
+        sensor._attach(name)
+        return sensor
+
+    def _attach(self, name: str) -> None:
+        super().__init__(name, "position sensor", World.current().sensor_slots)
+        self._sampler = self._world.sensors[self._slot]
+
+    def enable(self, p: int | None) -> None:
+        """Sample every `p` milliseconds, starting `p` from now."""
+        self._sampler.enable(_milliseconds("enable", p))
 
     def disable(self) -> None:
-        self._period_ms = 0
+        self._sampler.enable(0)
 
     def getSamplingPeriod(self) -> int:
-        return self._period_ms
+        return self._sampler.period_ms
 
     def getValue(self) -> float:
-        """The latest sample [rad]; NaN before the first."""
-        return self._value
+        """The latest sample; NaN before the first."""
+        return self._sampler.value
 
-    def sample(self, stamp: int, angles: Sequence[float]) -> None:
-        self._stamp = stamp
-        if self._period_ms and stamp >= self._due:
-            self._value, self._due = angles[self._slot], stamp + self._period_ms * 10**6
+    def getMotor(self) -> "Motor | None":
+        world = self._world
+        return Motor(world.names[self._slot][0]) if self._slot in world.motors else None
+
+    def getNodeType(self) -> int:
+        return Node["POSITION_SENSOR"]
+
+    sampling_period = property(getSamplingPeriod, enable)
+    value, motor, node_type = property(getValue), property(getMotor), property(getNodeType)
 
 
-class Motor(WebotsObject):
-    """It starts in position mode, holding its first angle."""
+class Motor(Device):
+    """A rotational or linear motor. Each method for a torque has a twin for a force."""
 
-    def __init__(
-        self, name: str, drive: Coordinate, gains: Gains, period: float, sensor: PositionSensor
-    ) -> None:
-        self._name, self._drive, self._sensor = name, drive, sensor
-        # Webots' motor reaches its speed within one step, if it has the torque.
-        self._servo = replace(gains, max_effort=drive.effort_limit, servo_bandwidth=1 / period)
-        self._loop = Loop(0, len(drive.joints), period)
-        self._max_velocity = drive.speed_limit if drive.speed_limit < math.inf else 10.0
-        self._velocity, self._acceleration = self._max_velocity, -1.0
-        self._target, self._speed = math.nan, 0.0
-        self._torque: float | None = None
-        self._warned: set[str] = set()
-        self.setControlPID(gains.position_gain, 0.0, 0.0)
-
-    def getName(self) -> str:
-        return self._name
-
-    def getPositionSensor(self) -> PositionSensor:
-        return self._sensor
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "motor", World.current().motor_slots)
+        self._control = self._world.motors[self._slot]
+        self._coordinate = self._control.coordinate
 
     def setTorque(self, torque: float) -> None:
         """Torque mode, until the next setPosition."""
-        if self._heeds("setTorque", torque):
-            self._torque = self._limited("setTorque", float(torque), self._drive.effort_limit)
+        if self._accepts("setTorque", torque):
+            self._control.torque = self._limited("setTorque", torque, self.getMaxTorque())
+
+    def setForce(self, force: float) -> None:
+        if self._accepts("setForce", force):
+            self._control.torque = self._limited("setForce", force, self.getMaxTorque())
 
     def setPosition(self, position: float) -> None:
-        """Position mode; infinity means velocity mode."""
-        if not self._heeds("setPosition", position):
+        """Position mode. Infinity of either sign means velocity mode."""
+        if not self._accepts("setPosition", position):
             return
-        self._target, self._torque = float(position), None
-        if math.isfinite(self._target):
-            self._target = min(max(self._target, self._drive.lower), self._drive.upper)
+        target = float(position)
+        if math.isfinite(target):
+            target = min(max(target, self._coordinate.lower), self._coordinate.upper)
+            self._warn_if_changed("setPosition", float(position), target)
+        self._control.target, self._control.aimed, self._control.torque = target, True, None
 
     def setVelocity(self, velocity: float) -> None:
         """The speed in velocity mode, and its limit in position mode."""
-        if self._heeds("setVelocity", velocity):
-            self._velocity = self._limited("setVelocity", float(velocity), self._max_velocity)
+        if self._accepts("setVelocity", velocity):
+            self._control.velocity = self._limited("setVelocity", velocity, self.getMaxVelocity())
 
     def setAcceleration(self, acceleration: float) -> None:
         """−1 is unlimited."""
-        self._acceleration = (
-            -1.0 if acceleration == -1 else _number("setAcceleration", acceleration, 0)
-        )
+        unlimited = acceleration == UNLIMITED
+        wanted = UNLIMITED if unlimited else _number("setAcceleration", acceleration, 0)
+        self._control.acceleration = wanted
 
     def setAvailableTorque(self, torque: float) -> None:
-        wanted = _number("setAvailableTorque", torque, 0)
-        self._servo.max_effort = self._limited(
-            "setAvailableTorque", wanted, self._drive.effort_limit
-        )
+        self._make_available("setAvailableTorque", torque)
+
+    def setAvailableForce(self, force: float) -> None:
+        self._make_available("setAvailableForce", force)
 
     def setControlPID(self, p: float, i: float, d: float) -> None:
-        self._pid = [_number("setControlPID", gain, 0) for gain in (p, i, d)]
-        self._error_integral = self._previous_error = 0.0
+        self._control.set_pid(*(_number("setControlPID", gain, 0) for gain in (p, i, d)))
+
+    def enableTorqueFeedback(self, sampling_period: int) -> None:
+        self._control.feedback.enable(_milliseconds("enableTorqueFeedback", sampling_period))
+
+    def disableTorqueFeedback(self) -> None:
+        self._control.feedback.enable(0)
+
+    def getTorqueFeedbackSamplingPeriod(self) -> int:
+        return self._control.feedback.period_ms
+
+    def getTorqueFeedback(self) -> float:
+        """The torque used to hold a position or a speed; 0 in torque mode, as in Webots."""
+        return self._control.feedback.value
 
     def getTargetPosition(self) -> float:
-        return self._target
+        return self._control.target
 
     def getVelocity(self) -> float:
-        return self._velocity
+        return self._control.velocity
 
     def getMaxVelocity(self) -> float:
-        return self._max_velocity
+        return self._control.max_velocity
 
     def getAcceleration(self) -> float:
-        return self._acceleration
+        return self._control.acceleration
 
     def getAvailableTorque(self) -> float:
-        return self._servo.max_effort
+        return self._control.actuator.limit
 
     def getMaxTorque(self) -> float:
-        return self._drive.effort_limit
+        return self._coordinate.effort_limit
 
     def getMinPosition(self) -> float:
         """Both limits are 0 where there are none."""
-        return self._drive.lower if self._drive.lower > -math.inf else 0.0
+        return self._coordinate.lower if self._coordinate.lower > -math.inf else 0.0
 
     def getMaxPosition(self) -> float:
-        return self._drive.upper if self._drive.upper < math.inf else 0.0
+        return self._coordinate.upper if self._coordinate.upper < math.inf else 0.0
 
-    def sample(self, stamp: int, epoch: int, angles: Sequence[float]) -> None:
-        observe(self._loop, angles, self._drive.joints[0].slot, stamp, epoch)
-        if self._loop.dt == 0:  # the start, or a reset
-            self._error_integral = self._previous_error = self._speed = 0.0
-        if math.isnan(self._target):
-            self._target = self._loop.angle
+    def getMultiplier(self) -> float:
+        return 1.0
 
-    def effort(self) -> float:
-        """The torque for the coming period."""
-        loop, torque = self._loop, self._torque
-        if torque is None:
-            torque = hold_speed(self._servo, loop, self._drive.joints, self._next_speed())
-        else:
-            self._speed, loop.integral = loop.velocity, 0.0
-        loop.effort = clip(torque, self._servo.max_effort)
-        return loop.effort
+    def getPositionSensor(self) -> PositionSensor:
+        return PositionSensor.handle(self._world.names[self._slot][1])
 
-    def _next_speed(self) -> float:
-        """The position PID gives a speed, which the velocity and the acceleration then limit."""
-        period, speed = self._loop.period, self._velocity
-        if math.isfinite(self._target):
-            error, (p, i, d) = self._target - self._loop.angle, self._pid
-            self._error_integral += error * period
-            slope, self._previous_error = (error - self._previous_error) / period, error
-            speed = clip(p * error + i * self._error_integral + d * slope, abs(self._velocity))
-        elif self._target < 0:
-            speed = -speed
-        if self._acceleration != -1:
-            speed = self._speed + clip(speed - self._speed, self._acceleration * period)
-        self._speed = speed
-        return speed
+    def getNodeType(self) -> int:
+        return Node["LINEAR_MOTOR" if self._coordinate.slides else "ROTATIONAL_MOTOR"]
+
+    getAvailableForce, getMaxForce = getAvailableTorque, getMaxTorque
+    enableForceFeedback, disableForceFeedback = enableTorqueFeedback, disableTorqueFeedback
+    getForceFeedback = getTorqueFeedback
+    getForceFeedbackSamplingPeriod = getTorqueFeedbackSamplingPeriod
+
+    torque, force = property(None, setTorque), property(None, setForce)
+    target_position = property(getTargetPosition, setPosition)
+    target_velocity = property(getVelocity, setVelocity)
+    target_acceleration = property(getAcceleration, setAcceleration)
+    available_torque = available_force = property(getAvailableTorque, setAvailableTorque)
+    torque_feedback_sampling_period = force_feedback_sampling_period = property(
+        getTorqueFeedbackSamplingPeriod, enableTorqueFeedback
+    )
+    torque_feedback = force_feedback = property(getTorqueFeedback)
+    max_torque = max_force = property(getMaxTorque)
+    min_position, max_position = property(getMinPosition), property(getMaxPosition)
+    max_velocity, multiplier = property(getMaxVelocity), property(getMultiplier)
+    position_sensor, node_type = property(getPositionSensor), property(getNodeType)
+
+    def _make_available(self, call: str, torque: float) -> None:
+        wanted = _number(call, torque, 0)
+        self._control.actuator.limit = self._limited(call, wanted, self.getMaxTorque())
 
     def _limited(self, call: str, value: float, limit: float) -> float:
-        if abs(value) > limit:
-            self._warn(call, f"{call}({value:g}) is beyond the limit, and gets {limit:g}")
-        return clip(value, limit)
+        allowed = clip(float(value), limit)
+        self._warn_if_changed(call, float(value), allowed)
+        return allowed
 
-    def _heeds(self, call: str, value: float) -> bool:
+    def _warn_if_changed(self, call: str, value: float, allowed: float) -> None:
+        if value != allowed:
+            self._warn_once(call, f"{call}({value:g}) is beyond the limit, and gets {allowed:g}")
+
+    def _accepts(self, call: str, value: float) -> bool:
         """Webots ignores a NaN command, which is what a sensor gives before its first sample."""
         if value != value:
-            self._warn(f"{call} NaN", f"{call}(nan) is ignored; has the sensor had a sample yet?")
+            text = f"{call}(nan) is ignored; has the sensor had a sample yet?"
+            self._warn_once(f"{call} NaN", text)
             return False
         _number(call, value)
         return True
 
-    def _warn(self, kind: str, text: str) -> None:
-        if kind not in self._warned:
-            self._warned.add(kind)
+    def _warn_once(self, kind: str, text: str) -> None:
+        if kind not in self._control.warned:
+            self._control.warned.add(kind)
             print_notices([f"{self._name}.{text}"])

@@ -1,5 +1,6 @@
 """Runs the script as Python would, with Webots' `controller` module in reach."""
 
+import gc
 import os
 import runpy
 import signal
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from concurrent.futures import Executor
 from pathlib import Path
 
 from clock_core.errors import InputError
@@ -18,6 +20,8 @@ GRACE = 1.0  # s that a script has after Ctrl-C to call step, and so learn of th
 
 
 class ScriptFailed(Exception):
+    """The script ended with an exit status other than 0."""
+
     def __init__(self, status: int) -> None:
         self.status = status
 
@@ -28,17 +32,18 @@ def run_script(script: Path, link: Link, stop: Stop) -> None:
     sys.argv = [str(script)]
     os.chdir(script.parent)  # as Webots does
     signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    threading.Thread(target=_enforce, args=(link, stop), daemon=True).start()
+    threading.Thread(target=_interrupt_on_signal, args=(link, stop), daemon=True).start()
+    ours = set(threading.enumerate())
     try:
-        runpy.run_path(str(script), run_name="__main__")
-        threading._shutdown()  # type: ignore[attr-defined]  # waits for its threads as Python does
+        _run_main(script)
+        _wait_for_threads(ours)
     except KeyboardInterrupt:
         print_notices([f"{script.name} was interrupted before it had finished"])
     except SystemExit as request:
-        if not isinstance(request.code, int | None):
-            print(request.code, file=sys.stderr)
-        if request.code:
-            raise ScriptFailed(request.code if isinstance(request.code, int) else 1) from None
+        if isinstance(request.code, int):
+            raise ScriptFailed(request.code) from None
+        print(request.code, file=sys.stderr)
+        raise ScriptFailed(1) from None
     except InputError as error:
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(script)
@@ -54,8 +59,27 @@ def run_script(script: Path, link: Link, stop: Stop) -> None:
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
-def _enforce(link: Link, stop: Stop) -> None:
-    """Interrupt a script on a Ctrl-C that no step tells it of. Otherwise it may finish its work."""
+def _run_main(script: Path) -> None:
+    """Run the script's main thread. An exit with status 0 is a return."""
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as request:
+        if request.code not in (0, None):
+            raise
+
+
+def _wait_for_threads(ours: set[threading.Thread]) -> None:
+    """Wait for the script's threads, as Python does at exit, since one may do the stepping."""
+    while threads := [t for t in threading.enumerate() if not t.daemon and t not in ours]:
+        for pool in gc.get_objects():  # a pool's idle workers end only when it is shut down
+            if issubclass(type(pool), Executor):
+                pool.shutdown()
+        for thread in threads:
+            thread.join()
+
+
+def _interrupt_on_signal(link: Link, stop: Stop) -> None:
+    """Interrupt the script if it does not call `step` soon after Ctrl-C, or on a second one."""
     while True:
         signals = stop.requested
         time.sleep(GRACE)

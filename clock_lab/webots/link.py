@@ -23,11 +23,11 @@ class Link(PolledNode):
         super().__init__("webots_controller", None, namespace)
         self.machine = machine
         self.stamp, self.epoch = -1, 0
-        self.angles: Sequence[float] = []
+        self.positions: Sequence[float] = []
         self.signals_told: int | None = None  # how many had come when the script learnt of the end
         self._fresh, self._stop = False, stop
         self._command = Layout(
-            tuple(d.name for d in machine.coordinates), (0, 0, len(machine.coordinates))
+            tuple(c.name for c in machine.coordinates), (0, 0, len(machine.coordinates))
         )
         self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
@@ -38,14 +38,14 @@ class Link(PolledNode):
         return self._states.drain()
 
     def await_state(self) -> bool:
-        """False means that the run has ended."""
+        """Run the nodes until a new state arrives. Return False if the run ends first."""
         self._fresh = False
         if not (going := self._spinner.spin(lambda: self._fresh)):
             self.signals_told = self._stop.requested
         return going
 
-    def answer(self, efforts: list[float]) -> None:
-        self._commands.publish(self._command.pack(self.stamp, (), (), efforts))
+    def answer(self, commands: list[float]) -> None:
+        self._commands.publish(self._command.pack(self.stamp, (), (), commands))
 
     def _on_epoch(self, message: Time, _: object) -> None:
         self.epoch = topics.nanoseconds(message)
@@ -54,4 +54,4 @@ class Link(PolledNode):
         self._epochs.drain()
         names = self.machine.names
         if state.stamp > self.stamp and list(state.name[: len(names)]) == names:
-            self.stamp, self.angles, self._fresh = state.stamp, state.position, True
+            self.stamp, self.positions, self._fresh = state.stamp, state.position, True

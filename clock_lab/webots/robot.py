@@ -1,92 +1,131 @@
 """Webots' Robot: the script's way to the devices, and to the next step."""
 
 import math
-from typing import ClassVar, TypeVar
+from collections.abc import Callable
+from typing import Any
 
-from clock_bringup.experiment import Experiment
 from clock_core.errors import InputError, unknown
 from clock_lab.printing import print_notices
-from clock_lab.webots.devices import Motor, PositionSensor, WebotsObject
-from clock_lab.webots.link import Link
+from clock_lab.webots.devices import Motor, PositionSensor
+from clock_lab.webots.unsupported import WebotsObject
+from clock_lab.webots.world import World
 
-Device = TypeVar("Device")
+
+class _Attribute:
+    """A read-only property that a subclass may assign over, as older scripts do with `time`."""
+
+    def __init__(self, getter: Callable[[Any], Any]) -> None:
+        self._getter = getter
+
+    def __get__(self, robot: object, _: type | None = None) -> Any:
+        return self if robot is None else self._getter(robot)
 
 
 class Robot(WebotsObject):
-    """Joint `hour_joint` has the devices `hourMotor` and `hourSensor`."""
+    """The machine. Scripts subclass this, so its own attributes have private names."""
 
-    world: ClassVar[tuple[Link, Experiment] | None] = None  # `clock webots` sets it, for one Robot
+    MODE_SIMULATION, MODE_CROSS_COMPILATION, MODE_REMOTE_CONTROL = range(3)
+    created: "Robot | None" = None
 
     def __init__(self) -> None:
-        if Robot.world is None:
+        if Robot.created is not None:
             raise InputError("a script can make only one Robot")
-        (link, (_, machine, plant, control)), Robot.world = Robot.world, None
-        self.__link, self.__period_ns = link, machine.period_ns
-        stems = [name.removesuffix("_joint") for name in machine.names]
-        sensors = [PositionSensor(f"{stem}Sensor", slot) for slot, stem in enumerate(stems)]
-        self.__sensors = {sensor.getName(): sensor for sensor in sensors}
-        self.__motors: dict[str, Motor] = {}
-        for drive, gains in zip(machine.coordinates, control.gains, strict=True):
-            slot = drive.joints[0].slot
-            name = f"{stems[slot]}Motor"
-            self.__motors[name] = Motor(name, drive, gains, plant.period, sensors[slot])
-        self.__warned = self.__ended = False
-        if not self.__await_state():
+        Robot.created = self
+        world = self.__world = World.current()
+        self.__handles: dict[str, Motor | PositionSensor | None] = {}
+        self.__listed = [
+            name
+            for motor, sensor in world.names
+            for name in ([motor, sensor] if motor in world.motor_slots else [sensor])
+        ]
+        self.__warned_of_rounding = False
+        self.custom_data = ""
+        if not world.observe():
             raise SystemExit(0)
+
+    def step(self, time_step: float | None = None) -> int:
+        """Advance by some milliseconds. At the end it returns −1, and one more call exits."""
+        if self.__world.ended:
+            raise SystemExit(0)
+        for _ in range(1 if time_step is None else self.__periods(time_step)):
+            if not self.__world.advance():
+                return -1
+        return 0
+
+    def getDevice(self, name: str) -> Motor | PositionSensor | None:
+        """The device, or None and a warning, so that a script may look for an optional one."""
+        if name not in self.__handles:
+            world = self.__world
+            if name in world.motor_slots:
+                self.__handles[name] = Motor(name)
+            elif name in world.sensor_slots:
+                self.__handles[name] = PositionSensor.handle(name)
+            else:
+                self.__handles[name] = None
+                print_notices(
+                    [f"getDevice gives None: {unknown('device', str(name), self.__listed)}"]
+                )
+        return self.__handles[name]
+
+    getMotor = getPositionSensor = getDevice
+
+    def getNumberOfDevices(self) -> int:
+        return len(self.__listed)
+
+    def getDeviceByIndex(self, index: int) -> Motor | PositionSensor | None:
+        """Each joint's motor and then its sensor, in the model's order."""
+        if not 0 <= index < len(self.__listed):
+            raise InputError(f"getDeviceByIndex needs 0 to {len(self.__listed) - 1}, not {index}")
+        return self.getDevice(self.__listed[index])
+
+    def getTime(self) -> float:
+        return self.__world.link.stamp / 1e9
+
+    def getBasicTimeStep(self) -> float:
+        return self.__world.machine.period_ns / 1e6
 
     def getName(self) -> str:
         return "Clock"
 
-    def getTime(self) -> float:
-        return self.__link.stamp / 1e9
+    def getModel(self) -> str:
+        return ""
 
-    def getBasicTimeStep(self) -> float:
-        return self.__period_ns / 1e6
+    def getCustomData(self) -> str:
+        return self.custom_data
 
-    def getDevice(self, name: str) -> Motor | PositionSensor:
-        devices: dict[str, Motor | PositionSensor] = {**self.__motors, **self.__sensors}
-        return _find("device", name, devices)
+    def setCustomData(self, data: str) -> None:
+        self.custom_data = data
 
-    def getMotor(self, name: str) -> Motor:
-        return _find("motor", name, self.__motors)
+    def getSupervisor(self) -> bool:
+        return False
 
-    def getPositionSensor(self, name: str) -> PositionSensor:
-        return _find("position sensor", name, self.__sensors)
-
-    def step(self, duration: float | None = None) -> int:
-        """Advance by some milliseconds. At the end it returns −1, and one more call exits."""
-        if self.__ended:
-            raise SystemExit(0)
-        if duration is not None and not (
-            hasattr(duration, "__float__") and 0 <= duration < math.inf
-        ):
-            raise InputError(f"step needs milliseconds, 0 or more, not {duration!r}")
-        periods = 1.0 if duration is None else round(duration * 1e6) / self.__period_ns
-        if periods % 1 and not self.__warned:
-            self.__warned = True
-            print_notices([
-                f"step({duration:g}) is rounded up to a multiple of the basic time step, "
-                f"{self.getBasicTimeStep():g} ms; period:={(duration or 0) / 1000:g} makes it exact"
-            ])  # fmt: skip
-        for _ in range(math.ceil(periods)):
-            self.__link.answer([motor.effort() for motor in self.__motors.values()])
-            if not self.__await_state():
-                self.__ended = True
-                return -1
-        return 0
-
-    def __await_state(self) -> bool:
-        link = self.__link
-        if not link.await_state():
-            return False
-        for sensor in self.__sensors.values():
-            sensor.sample(link.stamp, link.angles)
-        for motor in self.__motors.values():
-            motor.sample(link.stamp, min(link.epoch, link.stamp), link.angles)
+    def getSynchronization(self) -> bool:
         return True
 
+    def getMode(self) -> int:
+        return self.MODE_SIMULATION
 
-def _find(what: str, name: str, devices: dict[str, Device]) -> Device:
-    if name not in devices:
-        raise unknown(what, str(name), devices)
-    return devices[name]
+    def getUrdf(self, prefix: str = "") -> str:
+        if prefix:
+            raise InputError("getUrdf takes no prefix under `clock webots`")
+        return self.__world.machine.robot.description
+
+    def __devices(self) -> dict[str, Motor | PositionSensor | None]:
+        return {name: self.getDevice(name) for name in self.__listed}
+
+    devices, number_of_devices = _Attribute(__devices), _Attribute(getNumberOfDevices)
+    time, basic_time_step = _Attribute(getTime), _Attribute(getBasicTimeStep)
+    name, model, mode = _Attribute(getName), _Attribute(getModel), _Attribute(getMode)
+    supervisor, synchronization = _Attribute(getSupervisor), _Attribute(getSynchronization)
+
+    def __periods(self, milliseconds: float) -> int:
+        if not (hasattr(milliseconds, "__float__") and 0 <= milliseconds < math.inf):
+            raise InputError(f"step needs milliseconds, 0 or more, not {milliseconds!r}")
+        periods = round(milliseconds * 1e6) / self.__world.machine.period_ns
+        if periods % 1 and not self.__warned_of_rounding:
+            self.__warned_of_rounding = True
+            print_notices([
+                f"step({milliseconds:g}) is rounded up to a multiple of the basic time step, "
+                f"{self.getBasicTimeStep():g} ms; period:={milliseconds / 1000:g} makes it exact"
+            ])  # fmt: skip
+        return math.ceil(periods)

@@ -107,8 +107,12 @@ def test_speed_acceleration_and_torque_limits_hold(rig):
     [
         ("raise SystemExit(7)", 7, ""),
         ("robot.getCamera('eye')", 2, "line 4: Robot.getCamera is not supported"),
-        ("from controller import Supervisor", 2, "controller.Supervisor is not supported"),
-        ("robot.getDevice('secondMotor')", 2, "unknown device 'secondMotor'"),
+        (
+            "from controller import Supervisor\nclass S(Supervisor): pass\nS()",
+            2,
+            "line 6: controller.Supervisor is not supported",
+        ),
+        ("from controller import Motor\nMotor('secondMotor')", 2, "unknown motor 'secondMotor'"),
         ("robot.getMotor('hourMotor').setTorque('1')", 2, "setTorque needs a number"),
     ],
 )
@@ -182,3 +186,67 @@ def test_a_script_that_ends_early_says_so(rig):
 
 def test_the_controller_module_exists_only_under_the_command():
     assert importlib.util.find_spec("controller") is None
+
+
+def test_properties_constructors_and_keywords_are_those_of_webots(rig):
+    body = """
+        from controller import Motor, Node, PositionSensor
+        minute, hour = Motor("minuteMotor"), robot.getDevice("hourMotor")
+        sensor = PositionSensor("minuteSensor")
+        assert sensor.sampling_period == 20 and hour.position_sensor.sampling_period == 0
+        hour.position_sensor.enable(p=20)
+        minute.target_position, minute.target_velocity, hour.torque = 1.0, 0.5, 0.001
+        assert robot.getDevice("minute_joint").getTargetPosition() == 1 == sensor.motor.multiplier
+        robot.step(time_step=5000)
+        assert abs(sensor.value - 1) < 1e-3 and robot.time == 5
+        assert abs(hour.position_sensor.value - 0.5 * 0.001 / 0.020210824 * 25) < 1e-9
+        found = [robot.getDeviceByIndex(i) for i in range(robot.number_of_devices)]
+        motors = [d.name for d in found if d.getNodeType() == Node.ROTATIONAL_MOTOR]
+        assert motors == ["hourMotor", "minuteMotor"] and hour.type == Motor.ROTATIONAL
+        robot.time = "a script's own"
+        assert robot.getTime() == 5
+    """
+    webots(rig, body).finish()
+
+
+def test_unused_imports_and_optional_devices_do_no_harm(rig):
+    body = """
+        from controller import *
+        from controller import DistanceSensor
+        assert robot.getDevice("led") is None and robot.getDevice("hourMoter") is None
+        assert not isinstance(robot.getDevice("hourSensor"), DistanceSensor)
+    """
+    run = webots(rig, body)
+    run.finish()
+    assert "unknown device 'hourMoter'; did you mean 'hourMotor'" in run.output
+
+
+def test_minus_infinity_is_velocity_mode_and_feedback_is_the_holding_torque(rig):
+    body = """
+        motor = robot.getDevice("hourMotor")
+        motor.setPosition(float("-inf"))
+        motor.setVelocity(1)
+        motor.enableTorqueFeedback(20)
+        motor.getPositionSensor().enable(20)
+        assert math.isnan(motor.getTorqueFeedback())
+        robot.step(3000)
+        assert 2.7 < motor.getPositionSensor().getValue() < 3.1
+        assert abs(motor.torque_feedback - 0.03) < 1e-6
+        motor.setTorque(0.05)
+        robot.step(20)
+        assert motor.getTorqueFeedback() == 0
+    """
+    webots(rig, body, "damping:=0.03").finish()
+
+
+def test_the_run_waits_for_a_pools_work_and_not_for_its_idle_workers(rig):
+    body = """
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+        sys.pool = ThreadPoolExecutor()
+        sys.pool.submit(lambda: (robot.step(2000), print("stepped to", robot.getTime())))
+        sys.exit(0)
+    """
+    run = webots(rig, body)
+    run.finish()
+    assert "stepped to 2.0" in run.output

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from clock_bringup.experiment import load_experiment
 from clock_core.errors import InputError
+from clock_core.model.urdf import bundled_models
 from clock_core.ros.signals import stop_on_signal
 from clock_lab.cli.arguments import add_out, add_settings, read_settings
 from clock_lab.live import live_run
 from clock_lab.printing import print_notices
 from clock_lab.webots.host import ScriptFailed, run_script
 from clock_lab.webots.link import Link
-from clock_lab.webots.robot import Robot
+from clock_lab.webots.world import World
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,9 +38,11 @@ def execute(arguments: Namespace) -> int:
         experiment = load_experiment(settings | {"controller": "none", "lockstep": True})
         try:
             with live_run(experiment, arguments.out) as run:
-                link = Link(experiment.machine, experiment.settings["namespace"], [run.sim], stop)
+                link = Link(
+                    experiment.machine, experiment.settings["namespace"], list(run.nodes), stop
+                )
                 run.nodes.append(link)
-                Robot.world = link, experiment
+                World(link, clock_names=experiment.settings["model"] in bundled_models())
                 run_script(script, link, stop)
                 if (
                     link.signals_told is None

@@ -1,14 +1,17 @@
 """Webots' `controller` module. This folder is on the path only under `clock webots`."""
 
-from clock_core.errors import InputError
-from clock_lab.webots.devices import Motor, PositionSensor, unsupported
+from clock_lab.webots.devices import Device, Motor, Node, PositionSensor
 from clock_lab.webots.robot import Robot
+from clock_lab.webots.unsupported import AbsentClass
 
-__all__ = ["Motor", "PositionSensor", "Robot"]
+# Scripts often import classes that they never use, as Webots' own template does.
+_ABSENT = """
+    Accelerometer Altimeter AnsiCodes Brake Camera CameraRecognitionObject Compass Connector
+    ContactPoint Display DistanceSensor Emitter Field GPS Gyro InertialUnit Joystick Keyboard LED
+    Lidar LidarPoint LightSensor Motion Mouse MouseState Pen Proto Radar RadarTarget RangeFinder
+    Receiver Skin Speaker Supervisor TouchSensor VacuumGripper
+""".split()  # noqa: SIM905
+globals().update({name: AbsentClass(name, (), {"__module__": "controller"}) for name in _ABSENT})
 
-
-def __getattr__(name: str) -> object:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    # Not an AttributeError, whose message `from controller import …` would drop.
-    raise InputError(unsupported("controller", name, __all__))
+__all__ = ["Device", "Motor", "Node", "PositionSensor", "Robot"]
+__all__ += _ABSENT

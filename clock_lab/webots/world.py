@@ -1,0 +1,80 @@
+"""The simulated machine as a Webots script sees it: named devices, and steps of time."""
+
+from typing import ClassVar
+
+from clock_core.errors import InputError
+from clock_core.model.dynamics import build_dynamics
+from clock_lab.webots.link import Link
+from clock_lab.webots.motor_control import MotorControl, Sampler
+from clock_lab.webots.speed_loop import commands
+
+
+class World:
+    """Every moving joint has a sensor, and every coordinate a motor.
+
+    Joint `hour_joint` has the motor `hour_joint` and the sensor `hour_joint_sensor`, as Webots'
+    URDF importer names them. They are also `hourMotor` and `hourSensor`, as in the clock's model.
+    """
+
+    _current: ClassVar["World | None"] = None
+
+    def __init__(self, link: Link, clock_names: bool) -> None:
+        """With `clock_names`, devices that are found by index have names like `hourMotor`."""
+        self.link, self.machine = link, link.machine
+        self.ended = False
+        self.period = self.machine.period_ns / 1e9
+        self._dynamics = build_dynamics(self.machine)
+        self._stamp = -1
+        self.sensors = [Sampler() for _ in self.machine.names]  # by slot
+        self.motors = {
+            coordinate.joints[0].slot: MotorControl(coordinate, self.period)
+            for coordinate in self.machine.coordinates
+        }
+        joints = self.machine.names
+        stems = [name.removesuffix("_joint") for name in joints]
+        imported = [(name, f"{name}_sensor") for name in joints]
+        clock = [(f"{stem}Motor", f"{stem}Sensor") for stem in stems]
+        self.names = clock if clock_names else imported  # of each slot's motor and sensor
+        both = [*enumerate(clock), *enumerate(imported)]
+        self.motor_slots = {name: slot for slot, (name, _) in both if slot in self.motors}
+        self.sensor_slots = {name: slot for slot, (_, name) in both}
+        World._current = self
+
+    @classmethod
+    def current(cls) -> "World":
+        """The world of the running script. Webots' constructors take no argument for it."""
+        if cls._current is None:
+            raise InputError("a Webots script runs only under `clock webots`")
+        return cls._current
+
+    def targets(self) -> dict[str, float]:
+        """The positions that the script aims at, by joint. Mimic joints follow their leaders."""
+        return {
+            self.machine.names[joint.slot]: joint.ratio * target + joint.offset
+            for motor in self.motors.values()
+            if (target := motor.reference()) is not None
+            for joint in motor.coordinate.joints
+        }
+
+    def advance(self) -> bool:
+        """Answer the last state and wait for the next. Return False if the run has ended."""
+        for motor in self.motors.values():
+            motor.decide()
+        actuators = [motor.actuator for motor in self.motors.values()]
+        self.link.answer(commands(self._dynamics, actuators, self.period))
+        return self.observe()
+
+    def observe(self) -> bool:
+        """Wait for a state and give it to the devices. Return False if the run has ended."""
+        link = self.link
+        if not link.await_state():
+            self.ended = True
+            return False
+        restarted = self._stamp < min(link.epoch, link.stamp)
+        elapsed = None if restarted else (link.stamp - self._stamp) / 1e9
+        self._stamp = link.stamp
+        for slot, sensor in enumerate(self.sensors):
+            sensor.offer(link.stamp, link.positions[slot])
+        for slot, motor in self.motors.items():
+            motor.observe(link.stamp, link.positions[slot], elapsed)
+        return True
