@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from command import CLOCK, ROOT, read_rows
+from urdfs import joint, link, write
 
 pytestmark = pytest.mark.ros
 
@@ -237,6 +238,42 @@ def test_minus_infinity_is_velocity_mode_and_feedback_is_the_holding_torque(rig)
         assert motor.getTorqueFeedback() == 0
     """
     webots(rig, body, "damping:=0.03").finish()
+
+
+def test_an_arm_on_a_slide_goes_to_its_targets_under_gravity(rig):
+    limit = '<limit lower="-2" upper="2" effort="{}" velocity="2"/>'.format
+    model = write(
+        rig.folder / "arm.urdf",
+        link("cart", 3),
+        link("upper", 2, (0.01, 0.02, 0.02), "0.2 0 0"),
+        link("fore", 1, (1e-3, 5e-3, 5e-3), "0.15 0 0"),
+        joint("rail", "cart", limit(30), kind="prismatic", axis="1 0 0"),
+        joint("shoulder", "upper", limit(15), "cart", "revolute", "0 1 0"),
+        joint("elbow", "fore", limit(4), "upper", "revolute", "0 1 0", "0.4 0 0"),
+    )
+    body = """
+        goals = {"rail": 0.3, "shoulder": -1.0, "elbow": 1.5}
+        sensors = {name: robot.getDevice(name + "_sensor") for name in goals}
+        for sensor in sensors.values():
+            sensor.enable(20)
+        robot.step(500)
+        assert all(abs(sensor.getValue()) < 1e-9 for sensor in sensors.values())
+        rail, elbow = robot.getDevice("rail"), robot.getDevice("elbow")
+        assert (rail.getType(), rail.getMaxForce()) == (rail.LINEAR, 30)
+        assert robot.getDeviceByIndex(1).getName() == "rail_sensor"
+        elbow.enableTorqueFeedback(20)
+        for name, goal in goals.items():
+            robot.getDevice(name).setPosition(goal)
+        robot.step(4000)
+        assert all(abs(sensors[name].getValue() - goal) < 1e-4 for name, goal in goals.items())
+        assert abs(elbow.getTorqueFeedback() + 9.81 * 0.15 * math.cos(0.5)) < 1e-3
+        elbow.setTorque(0)  # the forearm falls on its stop, and the shoulder holds
+        for _ in range(50):
+            robot.step(20)
+            assert abs(sensors["shoulder"].getValue() + 1) < 0.02
+        assert abs(sensors["elbow"].getValue() - 1.5) > 0.1
+    """
+    webots(rig, body, f"model:={model}").finish()
 
 
 def test_the_run_waits_for_a_pools_work_and_not_for_its_idle_workers(rig):
