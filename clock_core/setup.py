@@ -4,6 +4,7 @@ setup(
     name="clock_core",
     version="0.1.0",
     packages=find_packages(),
+    package_data={"clock_core.ros": ["loopback.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_core"]),
         ("share/clock_core", ["package.xml"]),

@@ -16,12 +16,12 @@ from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFu
 from launch_ros.actions import Node
 
 from clock_bringup.experiment import load_experiment
-from clock_bringup.network import network_notice, node_environment
 from clock_bringup.rviz import rviz_config, wants_rviz
 from clock_bringup.scenario import load_settings
 from clock_bringup.settings import DEFAULTS
 from clock_bringup.wiring import NodeSpec, loop_nodes, state_publisher
 from clock_core.model.urdf import Robot, load_robot
+from clock_core.ros.network import network_notice, node_environment
 from clock_core.settings.values import Settings
 from launch import Action, LaunchContext, LaunchDescription
 

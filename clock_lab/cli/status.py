@@ -5,7 +5,7 @@ import shutil
 import sys
 from time import monotonic
 
-from clock_lab.live import LiveRun
+from clock_bringup.live import LiveRun
 
 INTERVAL = 0.25  # s
 
@@ -35,25 +35,30 @@ class StatusLine:
             self._speed = (sim.stamp - self._last[1]) / 1e9 / (now - self._last[0])
             self._last = now, sim.stamp
         angles = [sensor.angle for sensor in sim.plant.sensors]
-        references = self._run.references()
-        driven = [
-            j.slot for drive in sim.machine.coordinates if drive.effort_limit for j in drive.joints
-        ]
-        error = max((abs(references[slot] - angles[slot]) for slot in driven), default=0.0)
         hour, minute = self._hands
-        parts = (
-            []
-            if hour is None or minute is None
-            else [f"shows {dial_reading(angles[hour], angles[minute])}"]
-        )
-        parts += [f"error {math.degrees(error):6.2f}°", f"t {sim.stamp / 1e9:.1f} s"]
-        parts.append(
-            "paused"
-            if sim.paused
-            else "waiting"
-            if sim.waiting_for(now)
-            else f"speed {self._speed:.1f}×"
-        )
+        parts = []
+        if hour is not None and minute is not None:
+            parts.append(f"shows {dial_reading(angles[hour], angles[minute])}")
+        parts += [*self._errors(angles), f"t {sim.elapsed:.1f} s"]
+        if sim.lockstep.paused:
+            parts.append("paused")
+        elif sim.lockstep.waiting_for(now):
+            parts.append("waiting")
+        else:
+            parts.append(f"speed {self._speed:.1f}×")
         line = "   ".join(parts)[: shutil.get_terminal_size().columns - 1]
         # The cursor returns to the margin, so that a log line overwrites this one.
         print(f"\x1b[K{line}", end="\r", file=sys.stderr, flush=True)
+
+    def _errors(self, positions: list[float]) -> list[str]:
+        """The largest error of the driven joints that turn, and of those that slide."""
+        references = self._run.references()
+        errors: dict[str, list[float]] = {}
+        for coordinate in self._run.sim.machine.coordinates:
+            unit, scale = (" mm", 1e3) if coordinate.slides else ("°", math.degrees(1))
+            for slot in (joint.slot for joint in coordinate.joints):
+                if coordinate.command_limit and not math.isnan(references[slot]):
+                    errors.setdefault(unit, []).append(
+                        scale * abs(references[slot] - positions[slot])
+                    )
+        return [f"error {max(values):6.2f}{unit}" for unit, values in errors.items()]

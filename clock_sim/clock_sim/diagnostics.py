@@ -4,7 +4,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from clock_core.ros.topics import to_stamp
-from clock_sim.lockstep.commands import Commands
+from clock_sim.commands import Commands
 
 INTERVAL = 1.0  # s
 

@@ -1,12 +1,10 @@
-"""The clock_sim node: publishes a state, takes the answer, waits for the wall clock, and moves."""
+"""The clock_sim node: the plant and its topics, as the world that the lockstep machine acts on."""
 
 import math
-from collections.abc import Callable, Mapping
-from time import monotonic
+from collections.abc import Callable, Collection, Mapping
+from time import monotonic, sleep
 
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
-from std_srvs.srv import Trigger
 
 from clock_core.errors import InputError
 from clock_core.model.machine import build_machine, motor_limit
@@ -18,209 +16,193 @@ from clock_core.ros.wire import Joints
 from clock_core.settings.kinds import Value
 from clock_core.settings.values import Settings
 from clock_sim.build import build_plant, runaway_error
+from clock_sim.claim import claim_topics
+from clock_sim.commands import Commands
 from clock_sim.diagnostics import Diagnostics
-from clock_sim.lockstep.commands import Commands
-from clock_sim.lockstep.intake import Intake
+from clock_sim.lockstep.answers import Command
+from clock_sim.lockstep.graph import Graph
+from clock_sim.lockstep.pacing import Pacer
+from clock_sim.lockstep.state_machine import FINISHED, LONG_WAIT, Lockstep
+from clock_sim.lockstep.world import Rules
 from clock_sim.maths.plant import move, restart, sense
 from clock_sim.outputs import Outputs
-from clock_sim.pacing import Pacer
+from clock_sim.services import offer_services
 from clock_sim.settings.run import REPEATABLE, SETTINGS, count_periods, in_lockstep
+from clock_sim.survey import Survey
+from clock_sim.time_advice import WALL_CLOCK_STAMPS, TimeAdvice
 
-DISCOVERY_TIME = 0.12  # s until nodes that were there first have found us; Fast DDS takes 0.1
-EPOCH_LEAD = 0.1  # s between an epoch and its state; two topics have no order of their own
-SURVEY_INTERVAL, EAGER_INTERVAL = 0.25, 0.05  # s between looks at the graph, with a driver or none
-LONG_WAIT = 1.0  # s after which a wait is reported
+UPKEEP_INTERVAL = 0.25  # s
+STATE_LEAD = 0.002  # s for a state to reach a timer-driven controller before its time does
 
 
 class SimNode(PolledNode):
     def __init__(self, parameters: Mapping[str, Value] | None = None, namespace: str = "") -> None:
         super().__init__("clock_sim", parameters, namespace)
-        found_at = monotonic() + DISCOVERY_TIME
+        created_at = monotonic()
         settings = take_overrides(self, [*SETTINGS, REPEATABLE])
+        self._states_topic = self.resolve_topic_name(topics.STATES)
+        self._claim = claim_topics(self._states_topic)
         self.machine = machine = build_machine(settings)
         self.plant = build_plant(settings, machine)
-        self.stamp = self.epoch = 0  # of the current state, and of the last reset [ns]
-        self.paused: bool = settings["paused"]
         self.on_period: Callable[[], None] | None = None  # sees each state with its effort
-        self._lockstep = in_lockstep(settings)
-        self._repeatable = settings["repeatable"] or not self._lockstep
-        self._end = count_periods(settings["duration"], machine) * machine.period_ns or math.inf
-        self._timeout_periods = settings["command_timeout"] * 1e9 / machine.period_ns
-        self._tick = 0
-        self._single_steps = 0
-        self._resetting = False
-        self._sent_at: float | None = None  # None until the current state has gone out
-        self._survey_at = self._wake_at = 0.0
+        self._tick = 0  # periods since the last reset
+        self._sensed, self._announced = True, False
+        self._upkeep_at, self._upkeep_stamp, self._time_at = 0.0, -1, math.inf
+        self._advice = TimeAdvice(self)
 
-        self._commands = Commands(machine, self.plant.coordinates, self.warn)
-        self._intake = Intake(self, self._commands, self._lockstep, settings["drivers"])
-        self._audience = self._intake.audience
+        self._commands = Commands(
+            self, machine, self.plant, settings["command_timeout"], self._judge
+        )
         self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
         self._outputs = Outputs(self, machine, self.plant)
-        self._pacer = Pacer(settings["speed"], machine.period_ns)
+        self._survey = Survey(self)
+        self.lockstep = Lockstep(
+            self, self._rules(settings), self._commands.driven, settings["speed"], created_at
+        )
+        self.lockstep.paused = settings["paused"]
+        self._commands.quiet = settings["timer_driven"]  # ros2_control sends NaN until it is active
         self._diagnostics = Diagnostics(self, self._commands, machine.period_ns, monotonic())
-        self._begin_epoch(found_at)
-        for action in (self.pause, self.resume, self.step, self.reset):
-            self._offer(action)
+        sense(self.plant, 0)
+        offer_services(self, self.lockstep)
         LiveParameters(
             self, settings, [*machine.names, *machine.locked], self._resolve, self._apply
         )
         for notice in machine.notices():
             self.get_logger().warning(notice)
 
-    def pause(self) -> str:
-        self.paused, self._single_steps = True, 0
-        return f"paused at {self.stamp / 1e9:g} s"
+    def _rules(self, settings: Settings) -> Rules:
+        period_ns = self.machine.period_ns
+        command_topics = " or ".join(inbox.topic for inbox in self._commands.inboxes)
+        return Rules(
+            period_ns,
+            duration_ns=count_periods(settings["duration"], self.machine) * period_ns or math.inf,
+            lockstep=in_lockstep(settings),
+            drivers=settings["drivers"],
+            repeatable=settings["repeatable"],
+            timer_driven=settings["timer_driven"],
+            answer_timeout=settings["answer_timeout"],
+            driver_duties=f"reads {self._states_topic} or observations, "
+            f"and publishes on {command_topics}",
+        )
 
-    def resume(self) -> str:
-        if self.paused:
-            self._pacer.release()
-        self.paused, self._single_steps, self._survey_at = False, 0, 0.0
-        return f"running from {self.stamp / 1e9:g} s"
+    @property
+    def stamp(self) -> int:
+        """Of the current state [ns]."""
+        return self.lockstep.stamp
 
-    def step(self) -> str:
-        self.paused, self._survey_at = True, 0.0
-        self._single_steps += 1
-        return f"stepping to {(self.stamp + self._single_steps * self.machine.period_ns) / 1e9:g} s"
+    @property
+    def epoch(self) -> int:
+        """The stamp of the first state since the last reset [ns]."""
+        return self.lockstep.epoch
 
-    def reset(self) -> str:
-        """Restart once the current state is answered, so that no old answer meets the new state."""
-        if self.stamp == 0 and not self._audience.engaged and self._lockstep:
-            return "already at the initial state"
-        self._resetting, self._survey_at = True, 0.0
-        return f"the initial state follows at {(self.stamp + self.machine.period_ns) / 1e9:g} s"
-
-    def _offer(self, action: Callable[[], str]) -> None:
-        def serve(_: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
-            message, waiting_for = action(), self.waiting_for(monotonic())
-            if self.get_parameter("paused").value != self.paused:
-                self.set_parameters([Parameter("paused", value=self.paused)])
-            message += f"; still waiting for {waiting_for}" if waiting_for else ""
-            return Trigger.Response(success=True, message=message)
-
-        self.create_service(Trigger, f"clock_sim/{action.__name__}", serve)
+    @property
+    def elapsed(self) -> float:
+        """Simulated seconds since the run began, which is at stamp 0 unless it is timer-driven."""
+        return (self.lockstep.stamp - self.lockstep.start) / 1e9
 
     def poll(self, now: float) -> bool:
-        busy = self._intake.drain()
-        if now >= self._survey_at:
-            self._survey(now)
-        self._wake_at = self._next_move(now)
-        if now < self._wake_at:
-            self.paced = self._wake_at < math.inf and not self._commands.awaited
-            return busy
-        if self._sent_at is not None:
-            self._move(now)
-        if not self.finished and now >= self._not_before:
-            self._send(now)
-        return True
-
-    def wake_at(self) -> float:
-        return min(self._wake_at, self._survey_at)
-
-    def _next_move(self, now: float) -> float:
-        """When the current state is to be sent or, once it has been, to be left."""
-        if self._lockstep and self._commands.driven and not self._audience.engaged:
-            return math.inf  # the survey sends the first state
-        if self._sent_at is None:
-            return self._not_before
-        awaited = self._commands.awaited
-        if awaited and self._lockstep:
-            return 0.0 if self._resetting and self._audience.missing() else math.inf
-        if self._resetting or self._single_steps or (self.stamp >= self._end and not awaited):
-            return self._sent_at + self._pacer.patience() if awaited else 0.0
-        if self.paused:
-            return math.inf
-        due = self._pacer.due(now, self.stamp)
-        return max(due, self._sent_at + self._pacer.patience()) if awaited else due
-
-    def _move(self, now: float) -> None:
-        self._pushes.drain()
-        self._intake.stamp = None
-        self._commands.close_period(self._timeout_periods)
-        runaway = move(self.plant, self._tick)
-        if runaway >= 0:
-            raise runaway_error(self.machine.coordinates[runaway].name, self.stamp / 1e9)
-        if self.on_period:
-            self.on_period()
-        if self.stamp >= self._end:
+        busy = self._commands.drain() | self.lockstep.poll(now)
+        if now >= self._time_at:
+            self._time_at = math.inf
+            self._outputs.publish_time()
+        if now >= self._upkeep_at:
+            self._upkeep(now)
+        if self.lockstep.phase is FINISHED:
             self.finished = True
             self._outputs.flush()
+        return busy
+
+    def wake_at(self) -> float:
+        return min(self.lockstep.wake_at(), self._upkeep_at, self._time_at)
+
+    def interrupted(self) -> None:
+        """A run with a duration has failed if it is stopped while its controller is silent."""
+        lockstep = self.lockstep
+        if lockstep.rules.duration_ns == math.inf:
             return
-        self.stamp += self.machine.period_ns
-        if self._resetting:
-            restart(self.plant)
-            self._begin_epoch(now + EPOCH_LEAD)
-        else:
-            self._single_steps = max(self._single_steps - 1, 0)
-            self._tick += 1
+        # The built-in controller gets the same Ctrl-C, so only an earlier silence counts for it.
+        outside = lockstep.engaged and not lockstep.rules.repeatable
+        while outside and lockstep.awaited() and not lockstep.waiting_for(monotonic()):
+            sleep(LONG_WAIT / 100)
+            self._commands.drain()
+        stopped = f"stopped at {self.elapsed:g} s of {lockstep.rules.duration_ns / 1e9:g} s"
+        if who := lockstep.waiting_for(monotonic()):
+            raise InputError(f"{stopped}, while waiting for {who}")
+        self.get_logger().info(stopped)
+
+    def destroy_node(self) -> None:
+        super().destroy_node()
+        self._claim.close()
+
+    # The world, as lockstep sees it
+
+    def look(self) -> Graph:
+        for inbox in self._commands.inboxes:
+            inbox.suit_writers()
+        return self._survey.graph()
+
+    def send(self, stamp: int) -> None:
+        if not self._announced:
+            self._announce()
+        rules = self.lockstep.rules
+        if not self._tick and rules.lockstep and not rules.repeatable:
+            self._advice.greet_drivers(self.lockstep.delivery.graph)
+        if not self._sensed:
             sense(self.plant, self._tick)
-            self._sent_at = None
+            self._sensed = True
+        if rules.timer_driven:
+            if self._time_at < math.inf:  # the state before has yet to have its time
+                self._outputs.publish_time()
+            self._time_at = monotonic() + STATE_LEAD
+        self._outputs.publish_state(stamp, with_time=not rules.timer_driven)
 
-    def _begin_epoch(self, not_before: float) -> None:
-        self._tick, self._resetting, self._sent_at, self._not_before = 0, False, None, not_before
-        self.epoch = self.stamp
-        sense(self.plant, 0)
-        self._outputs.publish_epoch(self.stamp)
+    def move(self, unanswered: Collection[str]) -> None:
+        self._pushes.drain()
+        self._commands.close_period(unanswered)
+        runaway = move(self.plant, self._tick)
+        if runaway >= 0:
+            raise runaway_error(self.machine.coordinates[runaway].name, self.elapsed)
+        if self.on_period:
+            self.on_period()
+        self._tick += 1
+        self._sensed = False
 
-    def _send(self, now: float) -> None:
-        if self._sent_at is None:
-            self._intake.stamp = self.stamp
-        else:
-            self._intake.state_repeated()
-        self._sent_at = now
-        self._outputs.publish_state(self.stamp)
-        self._audience.state_sent()
+    def restart(self, epoch: int) -> None:
+        restart(self.plant)
+        self._tick, self._sensed, self._commands.quiet = 0, False, False
+        self._outputs.publish_epoch(epoch)
 
-    def _survey(self, now: float) -> None:
-        """Look at who is there: serve newcomers, and report waits and clashes."""
-        self._survey_at = now + (SURVEY_INTERVAL if self._audience.engaged else EAGER_INTERVAL)
-        self._audience.survey(now)
+    def drop(self, topic: str, reason: str) -> None:
+        self._commands.drop(topic, reason)
+
+    def _judge(self, command: Command, now: float) -> Collection[str]:
+        if command.stamp >= WALL_CLOCK_STAMPS and self.lockstep.rules.lockstep:
+            self._advice.wall_clock_stamp(command.topic)
+        return self.lockstep.receive(command, now)
+
+    def _announce(self) -> None:
+        """Publish for the first time, now that discovery has had time to show another simulator."""
+        self._survey.refuse_second_simulator()
+        self._announced = True
+        self._outputs.publish_description()
+        self._outputs.publish_epoch(self.epoch)
+
+    def _upkeep(self, now: float) -> None:
+        lockstep, graph = self.lockstep, self.lockstep.delivery.graph
+        self._upkeep_at = now + UPKEEP_INTERVAL
         self._pushes.suit_writers()
-        if now < self._not_before:
-            self._survey_at = self._not_before
-        else:
-            self._serve_newcomers(now)
-        waiting_for = self.waiting_for(now)
-        if waiting_for:
-            self.warn("waiting", f"at {self.stamp / 1e9:g} s, waiting for {waiting_for}")
-        self._diagnostics.report(now, self.stamp, self.paused, waiting_for)
-        self._intake.report_clashes()
-        if (count := self.count_publishers(self._outputs.topic)) > 1:
-            self.warn(
-                "twin",
-                f"{count} nodes publish {self._outputs.topic}; if another simulator is running, "
-                "stop it or give each a namespace",
-            )
-
-    def _serve_newcomers(self, now: float) -> None:
-        audience, awaited = self._audience, self._lockstep and self._commands.awaited
-        if awaited and audience.driver_needs_state(now):
-            if audience.some_driver_has_state():
-                self.warn(
-                    "repeat",
-                    f"the state at {self.stamp / 1e9:g} s goes out again for a controller that has "
-                    "not answered it; one with memory may see it twice",
-                )
-            self._commands.forget_origins()
-            self._pacer.release()
-            self._send(now)
+        if not self._announced and now < lockstep.found_at:
+            self._upkeep_at = lockstep.found_at
             return
-        # An answer that is on its way could not be told from the answer to a repeat.
-        idle = self._sent_at is None or now - self._sent_at > LONG_WAIT
-        if idle and audience.viewer_needs_state(now, self._repeatable and not awaited):
-            self._send(now)
-
-    def waiting_for(self, now: float) -> str:
-        """Whom lockstep has been waiting for, if that has lasted a while."""
-        audience = self._audience
-        since = self._sent_at if audience.engaged and self._sent_at else self._not_before
-        if not (self._lockstep and self._commands.awaited) or now - since < LONG_WAIT:
-            return ""
-        if audience.missing() or audience.unserved_driver():
-            return audience.missing()
-        joints, writers = ", ".join(sorted(self._commands.awaited)), ", ".join(audience.writers)
-        hint = "; answer from the state's callback, as simulated time stands still until then"
-        return f"a command for {joints} from {writers}{hint * audience.sole_driver_reads_clock}"
+        if not self._announced:
+            self._announce()
+        if self.stamp == self._upkeep_stamp and self._time_at == math.inf:
+            self._outputs.publish_time()  # for a node that joins while the run stands still
+        self._upkeep_stamp = self.stamp
+        self._diagnostics.report(now, self.stamp, lockstep.paused, lockstep.waiting_for(now))
+        if graph.rivals:
+            others = ", ".join(graph.rivals)
+            self.warn("rivals", f"{others} also publishes {self._states_topic}; use a namespace")
 
     def _on_disturbance(self, message: Joints, _: object) -> None:
         names = self.machine.names
@@ -232,14 +214,17 @@ class SimNode(PolledNode):
 
     def _limits(self, settings: Settings) -> dict[str, float]:
         joints = self.machine.robot.joints
-        names = (drive.name for drive in self.machine.coordinates)
+        names = (coordinate.name for coordinate in self.machine.coordinates)
         return {name: motor_limit(joints[name], settings.of(name)) for name in names}
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:
-        if settings["speed"] == 0 and not self._lockstep:
+        lockstep = self.lockstep.rules.lockstep
+        if settings["speed"] == 0 and not lockstep:
             raise InputError("speed 0 needs lockstep, and this run started without it")
         limits = {f"{name}.motor_torque": limit for name, limit in self._limits(settings).items()}
-        return {"lockstep": self._lockstep, **limits}
+        payloads = zip(self.machine.names, self.machine.payloads, strict=True)
+        masses = {f"{name}.payload_mass": payload.mass for name, payload in payloads}
+        return {"lockstep": lockstep, **limits, **masses}
 
     def _apply(self, settings: Settings) -> None:
         limits = self._limits(settings).items()
@@ -251,7 +236,9 @@ class SimNode(PolledNode):
                 )
             motor.effort_limit = limit
         self._commands.limits_changed()
-        if settings["paused"] != self.paused:
-            (self.pause if settings["paused"] else self.resume)()
-        if settings["speed"] != self._pacer.speed:
-            self._pacer = Pacer(settings["speed"], self.machine.period_ns)
+        lockstep = self.lockstep
+        lockstep.answers.set_driven(self._commands.driven)
+        if settings["paused"] != lockstep.paused:
+            (lockstep.pause if settings["paused"] else lockstep.resume)()
+        if settings["speed"] != lockstep.pacer.speed:
+            lockstep.pacer = Pacer(settings["speed"], self.machine.period_ns)

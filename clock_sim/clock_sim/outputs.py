@@ -27,19 +27,28 @@ class Outputs:
         self._states = node.create_publisher(JointState, topics.STATES, HISTORY)
         self._clock = node.create_publisher(Clock, topics.CLOCK, 10)
         self._epoch = node.create_publisher(Time, topics.EPOCH, topics.LATCHED)
-        self.topic: str = self._states.topic_name
-        description = node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)
-        description.publish(String(data=machine.robot.description))
+        self._description = node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)
+        self._urdf = machine.robot.description
+        self._time: bytes | Clock = Clock()
 
-    def publish_state(self, stamp: int) -> None:
+    def publish_description(self) -> None:
+        self._description.publish(String(data=self._urdf))
+
+    def publish_state(self, stamp: int, with_time: bool) -> None:
         position, velocity, effort = self._position, self._velocity, self._effort
         for slot, sensor in enumerate(self._sensors):
             position[slot], velocity[slot] = sensor.measured, sensor.measured_velocity
         for slot, motor in self._motors:
             effort[slot] = motor.effort
         state = self._layout.pack(stamp, position, velocity, effort)
-        self._clock.publish(state[:CLOCK_BYTES])  # first, so that a reader's now() seldom lags
+        self._time = state[:CLOCK_BYTES]
+        if with_time:
+            self._clock.publish(self._time)  # first, so that a reader's now() seldom lags
         self._states.publish(state)
+
+    def publish_time(self) -> None:
+        """Publish the last state's stamp."""
+        self._clock.publish(self._time)
 
     def publish_epoch(self, stamp: int) -> None:
         self._epoch.publish(topics.to_stamp(stamp))

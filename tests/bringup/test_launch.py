@@ -12,11 +12,11 @@ import yaml
 import urdfs
 from answers import STATES
 from clock_bringup.experiment import load_experiment
-from clock_bringup.network import node_environment
 from clock_bringup.rviz import rviz_config, wants_rviz
 from clock_bringup.settings import DEFAULTS
 from clock_bringup.wiring import loop_nodes, state_publisher
 from clock_core.model.urdf import load_robot
+from clock_core.ros.network import node_environment
 from rig import seconds
 
 pytestmark = pytest.mark.ros

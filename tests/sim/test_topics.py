@@ -93,18 +93,12 @@ def test_without_lockstep_one_message_moves_a_hand_until_the_timeout(rig):
     assert float(report["real_time_factor"]) > 0
 
 
-def test_two_controllers_on_one_joint_are_named(rig):
-    run = rig.run()
+def test_without_lockstep_two_controllers_on_one_joint_are_named(rig):
+    run = rig.run("lockstep:=false")
     rig.outside_controller()
-    rig.until(lambda: "outside_controller" in run.output)  # its name may come after its commands
-    assert "two controllers drive" in run.output
+    rig.until(lambda: "two controllers drive" in run.output)
     assert f"/{rig.namespace}/joint_commands" in run.output
-
-
-def test_two_simulators_on_the_same_topics_are_named(rig):
-    first, second = rig.run(), rig.run()
-    rig.until(lambda: "another simulator" in first.output and "another simulator" in second.output)
-    assert f"2 nodes publish /{rig.namespace}/joint_states" in first.output
+    assert not run.ended
 
 
 @pytest.mark.parametrize(

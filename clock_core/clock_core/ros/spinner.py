@@ -2,29 +2,35 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from time import monotonic, sleep
+from pathlib import Path
+from time import monotonic
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.signals import SignalHandlerOptions
 
 from clock_core.errors import InputError
+from clock_core.ros.network import NETWORK, network_notice, using_network
 from clock_core.ros.node import PolledNode
+from clock_core.ros.rclpy_private import wait_until_ready
 from clock_core.ros.signals import Stop
+from clock_core.ros.usage import help_text, refuse_bare_arguments
+from clock_core.settings.values import Setting
 
-LONGEST_WAIT = 0.1  # s; a signal or a service call is noticed within this time
+LONGEST_WAIT = 0.1  # s; a signal is noticed within this time
 SERVICE_INTERVAL = 0.01  # s between looks at services and parameters while the loop is busy
 EVENT_INTERVAL = 1.0  # s between looks at what only the executor can see, such as QoS events
-SHORT_WAIT = 0.002  # s; after three waits shorter than this, the next is polled through
+SHORT_WAIT = 0.002  # s
+SHORT_WAITS_TO_POLL = 3
+RESTARTED_ON = "CLOCK_RESTARTED_ON_NETWORK"  # the variable through which run_alone tells itself
 
 _executors: list[SingleThreadedExecutor] = []
 
 
 def executor_for(nodes: Sequence[PolledNode]) -> SingleThreadedExecutor:
-    """It ends with `ros_context`; left to the garbage collector, it can print a traceback."""
+    """An executor that ends with `ros_context`. Left to Python's exit, it can print a traceback."""
     executor = SingleThreadedExecutor()
     _executors.append(executor)
     for node in nodes:
@@ -33,17 +39,25 @@ def executor_for(nodes: Sequence[PolledNode]) -> SingleThreadedExecutor:
 
 
 class Spinner:
-    """Polls the nodes while they are busy, and otherwise sleeps on one wait set.
+    """Polls the nodes while they are busy, and otherwise sleeps until a message or a deadline.
 
-    The executor runs only when something is ready that polling did not take, such as a service
-    call. Waiting in it would cost several times what a whole step does.
+    The executor runs only for what polling does not take, such as a service call. After a few
+    short waits in a row the next is polled through instead of slept, which makes lockstep with a
+    node in another process about 20% faster.
     """
 
     def __init__(self, nodes: Sequence[PolledNode], stop: Stop) -> None:
         self._nodes, self._stop = nodes, stop
         self._executor = executor_for(nodes)
-        self._look_at = self._events_at = self._quiet_at = 0.0
+        self._services_at = self._events_at = 0.0
         self._short_waits = 0
+
+    def run(self) -> None:
+        """Spin until a node finishes or a signal comes. Raises InputError if the run failed."""
+        self.spin()
+        if not any(node.finished for node in self._nodes):
+            for node in self._nodes:
+                node.interrupted()
 
     def spin(self, until: Callable[[], bool] | None = None) -> bool:
         """Run until the condition holds (True), or a node finishes or a signal comes (False)."""
@@ -62,83 +76,68 @@ class Spinner:
             elif not busy and not idle_since:
                 idle_since = now
 
+            polling = self._short_waits >= SHORT_WAITS_TO_POLL and now - idle_since < SHORT_WAIT
             if (ready and not busy) or now >= self._events_at:
                 self._executor.spin_once(0)
                 ready, self._events_at = False, now + EVENT_INTERVAL
-            elif not busy and (self._short_waits < 3 or now - idle_since > SHORT_WAIT):
-                ready = self._rest()
-            elif now >= self._look_at:
+            elif not (busy or polling):
+                ready = self._wait(min(node.wake_at() for node in nodes) - monotonic())
+            elif now >= self._services_at:
                 if self._wait(0.0):
                     self._executor.spin_once(0)
             elif not busy:
                 os.sched_yield()
         return False
 
-    def _rest(self) -> bool:
-        """Sleep until a node is due or something is ready. Is something?
-
-        Filling a wait set costs a third of a step, so while only the wall clock is awaited, most
-        rests do without one.
-        """
-        wake_at = min(node.wake_at() for node in self._nodes)
-        timeout = min(max(wake_at - monotonic(), 0.0), LONGEST_WAIT)
-        if wake_at < self._quiet_at + LONGEST_WAIT and any(node.paced for node in self._nodes):
-            sleep(timeout)
-            self._look_at = wake_at + SERVICE_INTERVAL
-            return False
-        if not (ready := self._wait(timeout)):
-            self._quiet_at = monotonic()
-        return ready
-
     def _wait(self, timeout: float) -> bool:
-        """Sleep until a message, a call, a reply or a timer is ready. Is one?"""
-        subscriptions, timers, clients, services = (
-            [entity.handle for node in self._nodes for entity in getattr(node, kind)]
-            for kind in ("subscriptions", "timers", "clients", "services")
-        )
-        sizes = len(subscriptions), 0, len(timers), len(clients), len(services), 0
-        wait_set = rclpy_implementation.WaitSet(*sizes, self._executor.context.handle)
-        kinds = {
-            "subscription": subscriptions,
-            "timer": timers,
-            "client": clients,
-            "service": services,
-        }
-        for kind, handles in kinds.items():
-            add = getattr(wait_set, f"add_{kind}")
-            for handle in handles:
-                add(handle)
-        wait_set.wait(round(timeout * 1e9))
-        self._look_at = monotonic() + SERVICE_INTERVAL
-        return any(map(wait_set.get_ready_entities, kinds))
+        ready = wait_until_ready(self._nodes, min(max(timeout, 0.0), LONGEST_WAIT))
+        self._services_at = monotonic() + SERVICE_INTERVAL
+        return ready
 
 
 @contextmanager
-def ros_context(arguments: list[str] | None = None) -> Iterator[list[PolledNode]]:
-    """Start rclpy. Nodes that are added to the list are destroyed at the end."""
-    try:
-        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:  # bad --ros-args, such as a missing parameter file
-        raise InputError(" ".join(str(error).split())) from None
-    nodes: list[PolledNode] = []
-    try:
-        yield nodes
-    finally:
-        while _executors:
-            _executors.pop().shutdown()
-        for node in nodes:
-            node.destroy_node()
-        # Uninstalling would leave Ctrl-C unhandled for a moment, though rclpy installed nothing.
-        rclpy.shutdown(uninstall_handlers=False)
+def ros_context(network: str, arguments: list[str]) -> Iterator[list[PolledNode]]:
+    """Start rclpy on a network. Nodes that are added to the list are destroyed at the end."""
+    with using_network(network):
+        try:
+            rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:  # bad --ros-args, such as a missing parameter file
+            raise InputError(" ".join(str(error).split())) from None
+        nodes: list[PolledNode] = []
+        try:
+            yield nodes
+        finally:
+            while _executors:
+                _executors.pop().shutdown()
+            for node in nodes:
+                node.destroy_node()
+            # rclpy installed no handlers, and uninstalling would leave Ctrl-C unhandled.
+            rclpy.shutdown(uninstall_handlers=False)
 
 
-def run_alone(make_node: Callable[[], PolledNode], stop: Stop) -> int:
-    """Run one node as a process of its own, and return the exit status."""
+def run_alone(
+    make_node: Callable[[], PolledNode], stop: Stop, settings: Iterable[Setting] = ()
+) -> int:
+    """Run one node as a process of its own, and return the exit status.
+
+    ROS shows parameters only to a node, whose sockets are open by then. So the node starts on
+    loopback, and the process starts again if its `network` parameter asks for another.
+    """
+    if {"-h", "--help"} & set(sys.argv):
+        print(help_text(Path(sys.argv[0]).name, [NETWORK, *settings]))
+        return 0
+    inherited = dict(os.environ)
+    network = os.environ.pop(RESTARTED_ON, "localhost")
     try:
-        with ros_context() as nodes:
-            nodes.append(make_node())
-            Spinner(nodes, stop).spin()
+        refuse_bare_arguments(sys.argv[1:])
+        with ros_context(network, sys.argv) as nodes:
+            nodes.append(node := make_node())
+            if node.network == network:
+                node.get_logger().info(network_notice(network))
+                Spinner(nodes, stop).run()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    if node.network != network and not stop.requested:
+        os.execve(sys.executable, sys.orig_argv, inherited | {RESTARTED_ON: node.network})
     return 0

@@ -4,6 +4,8 @@ from builtin_interfaces.msg import Time
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 STATES = "joint_states"
+OBSERVATIONS = "observations"
+REFERENCE = "clock_controller/reference"
 CLOCK = "clock"
 COMMANDS = "joint_commands"
 ARRAY_COMMANDS = "effort_controller/commands"

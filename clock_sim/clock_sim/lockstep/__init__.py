@@ -1,1 +1,1 @@
-"""Decides when a state goes out and which commands answer it."""
+"""Decides when a state goes out and which commands answer it. Nothing here imports ROS."""

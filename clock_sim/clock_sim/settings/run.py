@@ -22,6 +22,11 @@ RUN_SETTINGS = [
             "Controller nodes that lockstep waits for before the first state."),
     Setting("command_timeout", 1.5, "s", number(1e-5, math.inf),
             "Without lockstep, simulated time until a silent controller's torque drops to zero."),
+    Setting("answer_timeout", math.inf, "s", number(1e-3, math.inf),
+            "Wall time that lockstep waits for a controller or its answer before the run fails."),
+    Setting("timer_driven", False, "", FLAG,
+            "The controller runs on a timer in simulated time, as ros2_control does: time runs, "
+            "with the plant held, until its first command."),
     Setting("paused", False, "", FLAG, "Start paused; it follows the pause and resume services.",
             live=True),
 ]

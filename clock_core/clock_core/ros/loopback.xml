@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS profile for network:=localhost; clock_bringup.network fills in the peers.
+<!-- Fast DDS profile for network:=localhost; network.py fills in the peers.
      Every socket binds 127.0.0.1, and there is no multicast. Local nodes are found by announcing
      to their well-known ports twice a second. Shared memory is left out, because a killed process
      would leave its segments behind. -->

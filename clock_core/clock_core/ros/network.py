@@ -1,17 +1,31 @@
 """Keeps our processes on loopback, unless the user asks for the subnet."""
 
-from collections.abc import Mapping
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from clock_core.errors import InputError
-from clock_core.files import share
+from clock_core.settings.kinds import choice
+from clock_core.settings.values import Setting
 
+NETWORK = Setting(
+    "network",
+    "localhost",
+    "",
+    choice(["localhost", "subnet"]),
+    "localhost keeps other machines out; subnet leaves the DDS settings alone.",
+)
 LOCAL_PROCESSES = 120  # DDS has ports for this many in one domain
 _WIDENING = (
     "ROS_STATIC_PEERS",
     "ROS_DISCOVERY_SERVER",
     "ROS_LOCALHOST_ONLY",
+    "ROS_SUPER_CLIENT",
+    "ROS2_EASY_MODE",
     "FASTDDS_ENVIRONMENT_FILE",
+    "FASTDDS_BUILTIN_TRANSPORTS",
 )
 
 
@@ -45,7 +59,7 @@ def node_environment(network: str, inherited: Mapping[str, str], scratch: Path) 
         f"<locator><udpv4><address>127.0.0.1</address><port>{port}</port></udpv4></locator>"
         for port in reversed(ports)
     )
-    template = (share("clock_bringup") / "config/loopback.xml").read_text("utf-8")
+    template = Path(__file__).with_name("loopback.xml").read_text("utf-8")
     profile = scratch / "loopback.xml"
     profile.write_text(template.format(peers=peers), "utf-8")
     return environment | {
@@ -53,4 +67,16 @@ def node_environment(network: str, inherited: Mapping[str, str], scratch: Path) 
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
         "FASTRTPS_DEFAULT_PROFILES_FILE": str(profile),  # Jazzy's name; Kilted warns of it
         "FASTDDS_DEFAULT_PROFILES_FILE": str(profile),
+        "SKIP_DEFAULT_XML_FILE": "1",  # or a profile in the working folder would replace ours
     }
+
+
+@contextmanager
+def using_network(network: str) -> Iterator[None]:
+    """Give this process that environment. Its first node must be made inside the block."""
+    with tempfile.TemporaryDirectory(prefix="clock-") as scratch:
+        environment = node_environment(network, os.environ, Path(scratch))
+        for key in os.environ.keys() - environment.keys():
+            del os.environ[key]
+        os.environ.update(environment)
+        yield

@@ -1,0 +1,111 @@
+"""Starts an experiment's nodes in this process, on real topics, and records their run."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from clock_bringup.experiment import Experiment
+from clock_bringup.markers import MarkerNode
+from clock_bringup.maths.rows import column_names, read_sensors, write_row
+from clock_bringup.trace_writer import trace_writer
+from clock_bringup.wiring import NodeSpec, loop_nodes
+from clock_control.maths.control import control_axis
+from clock_control.node import ControllerNode
+from clock_core.ros.network import network_notice
+from clock_core.ros.node import PolledNode
+from clock_core.ros.spinner import ros_context
+from clock_core.settings.values import Settings
+from clock_sim.claim import refuse_if_claimed
+from clock_sim.node import SimNode
+
+CHOOSE_A_REFERENCE = {"reference", "start_time", "trajectory"}
+
+
+class LiveRun:
+    """The simulator and its controller nodes, and the trace's row for their present state."""
+
+    def __init__(
+        self, experiment: Experiment, specs: list[NodeSpec], nodes: list[PolledNode]
+    ) -> None:
+        """`nodes` gains those that are made here. Any added later are destroyed with them."""
+        self.experiment, self.nodes = experiment, nodes
+        self.columns = column_names(experiment.machine.names)
+        # For a controller in this process that has targets of its own: their positions by joint.
+        self.targets: Callable[[], Mapping[str, float]] | None = None
+        settings = experiment.settings
+        given = {key.rpartition(".")[2] for key in settings.given}
+        self._aims_at_reference = settings["controller"] != "none" or bool(
+            given & CHOOSE_A_REFERENCE
+        )
+        self._row = [0.0] * len(self.columns)
+
+        namespace = settings["namespace"]
+        sim_spec, *controller_specs = specs
+        self.sim = SimNode(sim_spec.parameters, namespace)
+        nodes.append(self.sim)
+        self.controllers: list[ControllerNode] = []
+        for spec in controller_specs:
+            self.controllers.append(ControllerNode(spec.parameters, namespace, spec.name))
+            nodes.append(self.controllers[-1])
+        nodes.append(MarkerNode(experiment, namespace, self.named_row, list(nodes)))
+
+    def references(self) -> Sequence[float]:
+        """Where the controller aims each joint now, by slot; NaN where that is not known."""
+        names = self.sim.machine.names
+        if not self._aims_at_reference:
+            self._aims_at_reference = self.sim.lockstep.delivery.graph.reference_is_read
+        references = self._node_references() if self._aims_at_reference else [math.nan] * len(names)
+        if self.targets is None:
+            return references
+        own = self.targets()
+        return [own.get(name, other) for name, other in zip(names, references, strict=True)]
+
+    def _node_references(self) -> Sequence[float]:
+        if len(self.controllers) == 1:
+            return self.controllers[0].control.references
+        control = self.experiment.control
+        for node in self.controllers:
+            for joint in node.control.joints:
+                control.references[joint.slot] = node.control.references[joint.slot]
+        if not self.controllers:
+            read_sensors(self.sim.plant, control)
+            for i in range(len(control.loops)):
+                control_axis(control, i, self.sim.stamp, self.sim.epoch)
+        return control.references
+
+    def row(self) -> Sequence[float]:
+        write_row(self._row, 0, self.sim.elapsed, self.sim.plant, self.references())
+        return self._row
+
+    def named_row(self) -> dict[str, float]:
+        return dict(zip(self.columns, self.row(), strict=True))
+
+
+@contextmanager
+def joined(settings: Settings) -> Iterator[list[PolledNode]]:
+    """Join the ROS graph on the chosen network. Nodes added to the list end with the block."""
+    with ros_context(settings["network"], []) as nodes:
+        print(network_notice(settings["network"]), file=sys.stderr)
+        yield nodes
+
+
+@contextmanager
+def live_run(
+    experiment: Experiment, out: Path | None, ros_arguments: list[str] | None = None
+) -> Iterator[LiveRun]:
+    """A run that is ready to be spun. `ros_arguments` come from launch, which has its own log."""
+    settings = experiment.settings
+    refuse_if_claimed(settings["namespace"])
+    specs = loop_nodes(experiment)
+    with ExitStack() as stack:
+        if ros_arguments is None:
+            nodes = stack.enter_context(joined(settings))
+        else:
+            nodes = stack.enter_context(ros_context(settings["network"], ros_arguments))
+        run = LiveRun(experiment, specs, nodes)
+        if out:
+            writer = stack.enter_context(trace_writer(out, run.columns, salvage=True))
+            run.sim.on_period = lambda: writer.write(run.row())
+        yield run

@@ -1,0 +1,129 @@
+"""Reads the two command topics, checks each command, and hands those that count to the motors."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from time import monotonic
+
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+from clock_core.model.machine import Machine
+from clock_core.ros import topics
+from clock_core.ros.inbox import Inbox
+from clock_core.ros.node import PolledNode
+from clock_core.ros.rclpy_private import Info
+from clock_core.ros.wire import Joints
+from clock_sim.lockstep.answers import Command
+from clock_sim.maths.plant import Plant
+
+Judge = Callable[[Command, float], Collection[str]]  # returns the joints that a command is for
+
+
+class Commands:
+    """A bad command is dropped, but it still counts as an answer, so lockstep goes ahead."""
+
+    def __init__(
+        self, node: PolledNode, machine: Machine, plant: Plant, timeout: float, judge: Judge
+    ) -> None:
+        self._warn, self._judge = node.warn, judge
+        self._timeout_periods = timeout * 1e9 / machine.period_ns
+        self._motors = dict(
+            zip((c.name for c in machine.coordinates), plant.coordinates, strict=True)
+        )
+        self._published = [*machine.names, *machine.locked]
+        self._known = set(self._published)
+        self._silent: dict[str, int] = {}  # periods without a command, for joints that had one
+        self.dropped = self.missed = 0
+        self.saturated = dict.fromkeys(self._motors, 0)  # periods at the limit
+        self.quiet = False  # bad commands are expected, and neither counted nor reported
+        self.driven: list[str] = []
+        self.limits_changed()
+        self._named, self._array = self.inboxes = [
+            Inbox(
+                node,
+                kind,
+                topic,
+                receive,
+                undecodable=partial(self._on_undecodable, node.resolve_topic_name(topic)),
+            )
+            for kind, topic, receive in (
+                (JointState, topics.COMMANDS, self._on_named),
+                (Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array),
+            )
+        ]
+
+    def drain(self) -> bool:
+        return self._named.drain() | self._array.drain()
+
+    def drop(self, topic: str, reason: str) -> None:
+        self.dropped += 1
+        self._warn(f"dropped on {topic}", f"dropped a command on {topic}: {reason}")
+
+    def _on_named(self, message: Joints, info: Info) -> None:
+        topic, names, efforts = self._named.topic, message.name, message.effort
+        if names and len(efforts) == len(names):
+            self._take(topic, info, message.stamp, names, efforts)
+        else:
+            fault = f"it has {len(names)} names and {len(efforts)} efforts"
+            self._refuse(topic, info, message.stamp, names or self.driven, fault)
+
+    def _on_array(self, message: Float64MultiArray, info: Info) -> None:
+        """Efforts for the driven joints, or for all that joint_states lists, in its order."""
+        topic, efforts = self._array.topic, message.data
+        for names in (self.driven, self._published):
+            if len(efforts) == len(names):
+                self._take(topic, info, 0, names, efforts)
+                return
+        wanted = f"{len(self.driven)} ({', '.join(self.driven)})"
+        self._refuse(topic, info, 0, self.driven, f"it has {len(efforts)} efforts, not {wanted}")
+
+    def _on_undecodable(self, topic: str, info: Info) -> None:
+        self._refuse(topic, info, 0, self.driven, "its bytes cannot be decoded")
+
+    def _refuse(self, topic: str, info: Info, stamp: int, names: Sequence[str], why: str) -> None:
+        if not self.quiet:
+            self.drop(topic, why)
+        number = info["publication_sequence_number"]
+        self._judge(Command(topic, number, stamp, names, False), monotonic())
+
+    def _take(
+        self, topic: str, info: Info, stamp: int, names: Sequence[str], efforts: Sequence[float]
+    ) -> None:
+        if not all(map(math.isfinite, efforts)):
+            self._refuse(topic, info, stamp, names, "an effort is NaN or infinite")
+            return
+        number = info["publication_sequence_number"]
+        accepted = self._judge(Command(topic, number, stamp, names, True), monotonic())
+        for name, effort in zip(names, efforts, strict=True):
+            if name in accepted and name in self._motors:
+                self._motors[name].command, self._silent[name] = effort, 0
+            elif name not in self._known:
+                self._warn(
+                    "unknown joint",
+                    f"{topic} names an unknown joint {name!r}; "
+                    f"the driven joints are {', '.join(self.driven)}",
+                )
+
+    def close_period(self, unanswered: Collection[str]) -> None:
+        """Settle the commands that act in the coming period."""
+        for name, motor in self._motors.items():
+            if name in unanswered and name in self._silent:
+                self.missed += 1
+                self._silent[name] += 1
+                if self._silent[name] >= self._timeout_periods:
+                    if motor.command:
+                        self._warn("timeout", f"no command for {name} lately; its torque is now 0")
+                    motor.command = 0.0
+                    del self._silent[name]
+            if 0 < motor.effort_limit <= abs(motor.command):
+                self.saturated[name] += 1
+                if abs(motor.command) > motor.effort_limit:
+                    self._warn(
+                        "limited",
+                        f"{name} was asked for {motor.command:g} N·m; "
+                        f"its motor is limited to {motor.effort_limit:g}",
+                    )
+
+    def limits_changed(self) -> None:
+        self.driven = [name for name, motor in self._motors.items() if motor.effort_limit > 0]

@@ -1,0 +1,87 @@
+"""Decides which commands answer a state, and catches two controllers on one joint."""
+
+from collections.abc import Callable, Collection
+
+from clock_core.errors import InputError
+from clock_sim.lockstep.answers import Answers, Command
+from clock_sim.lockstep.delivery import Delivery
+from clock_sim.lockstep.world import Rules, World
+
+
+class Referee:
+    """`look(now)` refreshes the graph in `delivery`, and returns True if a driver has joined."""
+
+    def __init__(
+        self,
+        world: World,
+        rules: Rules,
+        delivery: Delivery,
+        answers: Answers,
+        look: Callable[[float], bool],
+    ) -> None:
+        self._world, self._rules, self._look = world, rules, look
+        self._delivery, self._answers = delivery, answers
+        self.repeated = -1  # the last stamp that went out twice
+
+    def check_sender(self, command: Command, now: float) -> None:
+        """A joint may change hands once when a driver joins, since that may be a restart."""
+        joint = self._answers.taken_over(command)
+        if joint and not self._look(now) and len(self._delivery.graph.writers) > 1:
+            self._contested(joint, command.topic)
+
+    def judge(self, command: Command, stamp: int, now: float) -> Collection[str]:
+        """The joints for which a command answers the state with this stamp.
+
+        The first answer for each joint stands, so that no result depends on when a message arrives.
+        """
+        if 0 < command.stamp < stamp:
+            if command.stamp == self.repeated:
+                return ()
+            if not self._stamps_may_lag():
+                self._check_extra(command, now)
+                self._world.drop(
+                    command.topic,
+                    f"it is stamped {command.stamp / 1e9:g} s, which is before the current state; "
+                    "copy the state's stamp, or leave it zero",
+                )
+                return ()
+        if not command.usable:
+            self._look(now)
+            if len(self._delivery.graph.writers) > self._rules.drivers:
+                return ()  # it may be a stranger's, and must not stand in for the driver's
+        answered = self._answers.settle(command.joints)
+        if not answered and stamp != self.repeated and self._answers.driven & set(command.joints):
+            self._check_extra(command, now)
+            self._world.warn(
+                "surplus",
+                f"ignored a second command for one state on {command.topic}, so this run may not "
+                "repeat; answer each state once, from its callback",
+            )
+        return answered
+
+    def _stamps_may_lag(self) -> bool:
+        """A node that stamps with now() may lag, as the clock and the state have no set order."""
+        drivers = self._delivery.graph.drivers
+        return self._rules.drivers == 1 and all(driver.reads_clock for driver in drivers)
+
+    def _check_extra(self, command: Command, now: float) -> None:
+        """End the run if a needless command comes of a second source of states or of commands."""
+        self._look(now)
+        graph = self._delivery.graph
+        if graph.rivals:
+            raise InputError(
+                f"the controller also answers joint states from {', '.join(graph.rivals)}; "
+                "stop that node, or give this run a namespace:=NAME"
+            )
+        if command.number is None and len(graph.drivers) > self._rules.drivers:
+            self._contested(", ".join(command.joints), command.topic)
+
+    def _contested(self, joint: str, topic: str) -> None:
+        writers = ", ".join(self._delivery.graph.writers)
+        text = (
+            f"two controllers drive {joint} on {topic} ({writers}); "
+            "stop one, or use controller:=none with your own"
+        )
+        if self._rules.lockstep:
+            raise InputError(text)
+        self._world.warn("contested", text)

@@ -1,0 +1,40 @@
+"""What the state machine is given: the rules of a run, and the world that it acts on."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple, Protocol
+
+from clock_sim.lockstep.graph import Graph
+
+
+class Rules(NamedTuple):
+    period_ns: int
+    duration_ns: float = math.inf
+    lockstep: bool = True
+    drivers: int = 1
+    repeatable: bool = False  # the drivers answer a repeated state alike
+    timer_driven: bool = False
+    answer_timeout: float = math.inf  # s
+    driver_duties: str = "reads states and publishes commands"  # for messages
+
+
+class World(Protocol):
+    """The simulator's node, or a test's stand-in for it."""
+
+    def look(self) -> Graph:
+        """Read the graph."""
+
+    def send(self, stamp: int) -> None:
+        """Publish the current state."""
+
+    def move(self, unanswered: Collection[str]) -> None:
+        """Apply the commands for one period."""
+
+    def restart(self, epoch: int) -> None:
+        """Return to the initial state, and announce its stamp."""
+
+    def drop(self, topic: str, reason: str) -> None:
+        """Count and report a command that is not applied."""
+
+    def warn(self, kind: str, text: str) -> None:
+        """Log a warning, unless one of its kind was logged lately."""
