@@ -16,7 +16,7 @@ from clock_lab.webots.world import World
 LONGEST_SAMPLING_PERIOD = 1e12  # ms
 
 # The kinds of device, which scripts compare with `getNodeType()`.
-Node = IntEnum(  # type: ignore[misc]
+Node = IntEnum(
     "Node",
     "ROBOT ACCELEROMETER ALTIMETER BRAKE CAMERA COMPASS CONNECTOR DISPLAY DISTANCE_SENSOR EMITTER "
     "GPS GYRO INERTIAL_UNIT LED LIDAR LIGHT_SENSOR LINEAR_MOTOR PEN POSITION_SENSOR PROPELLER "

@@ -2,7 +2,7 @@
 
 import os
 import xml.etree.ElementTree as ET
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,6 +13,8 @@ from clock_core.files import installed_share
 LEVELS_UP = 2  # from a package to its repository, and on to the folder that holds the clones
 LEVELS_DOWN = 3  # from a workspace to src/repository/package
 MAX_FOLDERS = 5000  # looked into at each level of the search
+
+Finder = Callable[[str, Path], Path | None]
 
 
 def find_package(name: str, folder: Path) -> Path | None:
@@ -31,10 +33,11 @@ def split_address(address: str) -> tuple[str, str]:
     return name, inside.lstrip("/")
 
 
-def local_file(address: str, folder: Path) -> Path | None:
+def local_file(address: str, folder: Path, find: Finder = find_package) -> Path | None:
     """The existing file that a path, file:// or package:// address names. Nothing is downloaded.
 
-    `folder` is where relative paths start, and where the search for a package starts.
+    `folder` is where relative paths start, and where the search for a package starts. For many
+    addresses, pass a cached `find_package` as `find`, since a fruitless search is slow.
     """
     scheme, separator, rest = address.partition("://")
     if not separator:
@@ -43,7 +46,7 @@ def local_file(address: str, folder: Path) -> Path | None:
         paths = [folder / rest, folder / unquote(rest)]
     elif scheme == "package":
         name, inside = split_address(address)
-        if package := find_package(name, folder):
+        if package := find(name, folder):
             paths = [package / inside]
         else:  # CAD exporters name a package that was never made, or none at all
             paths = [folder / inside, folder.parent / inside, folder / name / inside]
@@ -67,7 +70,7 @@ def in_source_layout(path: Path) -> Path:
 def _declared_name(folder: Path) -> str | None:
     try:
         return ET.parse(folder / "package.xml").findtext("name", "").strip()
-    except (OSError, ET.ParseError):
+    except (OSError, ET.ParseError, LookupError, ValueError):  # the last two for an encoding
         return None
 
 
@@ -82,14 +85,14 @@ def _first_named(name: str, folders: list[Path]) -> Path | None:
 
 def _nearest(name: str, folder: Path) -> Path | None:
     """Search below `folder`, then below each folder above it, shallow before deep."""
-    owners = {os.getuid(), folder.stat().st_uid}  # a xacro runs code, so not a stranger's in /tmp
+    owners = {os.getuid(), _owner(folder)}  # a xacro runs code, so not a stranger's in /tmp
     for top in _search_tops(folder):
         if top.name == name:
             return top
         level = [top]
         for depth in range(LEVELS_DOWN):
             children = (child for parent in level for child in _subfolders(parent))
-            level = [c for c in islice(children, MAX_FOLDERS) if c.stat().st_uid in owners]
+            level = [c for c in islice(children, MAX_FOLDERS) if _owner(c) in owners]
             names = {child: _declared_name(child) for child in level}
             level = [child for child in level if names[child] is None]
             found = [child for child in names if names[child] == name]
@@ -100,6 +103,10 @@ def _nearest(name: str, folder: Path) -> Path | None:
             if depth == 0 and (plain := _first_named(name, level)):
                 return plain
     return None
+
+
+def _owner(folder: Path) -> int | None:
+    return folder.stat().st_uid if os.path.isdir(folder) else None
 
 
 def _search_tops(folder: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from clock_core.errors import InputError
 from clock_core.files import installed_share
-from clock_core.model.packages import local_file, split_address
+from clock_core.model.packages import Finder, find_package, local_file, split_address
 from clock_core.model.reading.elements import origin, parse_numbers
 from clock_core.model.robot import UrdfJoint, rotation_about
 
@@ -39,7 +39,8 @@ def write_description(robot: ET.Element, joints: dict[str, UrdfJoint], folder: P
     for link in robot.findall("link"):
         _complete_link(link)
     _drop_repeated_materials(robot)
-    address = cache(lambda filename: _public_address(filename, folder))
+    find = cache(find_package)
+    address = cache(lambda filename: _public_address(filename, folder, find))
     prefixes = set()
     for element in robot.iter():
         element.attrib.pop("xmlns", None)
@@ -116,10 +117,10 @@ def _drop_repeated_materials(robot: ET.Element) -> None:
     robot[:] = [e for e in robot if e.tag != "material" or first.get(e.get("name")) is e]
 
 
-def _public_address(address: str, folder: Path) -> str:
+def _public_address(address: str, folder: Path, find: Finder) -> str:
     """An address that a viewer can open, knowing only the installed packages."""
     try:
-        path = local_file(address, folder)
+        path = local_file(address, folder, find)
     except InputError:  # a mesh is not worth refusing a model for; the viewers name it
         return address
     if path is None:
