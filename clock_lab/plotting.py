@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from clock_lab.saving import PLOT_FORMATS, FilePath, destination, replacing
-
-if TYPE_CHECKING:
-    pass
 
 MAX_COLUMNS = 4  # with more joints than this, they share one column
 MAX_LINES = 40
@@ -26,11 +23,12 @@ STYLE: Any = {
 
 @contextmanager
 def figure_panels(
-    path: FilePath, rows: int, columns: int, height: float = 1.9, **share: Any
+    path: FilePath, rows: int, columns: int, height: float = 1.9, width: float = 4.6, **layout: Any
 ) -> Iterator[Any]:
+    """A grid of panels, each this many inches, saved to `path` when the block ends."""
     with matplotlib.rc_context(STYLE), replacing(destination(path, PLOT_FORMATS)) as partial:
-        figure = Figure((max(4.6 * columns, 7), height * rows + 0.6), layout="constrained")
-        yield figure.subplots(rows, columns, squeeze=False, **share)
+        figure = Figure((max(width * columns, 7), height * rows + 0.6), layout="constrained")
+        yield figure.subplots(rows, columns, squeeze=False, **layout)
         figure.savefig(partial, dpi=100)
 
 

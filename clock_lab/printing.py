@@ -26,6 +26,10 @@ def cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} [{unit}]" if unit else name
+
+
 def print_table(rows: Sequence[Sequence[Any]]) -> None:
     cells = [[cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -37,6 +41,6 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
 def print_joints(joints: Mapping[str, Mapping[str, Any]], units: Mapping[str, str]) -> None:
     """The figures that `units` names: a column for each joint or, for many joints, a row."""
     keys = [key for key in units if any(key in figures for figures in joints.values())]
-    rows: list[list[Any]] = [["", *(f"{key} [{units[key]}]".removesuffix(" []") for key in keys)]]
+    rows: list[list[Any]] = [["", *(with_unit(key, units[key]) for key in keys)]]
     rows += [[name, *map(figures.get, keys)] for name, figures in joints.items()]
     print_table(rows if len(joints) > 4 else list(zip(*rows, strict=True)))

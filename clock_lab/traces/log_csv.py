@@ -23,7 +23,8 @@ SEPARATORS = ",;\t| "
 BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none"]
 MOST_GARBLED = 0.1  # of the rows; more than this is a format that we have not understood
 CLOCK_TIME = (  # only differences matter, so the date and the zone are passed over
-    r"(?i)^(?:[\d./-]{6,10}[T _]+)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?) ?([ap]m)? ?(?:Z|UTC|[+-][\d:]+)?$"
+    r"(?i)^(?:[\d./-]{6,10}[T _]+)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?) ?([ap]m)?"
+    r" ?(?:Z|UTC|[+-][\d:]+)?$"
 )
 
 

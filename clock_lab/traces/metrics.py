@@ -1,56 +1,138 @@
-"""Turns scores into the figures that users read."""
+"""The figures that users read, from a sweep's scores or from a joint's response."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
-from clock_core.compiling.compiler import compiled, interpreted_is_quicker
 from clock_core.compiling.records import records
-from clock_lab.traces.maths.scoring import DWELL, SETTLING_BAND, Score, add_series
+from clock_core.errors import InputError, unknown
+from clock_lab.traces.maths.scoring import Score
+from clock_lab.traces.response import Response
+from clock_lab.traces.steps import is_one_move, score_step, score_steps
+from clock_lab.traces.units import parse_unit
 
-UNITS = {
-    "rise_time": "s",
-    "overshoot_percent": "",
-    "settling_time": "s",
-    "final_error": "rad",
-    "rms_error": "rad",
-    "peak_effort": "N·m",
-}
-SECONDS_PER_SAMPLE = 5e-7  # interpreted
+Band = str | float | None  # such as "2%", "1deg" or 0.01
+Figures = dict[str, float | None]
+ABOUT = ("reference", "final")
+DWELL = 0.1  # s in the band at the end of a step; less may be a joint that is passing through
+TEXTBOOK_BAND = "2%"
+LEAST_RELATIVE_STEP = 1e-3  # with a band that is a share of the step, a smaller step is none
 
 
-def figures(scores: np.ndarray) -> dict[str, np.ndarray]:
-    """Each metric, in the shape of `scores`; NaN where there is none.
-
-    A run that starts inside the settling band has no step, so no rise time or overshoot.
-    """
-    step = np.abs(scores["first_error"])
-    step = np.where(step > SETTLING_BAND, step, np.nan)
-    ran = np.where(scores["samples"] > 0, 1.0, np.nan)
-    stayed = scores["settled_at"] <= np.maximum(scores["last_time"] - DWELL, 0)
+def metric_units(error: str = "rad", command: str = "N·m") -> dict[str, str]:
+    """The metrics in the order of a table, and their units."""
     return {
-        "rise_time": np.where(np.isnan(step), np.nan, scores["rise_end"] - scores["rise_start"])
-        * ran,
-        "overshoot_percent": 100 * np.abs(np.minimum(scores["least_error"], 0)) / step * ran,
-        "settling_time": np.where(stayed, scores["settled_at"], np.nan) * ran,
+        "rise_time": "s",
+        "overshoot_percent": "",
+        "peak_time": "s",
+        "settling_time": "s",
+        "steady_state_error": error,
+        "final_error": error,
+        "rms_error": error,
+        "peak_effort": command,
+    }
+
+
+UNITS = metric_units()
+
+
+def blank_score(tracks_speed: bool = False, band: Band = None) -> Score:
+    """A score with no samples. The band is ±0.5° unless given, or 2% of the step for a speed."""
+    if band is None:
+        return blank_score(band=TEXTBOOK_BAND) if tracks_speed else Score()
+    match = re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?) ?(.*)", str(band).strip())
+    size, unit = (float(match[1]), match[2]) if match else (0.0, "")
+    if unit == "%" and 0 < size < 100:
+        return Score(LEAST_RELATIVE_STEP, size / 100)
+    known = parse_unit(unit or "rad")
+    if not (
+        known and known.si in ("rad", "m", "rad/s", "m/s") and 0 < size * known.scale < math.inf
+    ):
+        raise InputError(
+            f"the band must be a share of the step or a size, such as 2% or 1deg, not {band!r}"
+        )
+    return Score(size * known.scale)
+
+
+def figures(scores: np.ndarray, dwell: float = DWELL) -> dict[str, np.ndarray]:
+    """Each metric of an array of Score records, in its shape; NaN where there is none."""
+    ran = np.where(scores["samples"] > 0, 1.0, np.nan)
+    return {name: values * ran for name, values in _step_figures(scores, dwell).items()} | {
         "final_error": np.abs(scores["last_error"]) * ran,
         "rms_error": np.sqrt(scores["squared_errors"] / (scores["samples"] * ran)),
         "peak_effort": scores["peak_effort"] * ran,
     }
 
 
-def series_metrics(
-    time: np.ndarray, error: np.ndarray, effort: np.ndarray
-) -> dict[str, float | None]:
-    """Samples without an error, as a recording may have, do not count."""
-    known = ~np.isnan(error)
-    time, error, effort = time[known], error[known], effort[known]
-    if interpreted_is_quicker(len(time) * SECONDS_PER_SAMPLE):
-        plain = [Score()]
-        add_series(plain, time.tolist(), error.tolist(), effort.tolist())
-        scores = records(plain)
-    else:
-        scores = records([Score()])
-        compiled(add_series)(scores, time, error, effort)
-    found = {key: float(value[0]) for key, value in figures(scores).items()}
-    if np.isnan(effort).all():
-        found["peak_effort"] = np.nan
-    return {key: None if np.isnan(value) else value for key, value in found.items()}
+def _step_figures(scores: np.ndarray, dwell: float) -> dict[str, np.ndarray]:
+    size, began = np.abs(scores["first_error"]), scores["began_at"]
+    stepped = np.where(size > scores["least_step"], 1.0, np.nan)
+    stayed = scores["settled_at"] <= np.maximum(scores["ended_at"] - dwell, began)
+    return {
+        "rise_time": (scores["rise_end"] - scores["rise_start"]) * stepped,
+        "overshoot_percent": 100 * np.abs(np.minimum(scores["least_error"], 0)) / (size * stepped),
+        "peak_time": (scores["peak_at"] - began) * stepped,
+        "settling_time": np.where(stayed, scores["settled_at"] - began, np.nan),
+        "steady_state_error": np.abs(scores["ending_error"]),
+    }
+
+
+def response_metrics(response: Response, band: Band = None, about: str = "reference") -> Figures:
+    """The first step's figures, and the errors and the peak command of the whole response."""
+    found = dict.fromkeys(UNITS, math.nan)
+    for step in _steps(response, band, about, 1):
+        found |= {name: step[name] for name in step.keys() & found}
+    error = response.reference - response.value
+    if len(error := error[~np.isnan(error)]):
+        # Summed in order, as a sweep does, so that the two have the same bits.
+        found["rms_error"] = math.sqrt(np.cumsum(error * error)[-1] / len(error))
+        found["final_error"] = abs(error[-1])
+    found["peak_effort"] = np.fmax.reduce(np.abs(response.command))
+    return _plain(found)
+
+
+def response_steps(
+    response: Response, band: Band = None, about: str = "reference", most: int | None = None
+) -> list[Figures]:
+    """Each step's `time` from the first row, its signed `size`, its `band`, and its figures."""
+    steps = _steps(response, band, about, most)
+    return [_plain(step) for step in steps if not math.isnan(step["overshoot_percent"])]
+
+
+def _steps(response: Response, band: Band, about: str, most: int | None) -> list[dict[str, float]]:
+    if about not in ABOUT:
+        raise unknown("value of about", about, ABOUT)
+    final = about == "final"
+    blank = blank_score(response.tracks_speed, TEXTBOOK_BAND if final and band is None else band)
+    scores = records(list(islice(_scores(response, blank, final), most)), Score)
+    columns = {"time": scores["began_at"], "size": scores["first_error"], "band": scores["band"]}
+    columns |= _step_figures(scores, 0.0 if final else DWELL)  # python-control asks for no dwell
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
+    """Samples without a value, or without a reference where others have one, do not count."""
+    columns = [
+        response.time - response.time[0],
+        response.reference,
+        response.value,
+        response.position,
+    ]
+    unknown_reference = np.isnan(response.reference)
+    guided = not unknown_reference.all()
+    known = ~np.isnan(response.value) & ~(unknown_reference & guided)
+    time, reference, value, position = columns if known.all() else (c[known] for c in columns)
+    if not len(time):
+        return
+    if guided or final:
+        yield from score_steps(blank, time, reference, value, position, final)
+    elif is_one_move(score := score_step(blank, time, value[-1:], value), time, value):
+        score.ending_error = math.nan
+        yield score
+
+
+def _plain(found: dict[str, float]) -> Figures:
+    return {name: None if math.isnan(value) else float(value) for name, value in found.items()}

@@ -5,60 +5,118 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import build_experiment
+from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.settings import GROUPS
 from clock_control.maths.control import control_axis
+from clock_core.errors import InputError, unknown
 from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath
-from clock_lab.traces.cleaning import filled as _filled
-from clock_lab.traces.reading import cut_to_window, read_log
+from clock_lab.traces.cleaning import filled
+from clock_lab.traces.log_columns import ColumnsOption
+from clock_lab.traces.log_samples import UNIX_TIME
+from clock_lab.traces.reading import Window, cut_to_window, read_log
 from clock_lab.traces.trace import Trace
+
+GIVE_A_REFERENCE = {"scenario", *(setting.name for setting in GROUPS["Reference"])} - {"track"}
 
 
 def report(
     log: FilePath | Trace,
     *,
     topic: str | None = None,
-    columns: Any = None,
-    window: Any = None,
+    columns: ColumnsOption = None,
+    window: Window = None,
     **settings: Any,
 ) -> Trace:
-    """A recording as a trace, ready for `metrics()` and `plot()`.
+    """A log as a new trace, ready for `metrics()`, `steps()` and `plot()`.
 
-    Settings, such as `start_time`, give the reference where the recording has none. Without
-    them the last angle stands in for it.
+    `topic`, `columns` and `window` are those of `read_log`. A scenario, or settings of a reference
+    such as `start_time`, replace the log's reference. A `model` gives units and limits.
     """
-    trace = (
-        cut_to_window(log.copy(), window)
-        if isinstance(log, Trace)
-        else read_log(log, topic, columns, window)
-    )
-    lacking = [joint for joint in trace.joints if np.isnan(trace[f"{joint}.reference"]).all()]
+    trace = log.copy() if isinstance(log, Trace) else read_log(log, topic, columns)
     if settings:
-        lacking = _add_references(trace, lacking, settings)
-    for joint in lacking:
-        angles = trace[f"{joint}.position"]
-        trace[f"{joint}.reference"][:] = angles[~np.isnan(angles)][-1]
-    if lacking:
-        mismatch = "the settings are for a model with other joints"
+        _apply_settings(trace, settings)
+    trace = cut_to_window(trace, window)
+    if lacking := [joint for joint in trace.joints if np.isnan(trace[f"{joint}.reference"]).all()]:
         trace.notices.append(
-            f"no reference is recorded for {', '.join(lacking)}, so the last angle is the target; "
-            + (mismatch if settings else "settings such as start_time:=5:08 give the true one")
+            f"no reference is recorded for {', '.join(lacking)}, so the last angle is the target "
+            "where a joint makes one move and comes to rest, and other figures are blank; settings "
+            "such as reference:=step amplitude:=1, or start_time:=5:08, give the true one"
         )
     return trace
 
 
-def _add_references(trace: Trace, lacking: list[str], settings: Mapping[str, Any]) -> list[str]:
-    trace.experiment = build_experiment(offline_settings("default", settings))
-    names, control = trace.experiment.machine.names, trace.experiment.control
-    if not lacking or not set(names) <= set(trace.joints):
-        return lacking
-    angles = np.stack([_filled(trace[f"{joint}.measured"]) for joint in names], axis=1)
-    references = np.empty_like(angles)
-    for row, time in enumerate(trace["time"].tolist()):
-        control.measured[:] = np.nan_to_num(angles[row]).tolist()
+def _apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
+    names = {key.rpartition(".")[2] for key in settings}
+    replaces = bool(names & GIVE_A_REFERENCE)
+    shared = {key: value for key, value in settings.items() if "." not in key}
+    clock = build_experiment(offline_settings("default", shared)).machine.names
+    if "reference" in names and not (names & {"model", "scenario"} or {*clock} & {*trace.joints}):
+        # A test signal needs no model, so each joint of the log is a lone joint.
+        for key in settings.keys() - shared.keys():
+            if key.rpartition(".")[0] not in trace.joints:
+                raise unknown("joint", key.rpartition(".")[0], trace.joints)
+        for joint in trace.joints:
+            own = {
+                key.removeprefix(f"{joint}."): v
+                for key, v in settings.items()
+                if key.startswith(f"{joint}.")
+            }
+            lone = build_experiment(offline_settings("default", {"model": "joint"} | shared | own))
+            _take_from(lone, trace, dict.fromkeys(lone.machine.names, joint), replaces)
+        return
+    experiment = build_experiment(offline_settings("default", settings))
+    modelled = experiment.machine.names
+    joints = {name: name for name in modelled if name in trace.joints}
+    if len(modelled) == len(trace.joints) == 1:
+        joints = {modelled[0]: trace.joints[0]}
+    if not joints:
+        trace.notices.append(
+            "the settings were not used: they are for a model with other joints "
+            f"({', '.join(modelled[:8])})"
+        )
+        return
+    if not replaces and not names & {"model", "track"}:
+        trace.notices.append("the settings give no reference, so the log's is kept")
+    if modelled[0] in trace.joints or len(modelled) > 1:
+        trace.experiment = experiment
+    _take_from(experiment, trace, joints, replaces)
+
+
+def _take_from(
+    experiment: Experiment, trace: Trace, joints: Mapping[str, str], replaces: bool
+) -> None:
+    """Take what is tracked, and perhaps the references. `joints` maps the model's to the log's."""
+    for name, joint in joints.items():
+        of_speed = experiment.settings.of(name).get("track") == "velocity"
+        if of_speed and f"{joint}.target" not in trace:
+            if np.isnan(trace[f"{joint}.velocity"]).all():
+                raise InputError(
+                    f"track:=velocity needs the speed of {joint}; name it with --columns velocity="
+                )
+            trace.add_column(f"{joint}.target", np.full(len(trace.rows), np.nan))
+    if not replaces:
+        return
+    time, names = trace["time"], experiment.machine.names
+    measured = np.zeros((len(time), len(names)))
+    for name, joint in joints.items():
+        measured[:, names.index(name)] = np.nan_to_num(filled(trace[f"{joint}.measured"]))
+    references = references_at(
+        experiment, time - time[0] if time[0] > UNIX_TIME else time, measured
+    )
+    if any(not np.isnan(trace[f"{joint}.reference"]).all() for joint in joints.values()):
+        trace.notices.append(
+            f"the settings replace the log's reference for {', '.join(joints.values())}"
+        )
+    for name, joint in joints.items():
+        trace[f"{joint}.reference"][:] = references[:, names.index(name)]
+
+
+def references_at(experiment: Experiment, times: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    control, references = experiment.control, np.empty_like(measured)
+    for row, time in enumerate(times.tolist()):
+        control.measured[:] = measured[row].tolist()
         for i in range(len(control.loops)):
             control_axis(control, i, round(time * 1e9), 0)
         references[row] = control.references
-    for joint in set(lacking) & set(names):
-        trace[f"{joint}.reference"][:] = references[:, names.index(joint)]
-    return [joint for joint in lacking if joint not in names]
+    return references

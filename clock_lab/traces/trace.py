@@ -1,6 +1,7 @@
 """A run's columns, by name."""
 
 import copy
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,8 @@ import numpy as np
 from clock_bringup.maths.rows import column_names
 from clock_core.errors import unknown
 from clock_lab.saving import FilePath
-from clock_lab.traces.metrics import series_metrics
+from clock_lab.traces.metrics import Band, Figures, response_metrics, response_steps
+from clock_lab.traces.response import Response
 from clock_lab.traces.writer import trace_writer
 
 if TYPE_CHECKING:
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
 class Trace(Mapping[str, np.ndarray]):
     """Columns by name: `time` and, per joint, reference, position, velocity, measured and effort.
 
-    A row's effort acts until the next row. What a recording does not hold is NaN.
+    A row's effort acts until the next row. What a recording does not hold is NaN. `extra_columns`
+    follow: a voltage drive's `voltage` and `current`, and `target` where the reference is a speed.
     """
 
     def __init__(
@@ -46,6 +49,9 @@ class Trace(Mapping[str, np.ndarray]):
             raise KeyError(str(unknown("column", name, self._index)))
         return self.rows[:, self._index[name]]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._index
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._index)
 
@@ -62,23 +68,62 @@ class Trace(Mapping[str, np.ndarray]):
         other.notices, other.source = list(self.notices), list(self.source)
         return other
 
-    def error(self, joint: str) -> np.ndarray:
-        """Reference minus true angle [rad]."""
-        return self[f"{joint}.reference"] - self[f"{joint}.position"]
+    def add_column(self, name: str, values: np.ndarray) -> None:
+        self.rows = np.column_stack([self.rows, values])
+        self._index = self._index | {name: len(self._index)}
+        self.extra_columns = [*self.extra_columns, name]
 
-    def metrics(self) -> dict[str, dict[str, float | None]]:
-        """Each joint's step metrics; None where there is none, as for a run that never settles."""
-        return {
-            joint: series_metrics(self["time"], self.error(joint), self[f"{joint}.effort"])
-            for joint in self.joints
-        }
+    def error(self, joint: str) -> np.ndarray:
+        """The reference minus the true angle, or minus the speed where that is tracked."""
+        tracked = "velocity" if f"{joint}.target" in self else "position"
+        return self[f"{joint}.reference"] - self[f"{joint}.{tracked}"]
+
+    def responses(self) -> dict[str, Response]:
+        """Each joint's columns, with their units and the limit on its command."""
+        limits, prismatic = {}, self.prismatic
+        if self.experiment:
+            machine = self.experiment.machine
+            limits = {each.name: each.command_limit for each in machine.coordinates}
+            prismatic = prismatic | {
+                name for name in machine.names if machine.robot.joints[name].type == "prismatic"
+            }
+        responses = {}
+        for joint in self.joints:
+            position_unit, effort_unit = ("m", "N") if joint in prismatic else ("rad", "N·m")
+            volts = f"{joint}.voltage" in self
+            responses[joint] = Response(
+                time=self["time"],
+                reference=self[f"{joint}.reference"],
+                position=self[f"{joint}.position"],
+                velocity=self[f"{joint}.velocity"],
+                command=self[f"{joint}.voltage" if volts else f"{joint}.effort"],
+                tracks_speed=f"{joint}.target" in self,
+                position_unit=position_unit,
+                command_unit="V" if volts else effort_unit,
+                command_limit=limits.get(joint, math.inf),
+            )
+        return responses
+
+    def metrics(self, band: Band = None, about: str = "reference") -> dict[str, Figures]:
+        """Each joint's metrics, with None where there is none, as for a run that never settles.
+
+        `band` is the settling band: "2%" of the step, "1deg", or a number in SI units. With
+        `about="final"` a step is measured against its last value, as python-control does.
+        """
+        responses = self.responses().items()
+        return {joint: response_metrics(each, band, about) for joint, each in responses}
+
+    def steps(self, band: Band = None, about: str = "reference") -> dict[str, list[Figures]]:
+        """The figures of each step of each joint. `metrics` has those of the first."""
+        responses = self.responses().items()
+        return {joint: response_steps(each, band, about) for joint, each in responses}
 
     def save(self, path: FilePath) -> None:
         with trace_writer(path, list(self)) as writer:
             for row in self.rows:
                 writer.write(row.tolist())
 
-    def plot(self, path: FilePath) -> None:
+    def plot(self, path: FilePath, band: Band = None, about: str = "reference") -> None:
         from clock_lab.traces.plot import plot_traces
 
-        plot_traces({"": self}, path)
+        plot_traces({"": self}, path, band, about)

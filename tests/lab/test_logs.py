@@ -87,7 +87,7 @@ def test_a_csv_in_any_usual_form_gives_the_same_samples(tmp_path, text):
     ("content", "cause"),
     [
         (b"", "no header"),
-        (b"a,b,c\n1,2,3\n", "cannot tell the position.*a, b, c"),
+        (b"a,b,c\n1,2,3\n", "cannot tell the time.*a, b, c"),
         (b"time,position\n", "fewer than two samples"),
         (PLAIN.encode("utf-16"), "UTF-8"),
         (PLAIN.replace(".", ",").encode(), "decimal commas"),

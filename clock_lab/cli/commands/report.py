@@ -1,44 +1,60 @@
-"""Print step metrics from traces or rosbag2 recordings. Several runs overlay in the plot.
+"""Print step metrics from traces, CSV logs or rosbag2 recordings. Several overlay in the plot.
 
 clock report run.csv --plot run.png
 clock report before.csv after.csv my_bag/ --plot compared.png
-clock report my_bag/ start_time:=5:08      # settings give a reference that was not recorded
+clock report bench.csv --columns time=millis:ms,position=shaft:deg --window 0:4.3
+clock report my_bag/ start_time:=5:08      # settings give the reference
 """
 
+import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from clock_core.errors import InputError
 from clock_lab.cli.arguments import add_results, split_files
 from clock_lab.cli.log_options import add_log_options, log_options
-from clock_lab.printing import print_joints, print_json, print_notices
-from clock_lab.traces import metrics
+from clock_lab.cli.step_metrics import add_metric_options, measure, metric_options, print_metrics
+from clock_lab.printing import print_json, print_notices
 from clock_lab.traces.report import report
+from clock_lab.traces.trace import Trace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_log_options(parser)
-    add_results(parser, "angle, reference, error and effort")
+    add_metric_options(parser)
+    add_results(parser, "angle, error, speed and command")
 
 
-def execute(arguments: Namespace) -> None:
+def execute(arguments: Namespace) -> int:
+    """Of several logs, one that cannot be read does not stop the others, but the status is 2."""
     files, settings = split_files(arguments.words)
     if not files:
         raise InputError("name a trace or a recording to report on")
-    traces = {file: report(file, **log_options(arguments), **settings) for file in files}
-    for file, trace in traces.items():
-        print_notices(f"{file}: {notice}" for notice in trace.source + trace.notices)
+    traces: dict[str, Trace] = {}
+    errors: dict[str, str] = {}
+    for file in files:
+        try:
+            traces[file] = trace = report(file, **log_options(arguments), **settings)
+            print_notices(f"{file}: {notice}" for notice in trace.source + trace.notices)
+        except (InputError, OSError) as error:
+            errors[file] = str(error)
+    for message in dict.fromkeys(errors.values()):
+        print(f"error: {message}", file=sys.stderr)
+    if not traces:
+        return 2
     if arguments.plot:
         from clock_lab.traces.plot import plot_traces
 
-        plot_traces(traces, arguments.plot)
-    runs: dict[str, dict[str, Any]] = {
-        file: {"joints": t.metrics(), "skipped_rows": t.skipped_rows} for file, t in traces.items()
+        plot_traces(traces, arguments.plot, **metric_options(arguments))
+    runs = {
+        file: measure(trace, arguments) | {"skipped_rows": trace.skipped_rows}
+        for file, trace in traces.items()
     }
     if arguments.json:
-        print_json(runs[files[0]] | ({"runs": runs} if len(runs) > 1 else {}))
-        return
-    for file, run in runs.items():
-        if len(runs) > 1:
-            print(f"{file}:")
-        print_joints(run["joints"], metrics.UNITS)
+        several = {"runs": runs, "errors": errors} if len(files) > 1 else {}
+        print_json(next(iter(runs.values())) | several)
+    else:
+        for file, run in runs.items():
+            if len(files) > 1:
+                print(f"{file}:")
+            print_metrics(traces[file], run)
+    return 2 if errors else 0

@@ -1,61 +1,113 @@
-"""Step metrics, gathered one sample at a time so that a sweep needs no traces.
+"""Metrics gathered one sample at a time, so that a sweep needs no traces.
 
-The definitions are python-control's, applied to the error, since the reference may move.
+The definitions are python-control's, applied to the error, since the reference may move. Only the
+first step is scored. traces/steps.py does the same to every step of a whole trace.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clock_core.maths.mechanics import sign
-
 SETTLING_BAND = math.radians(0.5)
-DWELL = 0.1  # s in the band at the end of a run; less may be a joint that is passing through
+RISE_FROM, RISE_TO = 0.9, 0.1  # the shares of a step that remain when the rise starts and ends
+# A reference jumps if it changes this many times more than in the two periods before and the one
+# after. No sine, ramp or triangle does.
+ABRUPT = 100.0
+MINOR = 0.1  # an error under this share of the next jump may be an offset, not a step
 
 
 @dataclass(slots=True)
 class Score:
-    """Times that have not come are NaN."""
+    """A run's errors, and its first step. Times that have not come are NaN."""
+
+    least_step: float = SETTLING_BAND  # a smaller error is no step, and a smaller change no jump
+    band_share: float = 0.0  # the band as a share of the step; with 0, it is least_step
 
     samples: int = 0
-    first_error: float = 0.0
-    least_error: float = 0.0  # in the direction of the first; negative is overshoot
     last_time: float = 0.0
     last_error: float = 0.0
     squared_errors: float = 0.0
     peak_effort: float = 0.0
+
+    last_reference: float = 0.0
+    last_change: float = 0.0  # the size of the reference's latest change
+    earlier_change: float = 0.0
+    jumped: bool = False  # the last sample may begin a step; the next will tell
+    step_is_over: bool = False
+
+    band: float = 0.0
+    began_at: float = 0.0
+    first_error: float = 0.0
+    least_error: float = 0.0  # in the direction of the first; negative is overshoot
+    peak_at: float = 0.0
     rise_start: float = math.nan
     rise_end: float = math.nan
     settled_at: float = math.nan
+    ended_at: float = 0.0
+    ending_error: float = 0.0
 
 
 def add_sample(score: Score, time: float, reference: float, value: float, effort: float) -> None:
     error = reference - value
-    if score.samples == 0:
-        score.first_error, score.least_error = error, abs(error)
+    if not score.step_is_over:
+        change = abs(reference - score.last_reference)
+        if score.samples == 0:
+            begin_step(score, time, reference, error)
+            change = 0.0
+        elif score.jumped:
+            _resolve_jump(score, change)
+        if change > score.least_step:
+            score.jumped = change > ABRUPT * max(score.last_change, score.earlier_change)
+        if not (score.jumped or score.step_is_over):
+            _follow_step(score, time, error)
+        score.earlier_change, score.last_change = score.last_change, change
+        score.last_reference = reference
     score.samples += 1
     score.last_time, score.last_error = time, error
     score.squared_errors += error * error
     if abs(effort) > score.peak_effort:
         score.peak_effort = abs(effort)
-    remaining = error * sign(score.first_error)
+
+
+def begin_step(score: Score, time: float, reference: float, error: float) -> None:
+    score.began_at = score.peak_at = time
+    score.first_error, score.least_error = error, abs(error)
+    score.rise_start = score.rise_end = score.settled_at = math.nan
+    if score.band_share == 0.0:
+        score.band = score.least_step
+    elif abs(error) > score.least_step:
+        score.band = score.band_share * abs(error)
+    else:
+        score.band = max(score.band_share * abs(reference), SETTLING_BAND)
+
+
+def is_step(score: Score, next_jump: float) -> bool:
+    """False for what only leads up to a step: no error, or a minor one that the joint kept."""
+    size = abs(score.first_error)
+    removed = size > SETTLING_BAND and not math.isnan(score.rise_end)
+    return size > score.least_step and (removed or size >= MINOR * next_jump)
+
+
+def _resolve_jump(score: Score, change: float) -> None:
+    """Score the sample that was held back, now that the change after it is known."""
+    score.jumped = False
+    if score.last_change > ABRUPT * change:
+        if is_step(score, score.last_change):
+            score.step_is_over = True
+            return
+        begin_step(score, score.last_time, score.last_reference, score.last_error)
+    _follow_step(score, score.last_time, score.last_error)
+
+
+def _follow_step(score: Score, time: float, error: float) -> None:
+    score.ended_at, score.ending_error = time, error
+    remaining = error if score.first_error >= 0.0 else -error
     if remaining < score.least_error:
-        score.least_error = remaining
-        if math.isnan(score.rise_start) and remaining <= 0.9 * abs(score.first_error):
+        score.least_error, score.peak_at = remaining, time
+        if math.isnan(score.rise_start) and remaining <= RISE_FROM * abs(score.first_error):
             score.rise_start = time
-        if math.isnan(score.rise_end) and remaining <= 0.1 * abs(score.first_error):
+        if math.isnan(score.rise_end) and remaining <= RISE_TO * abs(score.first_error):
             score.rise_end = time
-    if not abs(error) <= SETTLING_BAND:
+    if not abs(error) <= score.band:
         score.settled_at = math.nan
     elif math.isnan(score.settled_at):
         score.settled_at = time
-
-
-def add_series(
-    scores: Sequence[Score],
-    times: Sequence[float],
-    errors: Sequence[float],
-    efforts: Sequence[float],
-) -> None:
-    for i in range(len(times)):
-        add_sample(scores[0], times[i] - times[0], errors[i], 0.0, efforts[i])

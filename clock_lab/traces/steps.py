@@ -1,0 +1,116 @@
+"""Finds the steps in a whole response, and scores each.
+
+This is maths/scoring.py on arrays, with the same results: on a million rows it is done before
+Numba would have started.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from clock_lab.traces.cleaning import SUDDEN
+from clock_lab.traces.maths.scoring import (
+    ABRUPT,
+    RISE_FROM,
+    RISE_TO,
+    SETTLING_BAND,
+    Score,
+    begin_step,
+    is_step,
+)
+
+AT_REST = 0.1  # the share of a log that a joint must end in the band, to have come to rest
+
+
+def reference_jumps(reference: np.ndarray, least: float) -> np.ndarray:
+    """The rows at which the reference has just jumped."""
+    changes = np.pad(np.abs(np.diff(reference)), (2, 1))
+    at = np.flatnonzero(changes > least)
+    around = np.max([changes[at - 2], changes[at - 1], changes[at + 1]], axis=0)
+    return np.asarray(at[changes[at] > ABRUPT * around] - 1)
+
+
+def resets(position: np.ndarray) -> np.ndarray:
+    """The rows at which the joint has just been put back where it began."""
+    changes = np.pad(np.abs(np.diff(position)), 1)
+    at = np.flatnonzero(changes > SETTLING_BAND)
+    at = at[np.abs(position[at] - position[0]) <= SETTLING_BAND]
+    at = at[changes[at] > np.maximum(2 * changes[at - 1], SUDDEN * changes[at + 1])]
+    if not len(at):
+        return at
+    count = changes[changes > 0].min()  # one count of a coarse encoder is no reset
+    return np.asarray(at[changes[at] > 4 * count])
+
+
+def score_steps(
+    blank: Score,
+    time: np.ndarray,
+    reference: np.ndarray,
+    value: np.ndarray,
+    position: np.ndarray,
+    about_final: bool,
+) -> Iterator[Score]:
+    """A score for each step. If there is none, the one score is of a stretch without a step."""
+    starts = (
+        np.unique([*reference_jumps(reference, blank.least_step), *resets(position)])
+        .astype(int)
+        .tolist()
+    )
+    found = False
+    for start, end in zip([0, *starts], [*starts, len(time)], strict=True):
+        rows, last = slice(start, end), end >= len(time) - 1
+        target = value[end - 1 : end] if about_final else reference[rows]
+        score = score_step(blank, time[rows], target, value[rows])
+        score.ending_error = reference[end - 1] - value[end - 1]
+        jump = 0.0 if last else abs(reference[end] - reference[end - 1])
+        if (is_step(score, 0.0 if found else jump)) or (last and not found):
+            found = True
+            yield score
+        if last:  # a jump in the last row leaves nothing to score
+            return
+
+
+def score_step(blank: Score, time: np.ndarray, target: np.ndarray, value: np.ndarray) -> Score:
+    """Score one step. `target` has a number for each row, or one for all."""
+    score, error = replace(blank), target - value
+    begin_step(score, time[0], target[0], error[0])
+    remaining = error if error[0] >= 0 else -error
+    peak = remaining.argmin()
+    score.least_error, score.peak_at = remaining[peak], time[peak]
+    score.rise_start = _first_time(time, remaining <= RISE_FROM * remaining[0])
+    score.rise_end = _first_time(time, remaining <= RISE_TO * remaining[0])
+    outside = np.abs(error) > score.band
+    if not outside[-1]:
+        score.settled_at = time[len(time) - outside[::-1].argmax()] if outside.any() else time[0]
+    score.ended_at, score.ending_error = time[-1], error[-1]
+    return score
+
+
+def is_one_move(score: Score, time: np.ndarray, value: np.ndarray) -> bool:
+    """True if a joint with no reference makes one move and rests, so that its end is its target.
+
+    `score` is of the whole response, about its last value.
+    """
+    size, duration = abs(score.first_error), time[-1] - time[0]
+    if (
+        not score.settled_at <= time[-1] - AT_REST * duration
+        or -score.least_error > size + score.band
+    ):
+        return False
+    if size <= score.least_step:
+        return bool(score.settled_at == time[0])
+    # Look for a pause on the way, longer than the turn of an oscillation that begins as briskly.
+    progress = 1 - (value[-1] - value) / score.first_error
+    pause = 4 * (_first_time(time, progress >= 0.4) - score.rise_start)
+    pause = max(pause, 5 * duration / len(time))
+    starts = np.unique(np.searchsorted(time, np.arange(time[0], time[-1], pause)))
+    low, high = np.minimum.reduceat(progress, starts), np.maximum.reduceat(progress, starts)
+    paused = (high - low < 0.01) & (np.abs(low) > 0.1) & (np.abs(low - 1) > 0.1)
+    return not (paused & (np.diff(starts, append=len(time)) > 2)).any()
+
+
+def _first_time(time: np.ndarray, reached: np.ndarray) -> float:
+    at = reached.argmax()
+    return float(time[at]) if reached[at] else math.nan
