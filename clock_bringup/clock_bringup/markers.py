@@ -16,21 +16,21 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from clock_bringup.experiment import Experiment
-from clock_bringup.props import Prop, Staging, make_props, read_staging
+from clock_bringup.props import WHITE, Prop, Staging, make_props, read_staging
 from clock_bringup.readouts import Lookup, command_limit, is_driven, time_aimed_at
 from clock_bringup.rviz import status_place
 from clock_bringup.wiring import frame_prefix
 from clock_core.model.kinematics import link_poses
 from clock_core.model.machine import Machine
 from clock_core.model.robot import Pose
-from clock_core.model.visuals import GHOST_OPACITY, Visual, ghost_links, quaternion, read_visuals
+from clock_core.model.visuals import Visual, ghost_colour, ghost_links, quaternion, read_visuals
 from clock_core.ros.node import PolledNode
 
 TOPIC = "markers"
 INTERVAL, IDLE_INTERVAL = 0.05, 0.5  # wall seconds between looks, with readers and without
 REPEAT_INTERVAL = 2.0  # wall seconds between messages that hold all markers, moved or not
 BUSY_SHARE = 0.1  # of the loop's time, at most; a large model is drawn less often
-WHITE, ORANGE = (1.0, 1.0, 1.0, 1.0), (1.0, 0.65, 0.2, 1.0)
+ORANGE = (1.0, 0.65, 0.2, 1.0)
 TYPES = {
     "box": Marker.CUBE,
     "cylinder": Marker.CYLINDER,
@@ -90,7 +90,8 @@ class Painter:
 
     def __init__(self, machine: Machine, frame: str, setting: Lookup) -> None:
         self._machine, self._frame, self._setting = machine, frame, setting
-        self._visuals = read_visuals(machine.robot)[0]
+        visuals, _ = read_visuals(machine.robot)
+        self._ghosts = [visual._replace(colour=ghost_colour(visual.colour)) for visual in visuals]
         self._status_place = status_place(machine.robot)
         self._staging: Staging | None = None
         self._props: list[Prop] = []
@@ -112,7 +113,7 @@ class Painter:
         actual, aimed = link_poses(robot, positions), link_poses(robot, positions | targets)
         ghostly = ghost_links(robot, targets)
         parts: dict[str, list[tuple[Visual, Pose]]] = {
-            "target": [(v, aimed[v.link]) for v in self._visuals if v.link in ghostly],
+            "target": [(v, aimed[v.link]) for v in self._ghosts if v.link in ghostly],
             "props": [],
             "status": [(self._status(row, targets), actual[robot.root])],
         }
@@ -160,7 +161,8 @@ class Painter:
             words.append(f"saturated={saturated[0] if len(saturated) == 1 else len(saturated)}")
         pose, height = self._status_place
         colour = ORANGE if saturated else WHITE
-        return Visual(machine.robot.root, pose, "text", (height,) * 3, colour, " ".join(words))
+        text = "|".join(words)  # RViz draws every space a metre wide
+        return Visual(machine.robot.root, pose, "text", (height,) * 3, colour, text)
 
 
 def _marker(frame: str, group: str, index: int, visual: Visual) -> Marker:
@@ -169,9 +171,7 @@ def _marker(frame: str, group: str, index: int, visual: Visual) -> Marker:
     x, y, z = map(float, visual.scale)
     marker = Marker(ns=group, id=index, type=TYPES[visual.shape], scale=Vector3(x=x, y=y, z=z))
     marker.header.frame_id = frame
-    marker.color = ColorRGBA(
-        r=red, g=green, b=blue, a=GHOST_OPACITY if group == "target" else opacity
-    )
+    marker.color = ColorRGBA(r=red, g=green, b=blue, a=opacity)
     if visual.shape == "text":
         marker.text, marker.scale.x, marker.scale.y = visual.source, 0.0, 0.0
     elif visual.shape == "mesh":

@@ -23,7 +23,8 @@ from clock_core.settings.kinds import seconds_of_day
 
 X, Y, Z = np.eye(3)
 BRASS, STEEL, DARK = (0.85, 0.65, 0.15, 1.0), (0.5, 0.53, 0.58, 1.0), (0.2, 0.21, 0.24, 1.0)
-BLUE, RED, BRICK = (0.1, 0.3, 0.9, 1.0), (0.9, 0.0, 0.08, 1.0), (0.78, 0.55, 0.45, 1.0)
+BLUE, RED = (0.1, 0.3, 0.9, 1.0), (0.9, 0.0, 0.08, 1.0)
+BRICK, WHITE = (0.3, 0.34, 0.42, 1.0), (1.0, 1.0, 1.0, 1.0)  # RViz's white text shows on it
 STEEL_DENSITY = 7850.0  # kg/m³; a payload is drawn as a steel ball of its mass
 CAM_CENTRE = np.array([0.0, -0.24, 0.085])  # on the dial, beneath the hands [m]
 CAM_RADIUS, CAM_LIFT, CAM_THICKNESS = 0.07, 0.045, 0.012  # m
@@ -116,7 +117,7 @@ def _numbers(robot: Robot) -> Iterator[Prop]:
     for link in robot.links:
         if (place := place_in_row(link)) and place[1] == "bezel":
             corner = _at(-0.9 * BEZEL_RADIUS, 0.95 * BEZEL_RADIUS, 0.1)
-            yield Prop([Visual(link, corner, "text", (0.16,) * 3, BLUE, str(place[0]))])
+            yield Prop([Visual(link, corner, "text", (0.2,) * 3, WHITE, str(place[0]))])
 
 
 def _mount(robot: Robot, gravity: np.ndarray) -> Iterator[Prop]:
@@ -130,8 +131,8 @@ def _mount(robot: Robot, gravity: np.ndarray) -> Iterator[Prop]:
     bob = top + 0.6 * size * down
     yield Prop(
         [
-            Visual(robot.root, _at(*top), "sphere", (0.02 * size,) * 3, DARK),
-            _rod(robot.root, top, bob, 0.005 * size, DARK),
+            Visual(robot.root, _at(*top), "sphere", (0.02 * size,) * 3, BRASS),
+            _rod(robot.root, top, bob, 0.005 * size, BRASS),
             _rod(robot.root, bob, bob + 0.06 * size * down, 0.035 * size, BRASS),
         ]
     )
@@ -147,7 +148,7 @@ def _mount(robot: Robot, gravity: np.ndarray) -> Iterator[Prop]:
         bricks = Visual(
             "bezel", _at(0, 0, -0.001), "triangles", (1.0,) * 3, BRICK, "", np.array(faces)
         )
-        mortar = _box((1.94, 1.7, 0.05), (0.88, 0.86, 0.82, 1.0), 0.0, 0.0, -0.03)
+        mortar = _box((1.94, 1.7, 0.05), DARK, 0.0, 0.0, -0.03)
         yield Prop([bricks, mortar], framed=False)
 
 
@@ -210,9 +211,9 @@ def _hooke(robot: Robot, joint: str, bend: float) -> Iterator[Prop]:
         _rod("bezel", -1.25 * YOKE_RADIUS * a, 1.25 * YOKE_RADIUS * a, 0.016, BRASS) for a in (X, Y)
     ]
     motor = _rod(
-        "bezel", HOOKE_CENTRE + tilt @ (0.5 * Z), HOOKE_CENTRE + tilt @ (0.62 * Z), 0.09, STEEL
+        "bezel", HOOKE_CENTRE + tilt @ (0.36 * Z), HOOKE_CENTRE + tilt @ (0.46 * Z), 0.08, STEEL
     )
     yield Prop(yoke(hand, HOOKE_CENTRE, Y, -0.2 * Z, RED))
-    yield Prop(yoke("bezel", np.zeros(3), X, 0.5 * Z, BLUE), input_pose)
+    yield Prop(yoke("bezel", np.zeros(3), X, 0.36 * Z, BLUE), input_pose)
     yield Prop(arms, cross_pose)
     yield Prop([motor])

@@ -14,7 +14,7 @@ from clock_core.model.visuals import read_visuals
 from clock_core.settings.values import Settings, given_or
 
 FIELD_OF_VIEW, ASPECT = math.pi / 4, 1.1  # of RViz's picture, in the window that clock.rviz opens
-BORDER = 1.22  # leaves room for the line of status
+BORDER = 1.25  # leaves room for the line of status
 TEXT_HEIGHT = 0.04  # of the model's size
 
 
@@ -43,8 +43,8 @@ def status_place(robot: Robot) -> tuple[Pose, float]:
     """Where a line of text sits just above the model in that view, and its letters' height [m]."""
     box = _framing(robot)
     height = TEXT_HEIGHT * float(max(box.size))
-    return Pose(np.eye(3), box.centre + (box.size @ box.up / 2 + 1.5 * height) * box.up), height
+    return Pose(np.eye(3), box.centre + (box.size @ box.up / 2 + 1.2 * height) * box.up), height
 
 
 def _framing(robot: Robot) -> Framing:
-    return framing(robot, map(rough_outline, read_visuals(robot)[0]))
+    return framing(robot, (rough_outline(robot, visual) for visual in read_visuals(robot)[0]))

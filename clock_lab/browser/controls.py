@@ -43,7 +43,7 @@ class Controls:
             status = f"at {link.time:.3f} s, waiting for {awaited}"
         else:
             speed = float(link.report.get("real_time_factor", "nan"))
-            status = f"running at {link.time:.1f} s, speed {speed:.1f}×"
+            status = f"running at {link.time:.1f} s, speed {speed:.{1 if speed > 0.5 else 2}f}×"
         if self._waiting:
             status += f"; {self._waiting[0]} is waiting for Resume or Step"
         elif running and run and not run.held and (time := time_aimed_at(run.setting, references)):

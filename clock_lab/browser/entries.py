@@ -36,10 +36,8 @@ class Entries:
         self._gui = gui
         self._entries: dict[str, Entry] = {}
         # viser inserts this as HTML, in which a <script> would not run.
-        script, style = (
-            Path(__file__).with_suffix(suffix).read_text("utf-8") for suffix in (".js", ".css")
-        )
-        gui.add_html(f'<style onload="{html.escape(script)}">{style}</style>')
+        script = Path(__file__).with_suffix(".js").read_text("utf-8")
+        gui.add_html(f'<style onload="{html.escape(script)}"></style>')
         self._states = gui.add_html("")
 
     def add(

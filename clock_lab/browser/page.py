@@ -3,6 +3,7 @@
 import html
 from collections.abc import Callable, Coroutine
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -51,6 +52,7 @@ class Page:
         self.plots = self._plot_panel.add_tab("Plots")
         self._narrow: bool | None = None
         self._arrange(narrow=False)
+        gui.add_html(f"<style>{Path(__file__).with_suffix('.css').read_text('utf-8')}</style>")
         self.entries = Entries(gui)
         self.status = Text(gui, "status", "inherit", lines=2)
         self.message = Text(gui, "alert", "#c92a2a", lines=2)

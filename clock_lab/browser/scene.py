@@ -15,8 +15,8 @@ from clock_core.model.kinematics import displacement
 from clock_core.model.robot import Pose, Robot, rotation_about
 from clock_core.model.row import SPACING
 from clock_core.model.visuals import (
-    GHOST_OPACITY,
     decorated,
+    ghost_colour,
     ghost_links,
     quaternion,
     with_mimics,
@@ -59,7 +59,6 @@ class Scene:
         self._server, self.robot, self._shapes = server, robot, shapes
         self._drawn = robot = _wrapped(robot)
         self._root = server.scene.add_frame(f"/scene{next(_numbers)}", show_axes=False)
-        server.scene.add_light_ambient("/light", intensity=1.0)  # a dial faces away from viser's
         self._model = Skeleton(server.scene, self._root.name, "model", robot)
         for shape in shapes:
             self._add(self._model.paths[shape.link], shape)
@@ -68,6 +67,8 @@ class Scene:
         self._props: list[tuple[Prop, viser.FrameHandle]] = []
         self._framing = framing(robot, map(_outline, shapes))
         self._base = UPRIGHT if self._framing.is_dial else np.eye(3)
+        # A dial faces away from viser's own lights.
+        server.scene.add_light_ambient("/light", intensity=1.5 if self._framing.is_dial else 0.0)
         self._root.wxyz = quaternion(self._base)
         self._aspects: dict[int, float] = {}  # by tab
 
@@ -126,7 +127,7 @@ class Scene:
             self._ghost = Skeleton(self._server.scene, self._root.name, "ghost", self._drawn)
             for shape in self._shapes:
                 if shape.link in links:
-                    faint = shape._replace(rgba=(*shape.rgba[:3], GHOST_OPACITY))
+                    faint = shape._replace(rgba=ghost_colour(shape.rgba))
                     self._add(self._ghost.paths[shape.link], faint)
 
     def _add(self, parent: str, shape: Shape) -> None:

@@ -34,7 +34,7 @@ def test_the_ghost_is_at_the_target_and_the_line_tells_the_state(rig):
     )
     assert {m.header.frame_id for m in ghosts} == {f"{rig.namespace}/base_link"}
     assert all(0 < m.color.a < 1 for m in ghosts)
-    assert status(messages).startswith("t=0.0s target=5:08:00 error=154.00deg")
+    assert status(messages).startswith("t=0.0s|target=5:08:00|error=154.00deg")
 
     rig.call("clock_sim/step")
     rig.until(lambda: status(messages).endswith("saturated=hour_joint"))

@@ -73,12 +73,15 @@ def _travel(kind: str, lower: float, upper: float) -> tuple[float, float]:
     return (0.0, 0.0) if kind == "prismatic" else (-math.pi, math.pi)
 
 
-def rough_outline(visual: Visual) -> tuple[str, np.ndarray]:
-    """A visual's outline without reading its mesh, which counts as a point unless it is a bezel."""
+def rough_outline(robot: Robot, visual: Visual) -> tuple[str, np.ndarray]:
+    """A visual's outline, without reading any mesh.
+
+    A mesh is taken to reach from its link's frame to twice as far as the centre of mass.
+    """
     if visual.shape != "mesh":
         size = visual.scale
     elif visual.link.endswith("bezel"):
         size = (2 * BEZEL_RADIUS, 2 * BEZEL_RADIUS, 0.0)
     else:
-        return visual.link, np.zeros((1, 3))
+        return visual.link, 2 * decorated(robot).links[visual.link].frame.position[None]
     return visual.link, (UNIT_CORNERS * size) @ visual.origin.rotation.T + visual.origin.position

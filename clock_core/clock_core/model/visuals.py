@@ -16,7 +16,7 @@ from clock_core.model.urdf import numbers, origin
 
 Colour = tuple[float, ...]  # red, green, blue and opacity, from 0 to 1
 GREY = (0.6, 0.6, 0.65, 1.0)
-GHOST_OPACITY = 0.3
+GHOST_OPACITY, GHOST_BLUE = 0.3, (0.25, 0.65, 1.0)
 IDENTITY = Pose(np.eye(3), np.zeros(3))
 
 
@@ -116,6 +116,12 @@ def quaternion(rotation: np.ndarray) -> np.ndarray:
     )
     best = rows[rows.diagonal().argmax()]
     return best / math.hypot(*best)
+
+
+def ghost_colour(colour: Colour) -> Colour:
+    """A faint copy of a colour. A faint grey would vanish into the background, so it turns blue."""
+    is_grey = max(colour[:3]) - min(colour[:3]) < 0.2
+    return (*(GHOST_BLUE if is_grey else colour[:3]), GHOST_OPACITY)
 
 
 def ghost_links(robot: Robot, aimed: Collection[str]) -> set[str]:
