@@ -48,10 +48,12 @@ def test_a_position_mode_script_tells_the_time(rig):
             hour.setPosition(math.tau * now / 43200)
             minute.setPosition(math.tau * (now % 3600) / 3600)
     """
-    webots(rig, body, "duration:=30", "start_time:=5:08", "--out", rig.folder / "a.csv").finish()
+    webots(rig, body, "duration:=30", "--out", rig.folder / "a.csv").finish()
     rows = read_rows(rig.folder / "a.csv")
     assert not rows[:50, 2].any()  # it holds still until the first setPosition
-    assert np.abs(rows[-200:, [2, 7]] - rows[-200:, [1, 6]]).max() < math.radians(0.2)
+    now = 5 * 3600 + 8 * 60 + rows[-200:, :1]
+    hands = math.tau * (now / [43200, 3600] % 1)
+    assert np.abs(rows[-200:, [2, 7]] - hands).max() < math.radians(0.2)
     assert np.abs(rows[:, [5, 10]]).max() == 0.1
 
 
@@ -287,3 +289,19 @@ def test_the_run_waits_for_a_pools_work_and_not_for_its_idle_workers(rig):
     run = webots(rig, body)
     run.finish()
     assert "stepped to 2.0" in run.output
+
+
+def test_the_traces_reference_is_the_scripts_target_or_blank(rig):
+    body = """
+        motor = robot.getDevice("minuteMotor")
+        robot.step(40)
+        motor.setPosition(0.6)
+        robot.step(40)
+        motor.setTorque(0)
+        robot.step(40)
+    """
+    webots(rig, body, "model:=geared", "--out", rig.folder / "a.csv").finish()
+    trace = np.genfromtxt(rig.folder / "a.csv", delimiter=",", names=True, deletechars="")
+    aimed = np.array([math.nan, math.nan, 0.6, 0.6, math.nan, math.nan])
+    assert trace["minute_joint.reference"][:6] == pytest.approx(aimed, nan_ok=True)
+    assert trace["hour_joint.reference"][:6] == pytest.approx(aimed / 12, nan_ok=True)

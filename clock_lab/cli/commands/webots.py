@@ -8,11 +8,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from clock_bringup.experiment import load_experiment
+from clock_bringup.live import live_run
 from clock_core.errors import InputError
 from clock_core.model.urdf import bundled_models
 from clock_core.ros.signals import stop_on_signal
 from clock_lab.cli.arguments import add_out, add_settings, read_settings
-from clock_lab.live import live_run
 from clock_lab.printing import print_notices
 from clock_lab.webots.host import ScriptFailed, run_script
 from clock_lab.webots.link import Link
@@ -30,28 +30,23 @@ def execute(arguments: Namespace) -> int:
         script = Path(arguments.script).resolve()
         if not script.is_file():
             raise InputError(f"script {arguments.script!r} does not exist")
-        settings = read_settings(arguments.settings)
-        for name in settings.keys() & {"controller", "lockstep"}:
+        given = read_settings(arguments.settings)
+        for name in given.keys() & {"controller", "lockstep"}:
             raise InputError(
                 f"{name} cannot be set here: the script is the controller, in lockstep"
             )
-        experiment = load_experiment(settings | {"controller": "none", "lockstep": True})
+        experiment = load_experiment(given | {"controller": "none", "lockstep": True})
+        settings = experiment.settings
         try:
             with live_run(experiment, arguments.out) as run:
-                link = Link(
-                    experiment.machine, experiment.settings["namespace"], list(run.nodes), stop
-                )
+                link = Link(experiment.machine, settings["namespace"], list(run.nodes), stop)
                 run.nodes.append(link)
-                World(link, clock_names=experiment.settings["model"] in bundled_models())
+                run.targets = World(link, clock_names=settings["model"] in bundled_models()).targets
                 run_script(script, link, stop)
-                if (
-                    link.signals_told is None
-                    and not stop.requested
-                    and (experiment.settings["duration"] or link.stamp <= 0)
-                ):
-                    print_notices(
-                        [f"the script ended at {run.sim.stamp / 1e9:g} s, and the run with it"]
-                    )
+                run_went_on = link.signals_told is None and not stop.requested
+                if run_went_on and (settings["duration"] or link.stamp <= 0):
+                    ended = run.sim.stamp / 1e9
+                    print_notices([f"the script ended at {ended:g} s, and the run with it"])
         except ScriptFailed as failure:
             return failure.status
     return 0
