@@ -50,7 +50,7 @@ class Gain:
         )
 
     def draw(self) -> None:
-        value = self._controller.values.get(self._key)
+        value: Any = self._controller.values.get(self._key)
         if value == self._shown:
             return
         self._shown, self.entry.text = value, _text(value)

@@ -1,5 +1,6 @@
 """A copy of another node's parameters, kept up to date without ever waiting."""
 
+import math
 from array import array
 from collections.abc import Callable
 from functools import partial
@@ -9,8 +10,6 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import Parameter, parameter_value_to_python
 
 from clock_lab.browser.calls import Calls
-
-READ_INTERVAL = 0.5  # s
 
 
 class Mirror:
@@ -29,13 +28,14 @@ class Mirror:
         self._names: list[str] = []  # all of the node's, from when they are listed until read
         self._unsent: dict[str, tuple[Any, Callable[[str], None]]] = {}
         self._listed = self._busy = False
-        self._read_at = 0.0
+        self._read_at = -math.inf
 
     def set(self, name: str, value: Any, done: Callable[[str], None]) -> None:
         """`done` gets the reason for a refusal, or ""."""
         self._unsent[name] = value, done
 
-    def poll(self, now: float) -> None:
+    def poll(self, now: float, interval: float) -> None:
+        """Make the next call, if one is due. `interval` [s] is the time between two readings."""
         if self._busy:
             return
         if self._unsent:
@@ -45,8 +45,8 @@ class Mirror:
             self._call(SetParameters, "set", partial(self._on_set, done), parameters=parameters)
         elif not self._listed:
             self._call(ListParameters, "list", self._on_list)
-        elif now >= self._read_at:
-            self._read_at = now + READ_INTERVAL
+        elif now >= self._read_at + interval:
+            self._read_at = now
             if names := self._names or sorted(self.watched & self.values.keys()):
                 self._call(GetParameters, "get", partial(self._on_get, names), names=names)
 
@@ -70,7 +70,7 @@ class Mirror:
         if response and len(response.descriptors) == len(names):
             texts = (descriptor.description for descriptor in response.descriptors)
             self.descriptions = dict(zip(names, texts, strict=True))
-            self._listed, self._read_at = True, 0.0
+            self._listed, self._read_at = True, -math.inf
 
     def _on_get(self, names: list[str], response: Any) -> None:
         if not response or len(response.values) != len(names):
@@ -83,7 +83,7 @@ class Mirror:
             self.values[name] = list(value) if isinstance(value, array) else value
 
     def _on_set(self, done: Callable[[str], None], response: Any) -> None:
-        self._read_at = 0.0
+        self._read_at = -math.inf
         if not response:
             done(f"{self.node} does not answer")
         else:

@@ -31,7 +31,9 @@ class Plots:
         self._drawn: object = None
         with page.plots:
             self._legend = page.gui.add_html("", order=-1)
-            self._span = page.gui.add_dropdown("Last", list(SPANS), "30 s", order=len(ORDER))
+            self._span = page.gui.add_dropdown(
+                "Last", list(SPANS), initial_value="30 s", order=len(ORDER)
+            )
             button = page.gui.add_button("Download CSV", order=len(ORDER) + 1)
         button.on_click(page.handler(self._download))
 
@@ -56,8 +58,8 @@ class Plots:
         legend = []
         for index, (joint, own) in enumerate(columns.items()):
             colour = _colour(joint, index)
-            for chart, line in _motion_lines(run, machine, joint, colour, own):
-                lines[chart].append(line)
+            for key, line in _motion_lines(run, machine, joint, colour, own):
+                lines[key].append(line)
             text = joint
             if any(joint == member.name for member in members) and (limit := run.limit(joint)):
                 unit = "V" if run.in_volts(joint) else units(machine, joint).effort

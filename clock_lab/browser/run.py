@@ -13,6 +13,9 @@ from clock_lab.browser.link import CONTROLLER, SIM, Link
 from clock_lab.browser.mirror import Mirror
 from clock_lab.browser.nudges import Nudges
 
+# Seconds between readings of a node's parameters. Each costs the run some time.
+READ_INTERVAL, RARE_INTERVAL = 0.5, 10.0
+
 
 class Run:
     """It outlives its nodes, so that the page keeps its picture and plots when a run ends."""
@@ -21,6 +24,7 @@ class Run:
         self.link, self.robot = link, robot
         self.sim = Mirror(link.calls, SIM, described=lambda _: False)
         self.controllers: dict[str, Mirror] = {}
+        self.shown: Mirror | None = None  # the controller whose gains are on the page
         self.present: set[str] = set()  # the nodes that are running
         self.machine: Machine | None = None
         self.fault = ""  # why there is no machine
@@ -46,7 +50,8 @@ class Run:
     def poll(self, now: float) -> None:
         for mirror in (self.sim, *self.controllers.values()):
             if mirror.node in self.present:
-                mirror.poll(now)
+                in_view = mirror is self.sim or mirror is self.shown
+                mirror.poll(now, READ_INTERVAL if in_view else RARE_INTERVAL)
 
     def controller_of(self, joint: str) -> Mirror | None:
         """The built-in controller that aims this joint, once it has answered."""

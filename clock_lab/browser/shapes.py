@@ -1,7 +1,7 @@
 """Turns visuals into coloured meshes, with stand-ins for what cannot be drawn."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import trimesh
@@ -18,7 +18,7 @@ PRIMITIVES = {
     "sphere": trimesh.creation.icosphere(radius=0.5),
 }
 
-Part = tuple[trimesh.Trimesh, Colour | None]  # a piece of a mesh file, and any colour of its own
+Part = tuple[Any, Colour | None]  # a Trimesh from a file, and any colour of its own
 
 
 class Shape(NamedTuple):

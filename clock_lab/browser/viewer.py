@@ -122,7 +122,7 @@ class Viewer:
             self._selector.options = list(self._groups)
             self._selector.visible = len(self._groups) > 1
         members = self._groups.get(self._selector.value) or next(iter(self._groups.values()))
-        controller = run.controller_of(members[0].name)
+        run.shown = controller = run.controller_of(members[0].name)
         choice = members, controller, controller and controller.values.get("law_gains")
         if choice != self._choice:
             self._choice = choice
