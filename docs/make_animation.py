@@ -27,9 +27,9 @@ FLAGS = ["--disable-background-networking", "--disable-quic", "--enable-unsafe-s
 FRAME = 0.08  # simulated seconds, at least
 MECHANISMS = {  # settings, and how far to drag the scene round [px]
     "geared": (["start_time:=1:50"], (0, 0)),
-    "cam": (["start_time:=10:09:56", "cam_rise:=8"], (0, 0)),
+    "cam": (["start_time:=10:09:56"], (0, 0)),
     "escapement": (["start_time:=10:09"], (0, 0)),
-    "hooke": (["start_time:=10:09"], (45, 45)),
+    "hooke": (["start_time:=10:09"], (25, 30)),
     "wall": (["start_time:=10:09"], (0, 0)),
     "arm": (["payload_mass:=2"], (0, 0)),
 }
