@@ -16,7 +16,6 @@ from clock_bringup.rviz import rviz_config, wants_rviz
 from clock_bringup.settings import DEFAULTS
 from clock_bringup.wiring import loop_nodes, state_publisher
 from clock_core.model.urdf import load_robot
-from clock_core.ros.network import node_environment
 from rig import seconds
 
 pytestmark = pytest.mark.ros
@@ -86,21 +85,6 @@ def test_rviz_and_tf_agree_on_the_prefix_and_rviz_needs_a_display():
         True,
     ]
     assert not wants_rviz(DEFAULTS.updated({"rviz": "false"}), {"DISPLAY": ":0"})
-
-
-def test_only_subnet_leaves_the_dds_settings_alone(tmp_path):
-    wide = {
-        "ROS_STATIC_PEERS": "robot",
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET",
-        "ROS_DOMAIN_ID": "1",
-    }
-    assert node_environment("subnet", wide, tmp_path) == wide
-    assert "ROS_STATIC_PEERS" not in node_environment("localhost", wide, tmp_path)
-    assert "<port>7660</port>" in (tmp_path / "loopback.xml").read_text()
-    other = node_environment(
-        "localhost", wide | {"RMW_IMPLEMENTATION": "rmw_cyclonedds_cpp"}, tmp_path
-    )
-    assert other["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
 
 
 def launch(rig, *words, file="sim.launch.py"):

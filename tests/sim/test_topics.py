@@ -1,11 +1,14 @@
 """Odd and hostile messages, and other nodes on the same topics."""
 
 import math
+import sys
 import time
 
 import pytest
 from builtin_interfaces.msg import Time
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.serialization import serialize_message
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, Header
 
@@ -14,7 +17,7 @@ from clock_bringup.settings import DEFAULTS
 from clock_control import settings as control
 from clock_core.ros.parameters import take_overrides
 from clock_sim.settings import run as sim
-from rig import Driver, seconds
+from rig import ENTRY_POINT, Driver, seconds
 
 pytestmark = pytest.mark.ros
 ARRAY = "effort_controller/commands"
@@ -44,6 +47,67 @@ def test_bad_named_commands_are_dropped_too(rig):
         JointState(name=JOINTS, effort=[0.0, math.nan]),
     ):
         assert list(driver.answer(bad).effort) == [0.01, 0.02]
+
+
+@pytest.mark.parametrize(
+    ("topic", "kind"), [("joint_commands", JointState), (ARRAY, Float64MultiArray)]
+)
+def test_bytes_that_cannot_be_decoded_are_dropped_and_counted(rig, topic, kind):
+    run, report = rig.run("controller:=none", "speed:=0"), rig.diagnostics()
+    driver = Driver(rig, topic, kind)
+    good = (
+        JointState(name=JOINTS, effort=[0.01, 0.02])
+        if kind is JointState
+        else kind(data=[0.01, 0.02])
+    )
+    driver.answer(good)
+    whole = serialize_message(good)
+    for cut in (whole[:8], whole[:-12]):
+        assert list(driver.answer(cut).effort) == [0.01, 0.02]
+    rig.until(lambda: report.get("dropped_commands") == "2")
+    assert "cannot be decoded" in run.output
+
+
+def test_a_command_stamped_with_the_wall_clock_gets_a_warning(rig):
+    run = rig.run("controller:=none", "speed:=0")
+    driver = Driver(rig, "joint_commands", JointState)
+    header = Header(stamp=rig.node.get_clock().now().to_msg())
+    driver.answer(JointState(header=header, name=JOINTS, effort=[0.0, 0.0]))
+    lines = [line for line in run.output.splitlines() if "use_sim_time" in line]
+    assert [line.split()[0] for line in lines] == ["[INFO]", "[WARN]"]
+
+
+def test_a_node_that_starts_during_a_pause_reads_the_paused_time(rig):
+    states = rig.listen()
+    rig.run("paused:=true")
+    rig.call("clock_sim/step")
+    rig.until(lambda: states and seconds(states[-1]) == 0.02)
+    times = rig.listen("clock", Clock, BEST_EFFORT)
+    assert rig.until(lambda: times)[0].clock == Time(nanosec=20_000_000)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "text"),
+    [
+        (["--help"], 0, "period:=0.02"),
+        (["period:=0.01"], 2, "--ros-args -p period:=0.01"),
+        (["--ros-args", "period:=0.01"], 2, "--ros-args -p period:=0.01"),
+    ],
+)
+def test_an_executable_explains_its_command_line(rig, words, status, text):
+    process = rig.start(sys.executable, "-c", ENTRY_POINT.format("clock_sim"), *words)
+    process.finish(status)
+    assert text in process.output
+
+
+def test_an_old_distribution_gets_one_line(rig):
+    like_humble = (
+        "import rclpy.node, rclpy.executors, sys; sys.modules['rclpy.event_handler'] = None; "
+    )
+    process = rig.start(sys.executable, "-c", like_humble + ENTRY_POINT.format("clock_sim"))
+    process.finish(1)
+    [line] = process.output.splitlines()
+    assert "Jazzy and Kilted" in line
 
 
 def test_a_huge_effort_is_limited_and_reported(rig):

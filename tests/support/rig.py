@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from command import CLOCK
 
 PATIENCE = 60.0
+ENTRY_POINT = "import sys; from {}.main import main; sys.exit(main())"
 _numbers = itertools.count()
 
 
@@ -87,9 +88,9 @@ class Rig:
         )
         return self._processes[-1]
 
-    def run(self, *settings):
+    def run(self, *settings, **options):
         return self.start(
-            *CLOCK, "run", f"namespace:={self.namespace}", "start_time:=5:08", *settings
+            *CLOCK, "run", f"namespace:={self.namespace}", "start_time:=5:08", *settings, **options
         )
 
     def script(self, path, *words):
@@ -100,13 +101,17 @@ class Rig:
     def outside_controller(self, *words):
         return self.script(Path(__file__).with_name("outside_controller.py"), *words)
 
-    def controller_alone(self, *parameters):
-        """The built-in controller's executable, as `ros2 run` starts it."""
-        arguments = [word for parameter in parameters for word in ("-p", parameter)]
-        code = "import sys; from clock_control.main import main; sys.exit(main())"
-        return self.start(
-            sys.executable, "-c", code, "--ros-args", "-r", f"__ns:=/{self.namespace}", *arguments
-        )
+    def alone(self, package, *parameters, **options):
+        """A package's executable, as `ros2 run` starts it."""
+        arguments = ["--ros-args", "-r", f"__ns:=/{self.namespace}"]
+        arguments += [word for parameter in parameters for word in ("-p", parameter)]
+        return self.start(sys.executable, "-c", ENTRY_POINT.format(package), *arguments, **options)
+
+    def controller_alone(self, *parameters, **options):
+        return self.alone("clock_control", *parameters, **options)
+
+    def simulator_alone(self, *parameters, **options):
+        return self.alone("clock_sim", *parameters, **options)
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE

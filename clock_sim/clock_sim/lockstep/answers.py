@@ -1,6 +1,6 @@
 """Which joints still owe an answer to the current state, and who has been answering for each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -13,12 +13,18 @@ class Command(NamedTuple):
     joints: Sequence[str]
     usable: bool  # False for NaN, a wrong length and the like
 
+    def follows(self, other: "Command") -> bool:
+        """Could it be the next message of the other's publisher?"""
+        return self.topic == other.topic and self.number == (other.number or -1) + 1
+
 
 class Answers:
     def __init__(self, driven: Iterable[str]) -> None:
         self.driven = frozenset(driven)
         self.owed = set(self.driven)
         self._latest: dict[str, Command] = {}  # by joint
+        self._replaced: dict[str, Command] = {}  # the last one before the joint changed hands
+        self._may_change_hands: set[str] = set()
 
     def await_all(self) -> None:
         self.owed = set(self.driven)
@@ -26,7 +32,7 @@ class Answers:
     def await_unstamped_again(self, stamp: int) -> None:
         """Before a repeat: a second answer with no stamp would pass for the next state's."""
         stamped = {joint for joint, last in self._latest.items() if 0 < last.stamp == stamp}
-        self.owed |= self.driven - stamped
+        self.owed |= self.driven - (stamped - self._may_change_hands)
 
     def settle(self, joints: Sequence[str]) -> set[str]:
         """Mark joints as answered, and return those that were owed."""
@@ -38,20 +44,34 @@ class Answers:
         self.driven = frozenset(driven)
         self.owed &= self.driven
 
-    def taken_over(self, command: Command) -> str | None:
-        """Record a command. Return a joint whose last one came from another publisher, if any.
+    def taken_over(self, command: Command, look: Callable[[], object]) -> str | None:
+        """Record a command. Return a joint that it shows to have two publishers, if there is one.
 
         ROS does not say who sent a message. But one publisher's numbers rise, so with two of them
-        a number falls, or the topic changes, within any three commands that alternate.
+        a number falls, or the topic changes, within any three commands that alternate. `look`
+        is called then, to learn of a driver that has only just joined.
         """
-        latest, contested = self._latest, None
+        latest, replaced, contested = self._latest, self._replaced, None
         topic, number = command.topic, command.number
         for joint in command.joints:
-            if joint in self.driven:
-                last, latest[joint] = latest.get(joint), command
-                if last and (last.topic != topic or (number and number <= (last.number or 0))):
+            if joint not in self.driven:
+                continue
+            last, latest[joint] = latest.get(joint), command
+            if last is None:
+                continue
+            if last.topic != topic or (number and number <= (last.number or 0)):
+                look()
+                if joint in self._may_change_hands:
+                    self._may_change_hands.remove(joint)
+                    replaced[joint] = last
+                else:
                     contested = joint
+            elif (
+                joint in replaced and command.follows(replaced[joint]) and not command.follows(last)
+            ):
+                contested = joint
         return contested
 
-    def forget_publishers(self) -> None:
-        self._latest.clear()
+    def allow_handover(self) -> None:
+        """A driver has joined. It may be a restarted one, so each joint may change hands once."""
+        self._may_change_hands = set(self._latest)

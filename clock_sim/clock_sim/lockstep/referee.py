@@ -9,7 +9,7 @@ from clock_sim.lockstep.world import Rules, World
 
 
 class Referee:
-    """`look(now)` refreshes the graph in `delivery`, and returns True if a driver has joined."""
+    """`look(now)` refreshes the graph in `delivery`."""
 
     def __init__(
         self,
@@ -17,16 +17,15 @@ class Referee:
         rules: Rules,
         delivery: Delivery,
         answers: Answers,
-        look: Callable[[float], bool],
+        look: Callable[[float], None],
     ) -> None:
         self._world, self._rules, self._look = world, rules, look
         self._delivery, self._answers = delivery, answers
         self.repeated = -1  # the last stamp that went out twice
 
     def check_sender(self, command: Command, now: float) -> None:
-        """A joint may change hands once when a driver joins, since that may be a restart."""
-        joint = self._answers.taken_over(command)
-        if joint and not self._look(now) and len(self._delivery.graph.writers) > 1:
+        joint = self._answers.taken_over(command, lambda: self._look(now))
+        if joint and len(self._delivery.graph.writers) > 1:
             self._contested(joint, command.topic)
 
     def judge(self, command: Command, stamp: int, now: float) -> Collection[str]:
@@ -34,6 +33,10 @@ class Referee:
 
         The first answer for each joint stands, so that no result depends on when a message arrives.
         """
+        if not command.usable:
+            self._look(now)
+            if len(self._delivery.graph.writers) > self._rules.drivers:
+                return ()  # it may be a stranger's, and must not stand in for the driver's
         if 0 < command.stamp < stamp:
             if command.stamp == self.repeated:
                 return ()
@@ -45,10 +48,6 @@ class Referee:
                     "copy the state's stamp, or leave it zero",
                 )
                 return ()
-        if not command.usable:
-            self._look(now)
-            if len(self._delivery.graph.writers) > self._rules.drivers:
-                return ()  # it may be a stranger's, and must not stand in for the driver's
         answered = self._answers.settle(command.joints)
         if not answered and stamp != self.repeated and self._answers.driven & set(command.joints):
             self._check_extra(command, now)
@@ -73,7 +72,7 @@ class Referee:
                 f"the controller also answers joint states from {', '.join(graph.rivals)}; "
                 "stop that node, or give this run a namespace:=NAME"
             )
-        if command.number is None and len(graph.drivers) > self._rules.drivers:
+        if len(graph.drivers) > self._rules.drivers:
             self._contested(", ".join(command.joints), command.topic)
 
     def _contested(self, joint: str, topic: str) -> None:

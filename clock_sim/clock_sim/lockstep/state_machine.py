@@ -173,16 +173,20 @@ class Lockstep:
 
     # Who is there
 
-    def _look(self, now: float) -> bool:
-        """Read the graph. Return True if a driver has joined."""
+    def _look(self, now: float) -> None:
         delivery = self.delivery
-        if joined := delivery.observe(self._world.look(), now):
-            self.answers.forget_publishers()  # a restarted controller counts from 1 again
+        if delivery.observe(self._world.look(), now):
+            self.answers.allow_handover()
+            if self.rules.lockstep and self.engaged and self.stamp > self.start:
+                self._world.warn(
+                    "joined",
+                    f"a controller joined at {self.stamp / 1e9:g} s; if it takes over from one "
+                    "that has died, the run goes on without that one's memory",
+                )
         if self.rules.lockstep and delivery.unserved_drivers():
             self._send_at = max(self._send_at, delivery.drivers_ready_at())
         if self.phase is GATHERING and delivery.all_drivers_served():  # viewers turned drivers
             self.engaged, self.phase, self._waiting_since = True, AWAITING, now
-        return joined
 
     def _survey(self, now: float) -> None:
         """Look at who is there, serve newcomers, and report or end a long wait."""
@@ -252,7 +256,8 @@ class Lockstep:
 
     def receive(self, command: Command, now: float) -> Collection[str]:
         """Take a command, and return the joints to which it applies."""
-        self._referee.check_sender(command, now)
+        if command.usable:
+            self._referee.check_sender(command, now)
         if self.phase is WARMING_UP or not self.rules.lockstep:
             if command.usable:
                 self.answers.settle(command.joints)
