@@ -77,5 +77,7 @@ def fixed_steps(terms, positions, velocities, torques, period, steps, friction, 
                 break
         v = v + inverse @ (rows.T @ impulses)
         q = q + h / 2 * v
+        for row, low, high in stops:  # sinking into a stop would delay leaving it
+            q = q + row / (row @ row) * (min(max(row @ q, low - 1e-13), high + 1e-13) - row @ q)
         found.append(q)
     return np.array(found[::steps])

@@ -54,8 +54,11 @@ def random_tree(path, seed, joints=None, mimics=False, limit="", chain=False):
     return write(path, *random.permutation(parts))
 
 
-def peer_of(machine):
-    """MuJoCo's model of a machine's URDF, with no limits, mimics, friction or payloads."""
+def peer_of(machine, servos=None):
+    """MuJoCo's model of a machine's URDF, with no limits, mimics, friction or payloads.
+
+    `servos` gives joints a position actuator, by name, with these gains (kp, kd).
+    """
     robot = ET.fromstring(machine.robot.description)
     for element in [*robot.findall("link"), *robot.findall("joint")]:
         for child in list(element):
@@ -63,7 +66,11 @@ def peer_of(machine):
                 element.remove(child)
     options = '<mujoco><compiler fusestatic="false" balanceinertia="true"/></mujoco>'
     robot.append(ET.fromstring(options))
-    model = mujoco.MjModel.from_xml_string(ET.tostring(robot, encoding="unicode"))
+    spec = mujoco.MjSpec.from_string(ET.tostring(robot, encoding="unicode"))
+    for name, (kp, kd) in (servos or {}).items():
+        servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        servo.set_to_position(kp=kp, kv=kd)
+    model = spec.compile()
     # MuJoCo finds principal axes only to about 1e-6, so they are worked out again here.
     for element in robot.findall("link"):
         tag = element.find("inertial/inertia")
