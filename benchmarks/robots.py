@@ -45,7 +45,8 @@ class Bench:
         evaluate_all(dynamics, middles, [0.0] * len(middles))
         mass = mass_matrix(dynamics, list(range(len(middles))))
         inertias = 1 / np.diag(np.linalg.inv(mass))
-        self.kp, self.kd = BANDWIDTH**2 * np.diag(mass), BANDWIDTH * inertias
+        self.kp = BANDWIDTH**2 * np.diag(mass)
+        self.kd = 2 * np.sqrt(self.kp * inertias)  # critical, with the other joints free
         self.middles = np.array(middles)
         for name, kp, kd, middle in zip(self.machine.names, self.kp, self.kd, middles, strict=True):
             self.settings |= {f"{name}.kp": kp, f"{name}.kd": kd}

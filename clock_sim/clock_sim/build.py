@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clock_core.errors import InputError
+from clock_core.maths.mechanics import has_smooth_friction
 from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix, own_joints
 from clock_core.model.machine import Coordinate, Machine, flatten
 from clock_core.model.robot import UrdfJoint
@@ -68,7 +69,7 @@ def _state(
         raise InputError(f"command_delay is over the limit of {MAX_DELAY_PERIODS} periods")
     dry = any(j.friction or j.breakaway for j in joints)
     viscous = any(
-        j.damping or j.makkar_r1 or j.makkar_r4 or j.makkar_r6 or j.load_friction for j in joints
+        j.damping or j.makkar_r6 or has_smooth_friction(j) for j in joints
     )
     varying = any(j.gravity_torque or j.stiffness or j.cos_bend != 1 for j in joints)
     return CoordinateState(

@@ -1,13 +1,16 @@
 """Lays out the mechanisms that need more than the integrator of a single coordinate."""
 
 import math
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from clock_core.compiling.records import Routine
+from clock_core.compiling.compiler import routine_address
+from clock_core.compiling.records import Routine, packed, records
 from clock_core.errors import InputError
 from clock_core.maths.layout import BLOCK, triangle
-from clock_core.maths.mechanics import Joint, loads
+from clock_core.maths.mechanics import Joint, has_smooth_friction, loads
 from clock_core.model.dynamics import blocks_of, tree_of
 from clock_core.model.equations import rigid_body_source, solver_source
 from clock_core.model.machine import Machine
@@ -15,8 +18,31 @@ from clock_core.settings.values import Settings
 from clock_sim.maths.freedoms import Freedom
 from clock_sim.maths.mechanisms import Layout, Mechanisms, Push
 from clock_sim.maths.motor import CoordinateState
+from clock_sim.maths.steps import STAGES_SIZE
 
 NEVER_NS = 2**62
+INTEGRATOR = "from clock_sim.maths.coupled import move_in_steps as run\n"
+
+
+class Integrator(Routine):
+    """`coupled.move_in_steps`, as a routine."""
+
+    def __init__(self) -> None:
+        super().__init__(INTEGRATOR)
+
+    def __call__(self, *arguments: Any) -> int:
+        return self.run(*arguments)
+
+    @property
+    def address(self) -> int:
+        return _integrator_address()
+
+
+@cache
+def _integrator_address() -> int:
+    parts = packed(Mechanisms([], [], [], [], [], [], 0))
+    arguments = parts, 0, records([], CoordinateState), records([], Joint), 0.0
+    return routine_address(INTEGRATOR, arguments)
 
 
 def build_mechanisms(
@@ -44,12 +70,14 @@ def build_mechanisms(
         for i in group:
             states[i].simple = False
         if intricate:
-            tree = tree_of(machine, group)
+            tree, routines = tree_of(machine, group), routines or [Integrator()]
             layout.routine, layout.work_mass = len(routines), BLOCK * len(tree.shape)
             routines += Routine(rigid_body_source(tree.shape)), Routine(solver_source(tree.shape))
             layout.figures_start, layout.figures_end = len(figures), len(figures) + len(tree.figures)
             figures += tree.figures
-            work_size = max(work_size, layout.work_mass + triangle(len(group), 0))
+            for i, freedom in enumerate(own):
+                freedom.stages = layout.work_mass + triangle(len(group), 0) + i * STAGES_SIZE
+            work_size = max(work_size, own[-1].stages + STAGES_SIZE)
         if lead.motor.voltage_drive and not (lead.coupled or lead.motor.backlash):
             responses = _responses(states[group[0]], lead.joints, machine.period_ns / 1e9)
             layout.responses = len(responses)
@@ -72,6 +100,8 @@ def _freedoms(machine: Machine, group: list[int], states: list[CoordinateState])
         driven = Freedom(i, place, block, state.first, state.last, state.lower, state.upper)
         driven.kick, driven.dry, driven.viscous = state.kick, state.dry, state.viscous
         driven.bearing = coordinate.coupled and any(j.load_friction for j in coordinate.joints)
+        driven.plain = coordinate.coupled and len(coordinate.joints) == 1
+        driven.plain &= not has_smooth_friction(coordinate.joints[0])
         members.append(driven)
         if motor.backlash:
             half = motor.backlash / 2
@@ -85,7 +115,7 @@ def _freedoms(machine: Machine, group: list[int], states: list[CoordinateState])
 def _responses(state: CoordinateState, joints: list[Joint], period: float) -> list[list[float]]:
     """The exact response over each part of a period, or none unless the load is linear."""
     if state.kick or any(
-        j.gravity_torque or j.cos_bend != 1 or j.makkar_r1 or j.makkar_r4 or j.load_friction
+        j.gravity_torque or j.cos_bend != 1 or has_smooth_friction(j)
         for j in joints
     ):
         return []

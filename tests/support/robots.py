@@ -62,7 +62,7 @@ def peer_of(machine, servos=None):
     robot = ET.fromstring(machine.robot.description)
     for element in [*robot.findall("link"), *robot.findall("joint")]:
         for child in list(element):
-            if child.tag in ("visual", "collision", "mimic", "dynamics"):
+            if child.tag in ("visual", "collision", "mimic", "dynamics", "limit"):
                 element.remove(child)
     options = '<mujoco><compiler fusestatic="false" balanceinertia="true"/></mujoco>'
     robot.append(ET.fromstring(options))

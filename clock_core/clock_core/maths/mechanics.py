@@ -110,6 +110,20 @@ def loads(
     return inertia, centripetal, holding, friction
 
 
+def linear_load(joint: Joint, angle: float, speed: float, direction: float) -> float:
+    """`holding + friction` for a coordinate's only joint, with no weight or smooth friction.
+
+    That is most joints of most robots, and this is several times quicker than `loads`.
+    """
+    steady = direction * joint.friction - joint.disturbance - joint.scheduled
+    return steady + joint.stiffness * angle + (joint.damping + joint.makkar_r6) * speed
+
+
+def has_smooth_friction(joint: Joint) -> bool:
+    """True if any of Makkar's tanh terms acts."""
+    return joint.makkar_r1 != 0.0 or joint.makkar_r4 != 0.0 or joint.load_friction != 0.0
+
+
 def breakaway_torque(axis: Axis, angle: float) -> float:
     """The net torque [N·m] that it takes to move the axis from rest."""
     torque = 0.0

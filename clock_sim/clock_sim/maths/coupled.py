@@ -4,9 +4,11 @@ Steps shrink to meet the tolerance, and end where a freedom sticks, breaks free,
 """
 
 import math
+from collections.abc import Sequence
 
 from clock_core.maths.layout import POSITION, VELOCITY
-from clock_core.maths.mechanics import loads, sign
+from clock_core.maths.mechanics import Joint, loads, sign
+from clock_core.maths.routines import bind
 from clock_sim.maths.contacts import (
     NO_EVENT,
     arrive,
@@ -20,23 +22,75 @@ from clock_sim.maths.freedoms import (
     System,
     accelerate,
     apply_forces,
+    is_play,
     mobility_of,
     place_bodies,
     reaction_of,
     solve,
 )
 from clock_sim.maths.integrator import MAX_SPEED, MAX_STEPS
-from clock_sim.maths.steps import extrapolated_euler, runge_kutta
+from clock_sim.maths.mechanisms import Layout, Mechanisms, forget_bodies
+from clock_sim.maths.motor import CoordinateState
+from clock_sim.maths.steps import dormand_prince, extrapolated_euler, runge_kutta
 
-TOLERANCE = 2e-9  # per step, on the third-order errors; the fourth-order result is far closer
+TOLERANCE = 5e-9  # per step, on the error of a result one order below the one that is kept
 INSTANT = 1e-10  # s; a step may end this long after an event
+GENTLE = 5e-4  # of the tolerance; below this error in `dormand_prince`, `runge_kutta` would do
 STIFF = 0.5  # the largest step for the explicit method, in the quickest time constant
 NUDGE = 1e-7  # rad/s, to find friction's slope
 
 
-def integrate(system: System, span: float) -> bool:
+def move_in_steps(
+    parts: Mechanisms,
+    index: int,
+    states: Sequence[CoordinateState],
+    joints: Sequence[Joint],
+    span: float,
+) -> int:
+    """Move one mechanism through a span. Return a coordinate that ran away, or −1.
+
+    It is compiled apart from the offline loop, so runs that do not need it do not wait for it.
+    """
+    layout, work = parts.layouts[index], parts.work
+    freedoms = parts.freedoms[layout.first : layout.last]
+    for own in freedoms:
+        state = states[own.coordinate]
+        own.position = state.play if is_play(own) else state.angle
+        own.velocity = state.play_velocity if is_play(own) else state.velocity
+        own.current = state.winding_current
+    if len(parts.layouts) > 1:  # they share the work area
+        forget_bodies(parts)
+    figures = parts.figures[layout.figures_start : layout.figures_end]
+    system = System(
+        freedoms,
+        parts.freedoms[layout.first : layout.first_play],
+        parts.freedoms[layout.first_play : layout.last],
+        joints,
+        work,
+        layout.work_mass,
+        bind(parts.routines[layout.routine], (figures, work)),
+        bind(parts.routines[layout.routine + 1], (figures, work)),
+    )
+    calm, culprit = _integrate(system, layout, span), freedoms[0]
+    for own in freedoms:
+        state = states[own.coordinate]
+        if is_play(own):
+            state.play, state.play_velocity = own.position, own.velocity
+        else:
+            state.angle, state.velocity = own.position, own.velocity
+        if own.inductance != 0.0:
+            state.winding_current = own.current
+        elif own.torque_per_amp != 0.0:
+            back_emf = own.torque_per_amp * (state.velocity + state.play_velocity)
+            state.winding_current = (own.command - back_emf) / own.resistance
+        if abs(own.velocity) > abs(culprit.velocity):
+            culprit = own
+    return -1 if calm else culprit.coordinate
+
+
+def _integrate(system: System, layout: Layout, span: float) -> bool:
     """Update the freedoms' positions, velocities and currents. False if the motion runs away."""
-    step, decay, changed, moved = span, 0.0, True, True
+    step, whole, decay, changed, moved = span, span, 0.0, True, True
     for _ in range(MAX_STEPS):
         if changed:
             _settle(system)
@@ -49,13 +103,19 @@ def integrate(system: System, span: float) -> bool:
         stiff = decay * step > STIFF
         if stiff:
             extrapolated_euler(system, step)
+        elif layout.brisk:
+            dormand_prince(system, step)
         else:
             runge_kutta(system, step)
         error = _error(system)
         resize = 4.0 if error < 2e-3 * TOLERANCE else 0.85 * math.sqrt(math.sqrt(TOLERANCE / error))
         if not error <= TOLERANCE:
-            step *= resize if resize > 0.1 else 0.1
+            if stiff or layout.brisk:
+                step *= resize if resize > 0.1 else 0.1
+            layout.brisk = layout.brisk or not stiff
             continue
+        if step == whole and error < GENTLE * TOLERANCE:
+            layout.brisk = False
         if stiff:
             _accelerate(system)
 
@@ -118,7 +178,9 @@ def _begin_step(system: System) -> float:
         own.start_reaction = own.reaction
         if own.velocity != 0.0:
             own.direction = sign(own.velocity)
-        if own.viscous:
+        if own.plain:
+            own.drag = system.joints[own.first].damping + system.joints[own.first].makkar_r6
+        elif own.viscous:
             joints = system.joints[own.first : own.last]
             faster = loads(joints, own.position, own.velocity + NUDGE, 0.0)[3]
             own.drag = max((faster - loads(joints, own.position, own.velocity, 0.0)[3]) / NUDGE, 0.0)
@@ -136,7 +198,8 @@ def _error(system: System) -> float:
     """A trial step's error, in rad and rad/s. An error that soon decays counts for less."""
     total = 0.0
     for own in system.freedoms:
-        total += abs(own.turn_error) + abs(own.gain_error) / (1.0 + 0.1 * own.drag * own.mobility)
+        total += abs(own.turn_error)
+        total += abs(own.gain_error) / (1.0 + 0.1 * own.drag * own.mobility)
         if own.inductance != 0.0:
             total += abs(own.surge_error) / (1.0 + 0.1 * own.resistance / own.inductance)
     return total
@@ -146,5 +209,4 @@ def _accelerate(system: System) -> None:
     accelerate(system)
 
 
-for _function in (_settle, _accelerate):
-    _function.out_of_line = True  # type: ignore[attr-defined]
+_accelerate.out_of_line = True  # type: ignore[attr-defined]

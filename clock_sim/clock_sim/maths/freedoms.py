@@ -21,7 +21,7 @@ from clock_core.maths.layout import (
     VELOCITY,
     triangle,
 )
-from clock_core.maths.mechanics import Joint, loads
+from clock_core.maths.mechanics import Joint, linear_load, loads
 from clock_core.maths.routines import invoke
 
 
@@ -36,9 +36,11 @@ class Freedom:
     last: int
     lower: float
     upper: float
+    stages: int = 0  # where `dormand_prince` keeps its rates in the work area
     kick: float = 0.0
     dry: bool = False
     viscous: bool = False
+    plain: bool = False  # it is one joint, and `linear_load` is all that `loads` would give
     bearing: bool = False  # its friction needs the bearing loads of the rigid-body routine
     driven: bool = False  # the motor acts on it: on the play if there is one
     torque_per_amp: float = 0.0  # 0 on a torque drive
@@ -116,15 +118,20 @@ def apply_forces(system: System) -> None:
     """Set each freedom's force and inertia, and each current's rate, at the trial state."""
     work = system.work
     for own in system.coordinates:
-        joints, speed = system.joints[own.first : own.last], own.velocity + own.gain
-        if own.bearing:
-            load_bearings(joints, work, own.block)
-        own.inertia, centripetal, holding, friction = loads(
-            joints, own.position + own.turn, speed, own.direction
-        )
+        position, speed = own.position + own.turn, own.velocity + own.gain
         torque = _motor_torque(own, speed) if own.torque_per_amp != 0.0 else own.command
-        bodies = work[own.block + GRAVITY] + work[own.block + CORIOLIS]
-        own.force = torque - centripetal - holding - friction - bodies
+        if own.plain:
+            joint = system.joints[own.first]
+            own.inertia = joint.inertia
+            torque -= linear_load(joint, position, speed, own.direction)
+        else:
+            joints = system.joints[own.first : own.last]
+            if own.bearing:
+                load_bearings(joints, work, own.block)
+            own.inertia, centripetal, holding, friction = loads(joints, position, speed, own.direction)
+            torque -= centripetal + holding + friction
+        own.force = torque - (work[own.block + GRAVITY] + work[own.block + CORIOLIS])
+        work[own.block + FORCE], work[own.block + ADDED] = own.force, own.inertia
     for play in system.plays:
         speed = work[play.block + VELOCITY] + play.velocity + play.gain
         play.inertia = play.rotor_inertia
@@ -132,12 +139,17 @@ def apply_forces(system: System) -> None:
 
 
 def solve(system: System) -> None:
-    """Turn forces into rates. A held freedom's rate is exactly zero."""
+    """Turn the freedoms' forces into rates. A held freedom's rate is exactly zero."""
     work = system.work
     for own in system.coordinates:
         work[own.block + FORCE] = own.force
         work[own.block + ADDED] = own.inertia
         work[own.block + FREE] = 0.0 if own.held else 1.0
+    _run_solver(system)
+
+
+def _run_solver(system: System) -> None:
+    work = system.work
     for play in system.plays:
         if play.held:  # the gears are engaged, so the motor moves with the joint
             work[play.block + FORCE] += play.force
@@ -150,10 +162,10 @@ def solve(system: System) -> None:
 
 
 def accelerate(system: System) -> None:
-    """All rates at the trial state."""
+    """All rates at the trial state, with the same freedoms held as at the last `solve`."""
     place_bodies(system)
     apply_forces(system)
-    solve(system)
+    _run_solver(system)
 
 
 def is_play(own: Freedom) -> bool:

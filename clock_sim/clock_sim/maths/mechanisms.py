@@ -9,9 +9,8 @@ from typing import NamedTuple
 from clock_core.compiling.records import Routine
 from clock_core.maths.layout import POSITION
 from clock_core.maths.mechanics import Joint
-from clock_core.maths.routines import bind
-from clock_sim.maths.coupled import integrate
-from clock_sim.maths.freedoms import Freedom, System, is_play
+from clock_core.maths.routines import bind, invoke
+from clock_sim.maths.freedoms import Freedom
 from clock_sim.maths.integrator import advance
 from clock_sim.maths.motor import CoordinateState, flux, mean_command
 from clock_sim.maths.response import RESPONSE_SIZE, respond
@@ -41,6 +40,7 @@ class Layout:
     figures_start: int = 0  # the routine's inputs, followed by any exact responses
     figures_end: int = 0
     responses: int = 0
+    brisk: bool = False  # its motion has lately needed the fifth-order method
 
 
 class Mechanisms(NamedTuple):
@@ -49,18 +49,19 @@ class Mechanisms(NamedTuple):
     pushes: Sequence[Push]
     figures: Sequence[float]
     work: MutableSequence[float]
-    routines: Sequence[Routine]
+    routines: Sequence[Routine]  # `coupled.move_in_steps` if any layout needs it, then theirs
     period_ns: int
 
 
 def move_mechanism(
     parts: Mechanisms,
-    layout: Layout,
+    index: int,
     states: Sequence[CoordinateState],
     joints: Sequence[Joint],
     tick: int,
 ) -> int:
     """Apply the `older` and `newer` commands for a period. Return a runaway coordinate, or −1."""
+    layout = parts.layouts[index]
     period, members = parts.period_ns / 1e9, parts.freedoms[layout.first : layout.first_play]
     for own in members:
         state = states[own.coordinate]
@@ -82,8 +83,13 @@ def move_mechanism(
             joints[push.joint].scheduled = push.torque if start <= time < end else 0.0
             edge = start if time < start else end
             until = edge if time < edge < until else until
-        if not _move_exactly(parts, layout, states, joints, until - time):
-            runaway = _move_in_steps(parts, layout, states, joints, until - time)
+        if layout.routine < 0:
+            own = members[0]
+            moved = joints[own.first : own.last]
+            if not advance(states[own.coordinate], moved, own.command, until - time):
+                return own.coordinate
+        elif not _move_exactly(parts, layout, states, joints, until - time):
+            runaway = invoke(bind(parts.routines[0], (parts, index, states, joints, until - time)))
             if runaway >= 0:
                 return runaway
         time = until
@@ -116,55 +122,3 @@ def _move_exactly(
             moved = joints[own.first : own.last]
             return respond(states[own.coordinate], moved, parts.figures, at, own.command)
     return False
-
-
-def _move_in_steps(
-    parts: Mechanisms,
-    layout: Layout,
-    states: Sequence[CoordinateState],
-    joints: Sequence[Joint],
-    span: float,
-) -> int:
-    freedoms, work = parts.freedoms[layout.first : layout.last], parts.work
-    culprit = freedoms[0]
-    if layout.routine < 0:
-        moved = joints[culprit.first : culprit.last]
-        calm = advance(states[culprit.coordinate], moved, culprit.command, span)
-        return -1 if calm else culprit.coordinate
-
-    for own in freedoms:
-        state = states[own.coordinate]
-        own.position = state.play if is_play(own) else state.angle
-        own.velocity = state.play_velocity if is_play(own) else state.velocity
-        own.current = state.winding_current
-    if len(parts.layouts) > 1:  # they share the work area
-        forget_bodies(parts)
-    figures = parts.figures[layout.figures_start : layout.figures_end]
-    system = System(
-        freedoms,
-        parts.freedoms[layout.first : layout.first_play],
-        parts.freedoms[layout.first_play : layout.last],
-        joints,
-        work,
-        layout.work_mass,
-        bind(parts.routines[layout.routine], (figures, work)),
-        bind(parts.routines[layout.routine + 1], (figures, work)),
-    )
-    calm = integrate(system, span)
-    for own in freedoms:
-        state = states[own.coordinate]
-        if is_play(own):
-            state.play, state.play_velocity = own.position, own.velocity
-        else:
-            state.angle, state.velocity = own.position, own.velocity
-        if own.inductance != 0.0:
-            state.winding_current = own.current
-        elif own.torque_per_amp != 0.0:
-            back_emf = own.torque_per_amp * (state.velocity + state.play_velocity)
-            state.winding_current = (own.command - back_emf) / own.resistance
-        if abs(own.velocity) > abs(culprit.velocity):
-            culprit = own
-    return -1 if calm else culprit.coordinate
-
-
-_move_in_steps.out_of_line = True  # type: ignore[attr-defined]

@@ -36,6 +36,8 @@ def restart(plant: Plant) -> None:
         plant.queue[i] = 0.0
     for own in plant.mechanisms.freedoms:
         own.rate = 0.0
+    for layout in plant.mechanisms.layouts:
+        layout.brisk = False
     forget_bodies(plant.mechanisms)
 
 
@@ -69,7 +71,7 @@ def move(plant: Plant, tick: int) -> int:
             state, joints, newer, plant.period - early
         ):
             runaway = i
-    for layout in plant.mechanisms.layouts:
-        culprit = move_mechanism(plant.mechanisms, layout, plant.coordinates, plant.joints, tick)
+    for i in range(len(plant.mechanisms.layouts)):
+        culprit = move_mechanism(plant.mechanisms, i, plant.coordinates, plant.joints, tick)
         runaway = max(runaway, culprit)
     return runaway

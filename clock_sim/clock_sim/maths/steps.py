@@ -1,7 +1,7 @@
 """One trial step of a mechanism, while the same freedoms stay held.
 
-Each method leaves the step's changes in `turn`, `gain` and `surge`, an estimate of their errors,
-and the rates at the step's end.
+Each method leaves the step's changes in `turn`, `gain` and `surge`, and estimates of their errors.
+The explicit ones also leave the rates at the step's end.
 """
 
 from clock_sim.maths.freedoms import System, accelerate, apply_forces, is_play, place_bodies, solve
@@ -9,6 +9,18 @@ from clock_sim.maths.freedoms import System, accelerate, apply_forces, is_play, 
 # Weights that extrapolate Euler's method, in 1 to 4 parts, to fourth order and to third.
 FOURTH_ORDER = (-1.0 / 6.0, 4.0, -13.5, 32.0 / 3.0)
 THIRD_ORDER = (0.0, 2.0, -9.0, 8.0)
+
+# Dormand and Prince's tableau: each later stage's weights, and last those of the error.
+TABLEAU = (
+    (1 / 5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),
+    (3 / 40, 9 / 40, 0.0, 0.0, 0.0, 0.0, 0.0),
+    (44 / 45, -56 / 15, 32 / 9, 0.0, 0.0, 0.0, 0.0),
+    (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729, 0.0, 0.0, 0.0),
+    (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656, 0.0, 0.0),
+    (35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84, 0.0),
+    (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40),
+)
+STAGES_SIZE = 3 * len(TABLEAU)  # a velocity, an acceleration and a current's rate for each
 
 
 def runge_kutta(system: System, step: float) -> None:
@@ -36,6 +48,30 @@ def runge_kutta(system: System, step: float) -> None:
     for own in system.freedoms:
         own.gain_error = sixth * (own.gain_error - own.rate)
         own.surge_error = sixth * (own.surge_error - own.current_rate)
+
+
+def dormand_prince(system: System, step: float) -> None:
+    """A fifth-order method: half as dear again as `runge_kutta`, for steps several times as long."""
+    work = system.work
+    for own in system.freedoms:
+        own.gain, own.rate, own.current_rate = 0.0, own.start_rate, own.start_current_rate
+    for stage in range(7):
+        weights = TABLEAU[stage]
+        for own in system.freedoms:
+            at = own.stages + 3 * stage
+            work[at], work[at + 1], work[at + 2] = own.velocity + own.gain, own.rate, own.current_rate
+            turn = gain = surge = 0.0
+            for i in range(stage + 1):
+                at, weight = own.stages + 3 * i, weights[i]
+                turn += weight * work[at]
+                gain += weight * work[at + 1]
+                surge += weight * work[at + 2]
+            if stage < 6:
+                own.turn, own.gain, own.surge = step * turn, step * gain, step * surge
+            else:
+                own.turn_error, own.gain_error, own.surge_error = step * turn, step * gain, step * surge
+        if stage < 6:
+            accelerate(system)
 
 
 def extrapolated_euler(system: System, step: float) -> None:
@@ -83,4 +119,5 @@ def _implicit_euler(system: System, step: float) -> None:
             own.surge += step * volts / (own.inductance + step * own.resistance)
 
 
-extrapolated_euler.out_of_line = True  # type: ignore[attr-defined]
+for _function in (dormand_prince, extrapolated_euler):
+    _function.out_of_line = True  # type: ignore[attr-defined]
