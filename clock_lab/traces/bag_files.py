@@ -5,6 +5,7 @@ Neither is used here, and nor is the definition of any type, so an odd topic doe
 """
 
 import io
+import os
 import re
 import shutil
 import sqlite3
@@ -96,13 +97,18 @@ def _unzstd(data: bytes) -> bytes:
 
 
 def _read_sqlite(path: Path, wanted: Wanted) -> Iterator[Message]:
+    with path.open("rb") as file:
+        [page_size] = struct.unpack(">H", file.read(18)[16:])
+    torn = path.stat().st_size % (65536 if page_size < 512 else page_size)  # bytes of a last page
+    journal = path.with_name(f"{path.name}-wal")  # holds the last messages before a crash
     with TemporaryDirectory() as folder:
         address = f"{path.absolute().as_uri()}?immutable=1"
-        if (journal := path.with_name(f"{path.name}-wal")).is_file():
-            # The last messages before a crash are in the journal. Applying it writes, so copy.
-            for file in (path, journal):
-                shutil.copyfile(file, Path(folder, file.name))
-            address = Path(folder, path.name).as_uri()
+        if torn or journal.is_file():  # mend a copy, since SQLite would read a torn page as zeros
+            copy = shutil.copyfile(path, Path(folder, path.name))
+            os.truncate(copy, copy.stat().st_size - torn)
+            if journal.is_file():
+                shutil.copyfile(journal, Path(folder, journal.name))
+            address = copy.as_uri()
         with closing(sqlite3.connect(address, uri=True)) as database:
             database.execute("PRAGMA writable_schema = ON")  # or SQLite refuses a file cut short
             rows = database.execute("SELECT id, name, type FROM topics").fetchall()

@@ -22,8 +22,8 @@ def filled(values: np.ndarray) -> np.ndarray:
 
 def usual_size(changes: np.ndarray) -> float:
     """The median size of the changes that are not zero, from at most about 20,000 of them."""
-    sizes = np.abs(changes[changes != 0])
-    sizes = np.sort(sizes[:: len(sizes) // 10_000 | 1])
+    sizes = np.abs(changes[:: len(changes) // 10_000 | 1])
+    sizes = np.sort(sizes[sizes > 0])
     return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
 
 
@@ -58,31 +58,29 @@ def find_strays(values: np.ndarray, least: float) -> np.ndarray:
 
 def stray_angles(angles: np.ndarray) -> np.ndarray:
     """Mark the stray samples of an angle. A jump of one turn is an encoder's wrap, not a stray."""
-    known = np.flatnonzero(~np.isnan(angles))
-    values, strays = angles[known], np.zeros(len(angles), bool)
-    if len(values) >= 12:
-        changes = np.diff(values)
-        turns = np.where(np.abs(np.abs(changes) - math.tau) < 0.3, np.sign(changes), 0)
-        values = values - math.tau * np.append(0, np.cumsum(turns))
-        strays[known] = find_strays(values, LEAST_STRAY)
+    known, strays = ~np.isnan(angles), np.zeros(len(angles), bool)
+    values = angles if known.all() else angles[known]
+    changes = np.diff(values)
+    if len(values) > 1 and max(changes.max(), -changes.min()) > LEAST_STRAY:
+        strays[known] = find_strays(unwrapped(values), LEAST_STRAY)
     return strays
 
 
 def alternates(angles: np.ndarray) -> bool:
     """True if the samples are two series that take turns, as from two joints or publishers."""
-    values = angles[~np.isnan(angles)][:20_000]
+    values = angles[:100_000][~np.isnan(angles[:100_000])]
     next_one, next_but_one = np.abs(np.diff(values))[:-1], np.abs(values[2:] - values[:-2])
     return len(values) >= 12 and np.mean(next_one > LEAST_STRAY + SUDDEN * next_but_one) > 0.5
 
 
-def unwrap(angles: np.ndarray) -> bool:
-    """Undo an encoder's wrap at one turn, in place. Return True if there was one."""
-    known = ~np.isnan(angles)
-    if not (known.any() and 0.9 * math.tau < np.ptp(angles[known]) <= math.tau + 1e-3):
-        return False
-    wrapped = angles[known]
-    angles[known] = np.unwrap(wrapped)
-    return not np.array_equal(angles[known], wrapped)
+def unwrapped(angles: np.ndarray) -> np.ndarray:
+    """Undo an encoder's wrap at one turn. Angles that have none are returned as they are."""
+    span = np.fmax.reduce(angles) - np.fmin.reduce(angles)
+    if not 0.9 * math.tau < span <= math.tau + 1e-3:
+        return angles
+    known, result = ~np.isnan(angles), angles.copy()
+    result[known] = np.unwrap(angles[known])
+    return angles if np.array_equal(result, angles, equal_nan=True) else result
 
 
 def elapsed(clock_times: np.ndarray, notices: list[str]) -> np.ndarray:

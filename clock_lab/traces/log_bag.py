@@ -34,7 +34,10 @@ class BagLog:
         self.clock_times: set[int] = set()
         self._values: list[np.ndarray] = []
 
+        recorded = set()
+
         def wanted(name: str, kind: str) -> bool:
+            recorded.add(name)
             named = any(name in value for value in given.values())
             return kind == JOINT_STATE or (
                 kind in NUMBERS and (named or Column(0, name).hint() == "effort")
@@ -45,7 +48,9 @@ class BagLog:
             topics[message.topic].append(message)
         offered = sorted(name for name, each in topics.items() if each[0].type == JOINT_STATE)
         if not offered:
-            raise InputError("; ".join([f"it holds no {JOINT_STATE} messages", *self.notices]))
+            listing = ", ".join(sorted(recorded)[:12]) or "none"
+            problem = f"it holds no {JOINT_STATE} messages (its topics: {listing})"
+            raise InputError("; ".join([problem, *self.notices]))
         references = [name for name in offered if name.endswith("/reference")]
         states = choose_topic(
             offered if topic else [n for n in offered if n not in references] or offered, topic

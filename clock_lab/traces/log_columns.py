@@ -109,7 +109,11 @@ def _of_one_topic(columns: list[Column], topic: str | None, angle_named: bool) -
     if angle_named or not offered:
         return columns
     chosen = choose_topic(offered, topic)
-    return [c for c in columns if c.topic == chosen or c.quantity in ("time", "reference", "")]
+    return [
+        c
+        for c in columns
+        if c.quantity in ("time", "reference") or c.topic == chosen or c.topic[:1] != "/"
+    ]
 
 
 def choose_topic(offered: Sequence[str], topic: str | None) -> str:
@@ -173,7 +177,7 @@ def _find(
 
 
 def tie(key: str, candidates: Sequence[Column], given: Mapping[str, str]) -> InputError:
-    names = " and ".join(repr(column.name) for column in candidates[:8])
+    names = ", ".join(repr(column.name) for column in candidates[:8])
     applied = (c for c in candidates if re.search("appl|motor|command|cmd", c.name.lower()))
     return InputError(
         f"columns {names} could {'both' if len(candidates) == 2 else 'all'} be the {key}; "

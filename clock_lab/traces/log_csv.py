@@ -31,10 +31,10 @@ CLOCK_TIME = (  # only differences matter, so the date and the zone are passed o
 class CsvLog:
     """A CSV file with any usual separator, and perhaps a title, a row of units and stray lines."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, columns_are_named: bool) -> None:
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise InputError(f"it is over the limit of {MAX_MEGABYTES} MB")
-        self._path = path
+        self._path, self._columns_are_named = path, columns_are_named
         self.skipped = 0  # rows
         self.notices: list[str] = []
         self.clock_times: set[int] = set()  # the places of columns that hold times of day
@@ -172,11 +172,15 @@ class CsvLog:
             table[place], wrong[place] = numbers.to_numpy(), (numbers.is_null() & ~blank).to_numpy()
         has_time = ~np.isnan(table[places[0]])
         too_long = (text["surplus"] != "").to_numpy()
+        points = np.any([text[str(p)].str.contains(".", literal=True) for p in places], axis=0)
+        if self._columns_are_named and (too_long & points).sum() > (1 - MOST_GARBLED) * len(text):
+            too_long = np.zeros_like(too_long)  # a later column holds lists, say
         allowed = max(MOST_GARBLED * len(text), int(len(text) > 5))
         if too_long.sum() > allowed:
             raise InputError(
                 f"line {self._line(too_long)} has more cells than the header's {len(self.columns)} "
-                "names; with decimal commas, separate cells with semicolons"
+                "names; with decimal commas, separate cells with semicolons, and if the surplus "
+                "comes after the samples, name those with --columns"
             )
         for place, cells in wrong.items():
             # A line of words among the samples, such as a footer, says nothing about the format.

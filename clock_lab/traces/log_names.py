@@ -26,7 +26,7 @@ HINTS = {
     "velocity": "vel|speed|omega|rpm",
     "effort": "effort|torque|tau",
     "voltage": "volt|pwm|duty",
-    "position": "pos|ang|theta|enc|count|tick|^q",
+    "position": "pos|ang|theta|enc|count|tick|^q\\d*$|joint_?\\d",
 }
 _QUANTITY = {word: name for name, (_, words) in QUANTITIES.items() for word in words.split()}
 _JOINT_LABEL = re.compile(r"(?i)(joint|motor|servo|axis)([_ ]?(name|id))?|name|id")

@@ -15,6 +15,7 @@ from clock_lab.traces.units import Unit, parse_unit
 
 UNIX_TIME = 5e8  # s; a later time is a date
 MANY_RADIANS = 1.5 * math.tau  # beyond this, an angle with no unit may well be in another
+MANY_DEGREES = 720.0
 FAST = 30.0  # rad/s
 MAX_JOINT_LABELS = 100
 
@@ -51,7 +52,7 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
         parts = [clock, *_nanoseconds(clock, log.columns)]
         table = {place: _finite(values) for place, values in log.read([*parts, *used]).items()}
         time = table[clock.place] + table[parts[1].place] / 1e9 if parts[1:] else table[clock.place]
-        known = time[~np.isnan(time)]
+        known = time[~np.isnan(time)] if np.isnan(time).any() else time
         if len(known) < 2 or np.ptp(known):
             break
     else:
@@ -76,7 +77,7 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
                 f"column {clock.name!r} is in {clock.unit!r}, which is no known unit of time; "
                 f"give one (s, ms, us or ns) in {advice(given, {'time': clock.name + ':UNIT'})}"
             )
-        time, unit = time / (1 / unit_of(clock).scale), clock.unit
+        time, unit = _in_si(time, clock), clock.unit
     if clock.topic or clock.joint:
         # A row of another topic has no stamp. It answers the state before it, so joins that.
         time = cleaning.filled(time)
@@ -86,6 +87,13 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
         f"time is {' + '.join(repr(part.name) for part in parts)} in {unit}",
         *_describe(choice),
     ]
+    taken = {column.place for column in [*parts, *used, choice.label] if column}
+    if unused := [
+        repr(c.name)
+        for c in log.columns
+        if c.name and c.place not in taken and c.quantity != "time"
+    ]:
+        source.append(f"not used: {', '.join(unused[:8])}{', …' if unused[8:] else ''}")
     samples = Samples(time, joints, choice.joints, source)
     return _by_label(samples, log.labels(choice.label), choice.label) if choice.label else samples
 
@@ -96,7 +104,9 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _in_si(values: np.ndarray, column: Column) -> np.ndarray:
-    return values * unit_of(column).scale if column.unit else values
+    """Dividing keeps whole milliseconds as the decimals that they are."""
+    scale = unit_of(column).scale
+    return values if scale == 1 else values / float(f"{1 / scale:.15g}")
 
 
 def _nanoseconds(clock: Column, columns: Sequence[Column]) -> list[Column]:
@@ -131,32 +141,41 @@ def _check_angle_units(
     given: Mapping[str, str],
     notices: list[str],
 ) -> None:
-    """Refuse an angle with no unit that looks like degrees or counts. ROS has only radians."""
+    """Refuse an angle with no unit that may be in degrees or counts. ROS has only radians."""
     for joint, own in choice.joints.items():
         column = own.get("position") or own.get("measured")
         if not column or column.unit or column.topic.endswith("/joint_states"):
             continue
         angles = joints[joint][column.quantity]
+        if not (np.abs(angles) > MANY_RADIANS).any():
+            continue
         known = ~(np.isnan(angles) | np.isnan(time) | cleaning.stray_angles(angles))
         times, angles = time[known], angles[known]
-        targets = joints[joint].get("reference", angles[:0])
-        targets = targets[~np.isnan(targets)]
-        largest = np.abs(angles).max(initial=0)
-        if largest <= MANY_RADIANS:
+        if (largest := np.abs(angles).max(initial=0)) <= MANY_RADIANS:
             continue
-        stride = max(min(len(angles) // 20, 5), 1)  # so that uneven stamps make no false speeds
-        fast = np.abs(np.diff(angles[::stride])) > FAST * np.abs(np.diff(times[::stride])) + 0.1
-        counts = not (angles % 1).any() and largest > 360
-        round_targets = targets.any() and not (targets % 1).any()
+        counts = largest > 360 and not (angles % 1).any()
         entry = f"{column.name}:" if len(joints) == 1 else ":"
         option = advice(given, {column.quantity: entry + ("2048counts" if counts else "deg")})
         doubt = f"{column.name} has no unit and reaches {largest:.6g}"
-        if counts or round_targets or (largest <= 720 and fast.any()):
+        if counts or not _may_be_spinning(times, angles, joints[joint]):
             raise InputError(
                 f"{doubt}, a lot for radians; give its unit (rad, deg, turns or counts per "
                 f"turn), as in {option}"
             )
         notices.append(f"{doubt}; it was read as radians, and {option} gives another unit")
+
+
+def _may_be_spinning(time: np.ndarray, angles: np.ndarray, own: Mapping[str, np.ndarray]) -> bool:
+    """True if large angles look like a motor's many turns, and not like a joint's degrees."""
+    targets = np.nan_to_num(own.get("reference", np.zeros(1)))
+    if targets.any() and not (targets % 1).any():
+        return False
+    if np.abs(angles).max() > MANY_DEGREES:
+        return True
+    stride = max(min(len(angles) // 20, 5), 1)  # so that uneven stamps make no false speeds
+    fast = np.abs(np.diff(angles[::stride])) > FAST * np.abs(np.diff(time[::stride])) + 0.1
+    driven = any(np.nan_to_num(own[q]).any() for q in own.keys() & {"effort", "voltage"})
+    return bool(driven and abs(angles[0]) < MANY_RADIANS and not fast.any())
 
 
 def _check_efforts(
@@ -168,7 +187,7 @@ def _check_efforts(
     """Many drivers report an effort of zero. Refuse it if another column may hold the real one."""
     used = {column.place for own in choice.joints.values() for column in own.values()}
     others = [c for c in columns if c.place not in used and c.hint() == "effort"]
-    others = [c for c in others if c.quantity != "effort" or not c.topic]
+    others = [column for column in others if column.quantity != "effort"]
     efforts = [own["effort"] for own in joints.values() if "effort" in own]
     chosen = any(key.endswith("effort") for key in given)
     if others and efforts and not chosen and not any(np.nan_to_num(e).any() for e in efforts):

@@ -11,7 +11,7 @@ from clock_core.compiling.records import records
 from clock_core.errors import InputError, unknown
 from clock_lab.traces.maths.scoring import Score
 from clock_lab.traces.response import Response
-from clock_lab.traces.steps import is_one_move, score_step, score_steps
+from clock_lab.traces.steps import command_steps, is_one_move, jumps, resets, score_steps
 from clock_lab.traces.units import parse_unit
 
 Band = str | float | None  # such as "2%", "1deg" or 0.01
@@ -86,11 +86,14 @@ def response_metrics(response: Response, band: Band = None, about: str = "refere
     for step in _steps(response, band, about, 1):
         found |= {name: step[name] for name in step.keys() & found}
     error = response.reference - response.value
-    if len(error := error[~np.isnan(error)]):
-        # Summed in order, as a sweep does, so that the two have the same bits.
-        found["rms_error"] = math.sqrt(np.cumsum(error * error)[-1] / len(error))
+    error = error[~blank] if (blank := np.isnan(error)).any() else error
+    if len(error):
         found["final_error"] = abs(error[-1])
-    found["peak_effort"] = np.fmax.reduce(np.abs(response.command))
+        # Summed in order, as a sweep does, so that the two have the same bits.
+        total = np.cumsum(np.square(error, out=error), out=error)[-1]
+        found["rms_error"] = math.sqrt(total / len(error))
+    extremes = np.fmin.reduce(response.command), np.fmax.reduce(response.command)
+    found["peak_effort"] = np.abs(extremes).max()
     return _plain(found)
 
 
@@ -115,22 +118,19 @@ def _steps(response: Response, band: Band, about: str, most: int | None) -> list
 
 def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
     """Samples without a value, or without a reference where others have one, do not count."""
-    columns = [
-        response.time - response.time[0],
-        response.reference,
-        response.value,
-        response.position,
-    ]
     unknown_reference = np.isnan(response.reference)
     guided = not unknown_reference.all()
     known = ~np.isnan(response.value) & ~(unknown_reference & guided)
-    time, reference, value, position = columns if known.all() else (c[known] for c in columns)
-    if not len(time):
+    if not known.any():
         return
-    if guided or final:
-        yield from score_steps(blank, time, reference, value, position, final)
-    elif is_one_move(score := score_step(blank, time, value[-1:], value), time, value):
-        score.ending_error = math.nan
+    rows = slice(None) if known.all() else known
+    time = response.time[rows] - response.time[0]
+    reference, value = response.reference[rows], response.value[rows]
+    cues = jumps(reference, blank.least_step) if guided else command_steps(response.command[rows])
+    starts = sorted({*cues.tolist(), *resets(response.position[rows], reference, value).tolist()})
+    for score in score_steps(blank, time, reference, value, starts, final or not guided):
+        if not (guided or final or is_one_move(score, time, value)):
+            return
         yield score
 
 

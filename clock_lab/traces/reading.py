@@ -41,7 +41,7 @@ def read_log(
 
             log: Log = BagLog(path, topic, given)
         else:
-            log = CsvLog(path)
+            log = CsvLog(path, columns_are_named=bool(given))
         choice = choose(log.columns, given, topic)
         trace = _as_trace(read_samples(log, choice, given), log, choice.is_trace)
         return cut_to_window(trace, window)
@@ -76,46 +76,45 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     joints = {
         name: dict(own) for name, own in samples.joints.items() if not np.isnan(_motion(own)).all()
     }
-    strays = 0 if is_trace else sum(_drop_stray_angles(name, own) for name, own in joints.items())
+    strays = np.zeros(len(samples.time), bool)
+    for name, own in () if is_trace else joints.items():
+        strays |= _drop_stray_angles(name, own)
+    partly_stray = int((strays & _sampled(joints)).sum())  # the row's other joints are kept
     time = _merge_rows(samples.time, joints)
-    sampled = np.any([~np.isnan(_motion(own)) for own in joints.values()], axis=0)
+    sampled = _sampled(joints)
     if sampled.sum() < 2:
         raise InputError("it has fewer than two samples of an angle")
-    skipped = log.skipped + len(samples.time) - int(sampled.sum())
-    if skipped or strays:
-        notices.append(
-            f"skipped {skipped} rows that are blank, repeated, garbled or not samples"
-            + (f", counting {strays} with a stray angle, far from its neighbours" if strays else "")
-        )
-    kept = (
-        np.any([~np.isnan(v) for own in joints.values() for v in own.values()], axis=0)
-        if skipped
-        else sampled
-    )
-    blanks = 0
-    for name, own in joints.items():
-        blanks += _hold_commands(own, samples.columns[name], log)
-        if not is_trace:
-            _complete(time, own, samples.columns[name])
+    if skipped := log.skipped + len(samples.time) - int(sampled.sum()) + partly_stray:
+        stray = f"; in {strays.sum()}, an angle is far from its neighbours" if strays.any() else ""
+        notices.append(f"skipped {skipped} rows that are blank, repeated, garbled or stray{stray}")
+    kept = sampled.copy()
+    for own in () if sampled.all() else joints.values():  # a row may hold only a new command
+        kept |= ~np.isnan(list(own.values())).all(axis=0)
+    kept[: sampled.argmax()] = False
+
+    blanks = sum(_hold_commands(own, samples.columns[name], log) for name, own in joints.items())
     if blanks:
         notices.append(f"{blanks} blank efforts take the one before")
-
+    for name, own in () if is_trace else joints.items():
+        _complete(time, own, samples.columns[name])
     extras = [(name, q) for name, own in joints.items() for q in own if q not in COLUMNS]
     if is_trace:
         extras.sort(key=lambda extra: samples.columns[extra[0]][extra[1]].place)
-    blank = np.full(len(time), np.nan)
+    blank = np.broadcast_to(np.nan, len(time))
     table = [time, *(own.get(quantity, blank) for own in joints.values() for quantity in COLUMNS)]
     rows = np.array([*table, *(joints[name][quantity] for name, quantity in extras)]).T
-    kept[: sampled.argmax()] = False
-    rows = rows if kept.all() else rows[kept]
-    trace = Trace(list(joints), rows, None, notices, [".".join(extra) for extra in extras])
+    extra_columns = [".".join(extra) for extra in extras]
+    trace = Trace(list(joints), rows if kept.all() else rows[kept], None, notices, extra_columns)
     trace.skipped_rows, trace.efforts_are_aligned, trace.source = skipped, is_trace, samples.source
-    trace.prismatic = {
-        name
-        for name in joints
-        if any(unit_of(c).si in ("m", "m/s") for c in samples.columns[name].values())
-    }
+    for name in joints:
+        if any(unit_of(column).si in ("m", "m/s") for column in samples.columns[name].values()):
+            trace.prismatic.add(name)
     return trace
+
+
+def _sampled(joints: dict[str, dict[str, np.ndarray]]) -> np.ndarray:
+    """Mark the rows that hold a sample of any joint."""
+    return np.asarray(np.any([~np.isnan(_motion(own)) for own in joints.values()], axis=0))
 
 
 def _motion(own: dict[str, np.ndarray]) -> np.ndarray:
@@ -123,10 +122,10 @@ def _motion(own: dict[str, np.ndarray]) -> np.ndarray:
     return next(own[quantity] for quantity in (*ANGLES, "velocity") if quantity in own)
 
 
-def _drop_stray_angles(joint: str, own: dict[str, np.ndarray]) -> int:
-    """Blank the samples whose angle is a stray, and return how many there were."""
+def _drop_stray_angles(joint: str, own: dict[str, np.ndarray]) -> np.ndarray:
+    """Blank the samples whose angle is a stray, and return a mask of them."""
     if not own.keys() & ANGLES:
-        return 0
+        return np.zeros(len(_motion(own)), bool)
     if cleaning.alternates(_motion(own)):
         raise InputError(
             f"the angle of {joint} jumps between two series, row by row; if they are two joints, "
@@ -135,13 +134,13 @@ def _drop_stray_angles(joint: str, own: dict[str, np.ndarray]) -> int:
     strays = cleaning.stray_angles(_motion(own))
     if strays.any():
         own.update({quantity: np.where(strays, np.nan, values) for quantity, values in own.items()})
-    return int(strays.sum())
+    return strays
 
 
 def _merge_rows(time: np.ndarray, joints: dict[str, dict[str, np.ndarray]]) -> np.ndarray:
     """Put the joints' columns in order of time, a row for each time, and return those times."""
     steps = np.diff(time)
-    if (steps > 0).all() and steps[[0, -1]].max() < 1000 * cleaning.usual_size(steps):
+    if (steps > 0).all() and steps[[0, -1]].max() < 1000 * steps[len(steps) // 2]:
         return time
     rows = np.flatnonzero(~np.isnan(time))
     least = cleaning.SUDDEN * cleaning.usual_size(np.diff(time[rows]))
@@ -187,11 +186,11 @@ def _complete(time: np.ndarray, own: dict[str, np.ndarray], columns: dict[str, C
     if not own.keys() & ANGLES:
         own["position"] = _integral(time, own["velocity"])
     sensed = own["measured" if "measured" in own else "position"]
-    own.update({quantity: np.array(own.get(quantity, sensed)) for quantity in ANGLES})
-    wrapped = [cleaning.unwrap(own[quantity]) for quantity in ANGLES]
+    angles = {quantity: own.get(quantity, sensed) for quantity in ANGLES}
+    own.update({quantity: cleaning.unwrapped(values) for quantity, values in angles.items()})
     if of_speed:
         own["target"] = np.full(len(time), np.nan)
-    elif any(wrapped) and "reference" in own:
+    elif own["position"] is not angles["position"] and "reference" in own:
         turns = np.round((cleaning.filled(own["position"]) - own["reference"]) / math.tau)
         own["reference"] = own["reference"] + math.tau * turns
 

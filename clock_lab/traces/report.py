@@ -50,8 +50,8 @@ def _apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
     names = {key.rpartition(".")[2] for key in settings}
     replaces = bool(names & GIVE_A_REFERENCE)
     shared = {key: value for key, value in settings.items() if "." not in key}
-    clock = build_experiment(offline_settings("default", shared)).machine.names
-    if "reference" in names and not (names & {"model", "scenario"} or {*clock} & {*trace.joints}):
+    lone_joints = "reference" in names and not names & {"model", "scenario"}
+    if lone_joints and not {*_experiment({}).machine.names} & {*trace.joints}:
         # A test signal needs no model, so each joint of the log is a lone joint.
         for key in settings.keys() - shared.keys():
             if key.rpartition(".")[0] not in trace.joints:
@@ -62,10 +62,10 @@ def _apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
                 for key, v in settings.items()
                 if key.startswith(f"{joint}.")
             }
-            lone = build_experiment(offline_settings("default", {"model": "joint"} | shared | own))
+            lone = _experiment({"model": "joint"} | shared | own)
             _take_from(lone, trace, dict.fromkeys(lone.machine.names, joint), replaces)
         return
-    experiment = build_experiment(offline_settings("default", settings))
+    experiment = _experiment(settings)
     modelled = experiment.machine.names
     joints = {name: name for name in modelled if name in trace.joints}
     if len(modelled) == len(trace.joints) == 1:
@@ -81,6 +81,10 @@ def _apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
     if modelled[0] in trace.joints or len(modelled) > 1:
         trace.experiment = experiment
     _take_from(experiment, trace, joints, replaces)
+
+
+def _experiment(settings: Mapping[str, Any]) -> Experiment:
+    return build_experiment(offline_settings("default", settings))
 
 
 def _take_from(

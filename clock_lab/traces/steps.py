@@ -24,24 +24,46 @@ from clock_lab.traces.maths.scoring import (
 AT_REST = 0.1  # the share of a log that a joint must end in the band, to have come to rest
 
 
-def reference_jumps(reference: np.ndarray, least: float) -> np.ndarray:
-    """The rows at which the reference has just jumped."""
-    changes = np.pad(np.abs(np.diff(reference)), (2, 1))
+def jumps(signal: np.ndarray, least: float) -> np.ndarray:
+    """The rows at which a reference or a command has just jumped."""
+    changes = _changes(signal)
     at = np.flatnonzero(changes > least)
-    around = np.max([changes[at - 2], changes[at - 1], changes[at + 1]], axis=0)
-    return np.asarray(at[changes[at] > ABRUPT * around] - 1)
+    for neighbour in (-1, 1, -2):
+        at = at[changes[at] > ABRUPT * changes[at + neighbour]]
+    return at
 
 
-def resets(position: np.ndarray) -> np.ndarray:
-    """The rows at which the joint has just been put back where it began."""
-    changes = np.pad(np.abs(np.diff(position)), 1)
+def resets(position: np.ndarray, reference: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """The rows at which the joint has just been put back where it began, away from its target.
+
+    A trace returns to the very same number. A noisy log returns near it, in a sudden jump.
+    """
+    changes = _changes(position)
     at = np.flatnonzero(changes > SETTLING_BAND)
     at = at[np.abs(position[at] - position[0]) <= SETTLING_BAND]
-    at = at[changes[at] > np.maximum(2 * changes[at - 1], SUDDEN * changes[at + 1])]
-    if not len(at):
+    at = at[changes[at] > 2 * np.maximum(changes[at - 1], changes[at + 1])]
+    before = changes[np.maximum(at[:, None] - np.arange(1, 9), 0)].max(
+        axis=1, initial=SETTLING_BAND
+    )
+    at = at[(position[at] == position[0]) | (changes[at] > SUDDEN * before)]
+    closer = np.abs(reference[at] - value[at]) < np.abs(reference[at] - value[at - 1])
+    if not len(at := at[~closer]):
         return at
-    count = changes[changes > 0].min()  # one count of a coarse encoder is no reset
+    count = changes[changes > 0].min()  # a count or two of a coarse encoder is no reset
     return np.asarray(at[changes[at] > 4 * count])
+
+
+def command_steps(command: np.ndarray) -> np.ndarray:
+    """The rows at which a command steps, if it does nothing else, as in an open-loop test."""
+    at = jumps(command, 0.0)
+    return at if len(at) == np.count_nonzero(np.diff(command)) else at[:0]
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    """The size of each row's change from the row before, with a zero at each end."""
+    changes = np.zeros(len(values) + 1)
+    np.subtract(values[1:], values[:-1], out=changes[1:-1])
+    return np.abs(changes, out=changes)
 
 
 def score_steps(
@@ -49,30 +71,25 @@ def score_steps(
     time: np.ndarray,
     reference: np.ndarray,
     value: np.ndarray,
-    position: np.ndarray,
+    starts: list[int],
     about_final: bool,
 ) -> Iterator[Score]:
-    """A score for each step. If there is none, the one score is of a stretch without a step."""
-    starts = (
-        np.unique([*reference_jumps(reference, blank.least_step), *resets(position)])
-        .astype(int)
-        .tolist()
-    )
+    """Score the stretches between these rows that are steps, or else the last stretch."""
     found = False
     for start, end in zip([0, *starts], [*starts, len(time)], strict=True):
         rows, last = slice(start, end), end >= len(time) - 1
         target = value[end - 1 : end] if about_final else reference[rows]
-        score = score_step(blank, time[rows], target, value[rows])
+        score = _score_step(blank, time[rows], target, value[rows])
         score.ending_error = reference[end - 1] - value[end - 1]
-        jump = 0.0 if last else abs(reference[end] - reference[end - 1])
-        if (is_step(score, 0.0 if found else jump)) or (last and not found):
+        next_jump = 0.0 if last or found else abs(reference[end] - reference[end - 1])
+        if is_step(score, next_jump) or (last and not found):
             found = True
             yield score
         if last:  # a jump in the last row leaves nothing to score
             return
 
 
-def score_step(blank: Score, time: np.ndarray, target: np.ndarray, value: np.ndarray) -> Score:
+def _score_step(blank: Score, time: np.ndarray, target: np.ndarray, value: np.ndarray) -> Score:
     """Score one step. `target` has a number for each row, or one for all."""
     score, error = replace(blank), target - value
     begin_step(score, time[0], target[0], error[0])
@@ -91,8 +108,10 @@ def score_step(blank: Score, time: np.ndarray, target: np.ndarray, value: np.nda
 def is_one_move(score: Score, time: np.ndarray, value: np.ndarray) -> bool:
     """True if a joint with no reference makes one move and rests, so that its end is its target.
 
-    `score` is of the whole response, about its last value.
+    `score` is of a stretch of the response, about the last value in that stretch.
     """
+    rows = slice(*np.searchsorted(time, [score.began_at, np.nextafter(score.ended_at, math.inf)]))
+    time, value = time[rows], value[rows]
     size, duration = abs(score.first_error), time[-1] - time[0]
     if (
         not score.settled_at <= time[-1] - AT_REST * duration

@@ -4,6 +4,9 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from clock_bringup.maths.rows import COLUMNS
+from clock_lab import Trace
+
 STORE = get_typestore(Stores.ROS2_JAZZY)
 JOINT_STATE = "sensor_msgs/msg/JointState"
 
@@ -36,6 +39,21 @@ def write_bag(path, trace, storage="MCAP", topics=("/joint_states",), reference=
                     STORE.serialize_cdr(message, JOINT_STATE),
                 )
     return path
+
+
+def lone_trace(time, **columns):
+    """A trace of one joint, j, with these columns or constants and blanks for the rest."""
+    extra = [name for name in columns if name not in COLUMNS]
+    table = [time, *(columns.get(name, np.nan) for name in (*COLUMNS, *extra))]
+    rows = np.column_stack(np.broadcast_arrays(*table))
+    return Trace(["j"], rows, extra_columns=[f"j.{name}" for name in extra])
+
+
+def followed(time, reference, damping=0.7, rate=6.0):
+    """How a second-order loop follows a reference that is held between samples."""
+    from scipy.signal import lsim
+
+    return lsim(([rate**2], [1, 2 * damping * rate, rate**2]), reference, time, interp=False)[1]
 
 
 def csv_text(columns, separator=","):
