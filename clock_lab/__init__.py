@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from clock_lab.clockwork.gear_trains import find_gears, gears
     from clock_lab.identification.identify import identify
     from clock_lab.offline.simulation import simulate
-    from clock_lab.traces.logs import report
+    from clock_lab.traces.report import report
     from clock_lab.traces.trace import Trace
 
 __all__ = [
@@ -42,7 +42,7 @@ _HOMES = {
     "identify": "clock_lab.identification.identify",
     "inspect": "clock_lab.analysis.inspect",
     "margins": "clock_lab.analysis.margins",
-    "report": "clock_lab.traces.logs",
+    "report": "clock_lab.traces.report",
     "simulate": "clock_lab.offline.simulation",
     "sweep": "clock_lab.analysis.sweep",
     "tune": "clock_lab.analysis.tune",

@@ -3,29 +3,76 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from clock_bringup.belief import believed_machine
+from clock_bringup.maths.rows import CURRENT, TARGET, VOLTAGE, Extra, column_names
 from clock_bringup.scenario import load_settings
+from clock_control.build import build_control
+from clock_control.defaults import with_defaults
+from clock_control.law import Law
 from clock_control.maths.control import Control
-from clock_control.settings import GAIN_SETTINGS, build_control, control_notices
+from clock_control.notices import control_notices
+from clock_control.settings import LIMIT_SETTINGS
+from clock_control.state import gain_records, memory_records
 from clock_core.errors import InputError
 from clock_core.model.machine import Machine, build_machine
-from clock_core.model.urdf import Robot
-from clock_core.settings.values import Settings
+from clock_core.model.motors import DRIVE_SETTINGS
+from clock_core.model.robot import Robot
+from clock_core.settings.values import Settings, split_key
 from clock_sim.build import build_plant
 from clock_sim.maths.plant import Plant
 from clock_sim.settings.plant import MOTOR_SETTINGS
 from clock_sim.settings.run import in_lockstep
 
-_NEED_A_MOTOR = {"motor_torque", *(s.name for s in (*MOTOR_SETTINGS, *GAIN_SETTINGS))}
+_NEED_A_MOTOR = {
+    "motor_torque",
+    *(setting.name for setting in (*MOTOR_SETTINGS, *DRIVE_SETTINGS, *LIMIT_SETTINGS)),
+}
+_SUFFIXES = {VOLTAGE: "voltage", CURRENT: "current", TARGET: "target"}
 
 
 class Experiment(NamedTuple):
-    settings: Settings
+    settings: Settings  # with what was derived, such as the law for a user's model
     machine: Machine
     plant: Plant
     control: Control
 
+    @property
+    def law(self) -> Law:
+        law: Law = self.settings.law
+        return law
+
+    @property
+    def coordinate_names(self) -> list[str]:
+        return [coordinate.name for coordinate in self.machine.coordinates]
+
+    def gains(self) -> np.ndarray:
+        """The law's gains as records: one per coordinate, or one for a machine law."""
+        return gain_records(self.law, self.settings, self.coordinate_names)
+
+    def memory(self) -> np.ndarray:
+        """The law's memory at the start, in the same form."""
+        return memory_records(self.law, self.coordinate_names, self.machine.names)
+
+    def extras(self) -> list[Extra]:
+        """The trace's columns that only some joints have."""
+        extras = []
+        for i, coordinate in enumerate(self.machine.coordinates):
+            if coordinate.motor.voltage_drive:
+                extras += [Extra(kind, coordinate.joints[0].slot, i) for kind in (VOLTAGE, CURRENT)]
+            if self.control.signals[i].tracks_velocity:
+                extras += [Extra(TARGET, joint.slot, i) for joint in coordinate.joints]
+        return extras
+
+    def extra_columns(self) -> list[str]:
+        return [f"{self.machine.names[x.slot]}.{_SUFFIXES[x.kind]}" for x in self.extras()]
+
+    def columns(self) -> list[str]:
+        return column_names(self.machine.names, self.extra_columns())
+
     def notices(self) -> list[str]:
-        return self.machine.notices() + control_notices(self.control, self.machine.coordinates)
+        return self.machine.notices() + control_notices(self.settings, self.machine, self.control)
 
 
 def build_experiment(settings: Settings, robot: Robot | None = None) -> Experiment:
@@ -34,7 +81,9 @@ def build_experiment(settings: Settings, robot: Robot | None = None) -> Experime
     machine = build_machine(settings, robot)
     if len(machine.coordinates) < len(machine.names):
         _check_mimic_joints(settings, machine)
-    control = build_control(settings, machine, machine.coordinates)
+    believed = believed_machine(settings, machine)
+    settings = with_defaults(settings, believed)
+    control = build_control(settings, believed)
     return Experiment(settings, machine, build_plant(settings, machine), control)
 
 
@@ -44,10 +93,10 @@ def load_experiment(overrides: Mapping[str, Any]) -> Experiment:
 
 def _check_mimic_joints(settings: Settings, machine: Machine) -> None:
     """A motor's setting on a joint without a motor would do nothing, silently."""
-    motors = {machine.names[j.slot]: d.name for d in machine.coordinates for j in d.joints[1:]}
+    leaders = {machine.names[j.slot]: c.name for c in machine.coordinates for j in c.joints[1:]}
     for key, value in settings.given.items():
-        joint, _, name = key.rpartition(".")
-        if joint in motors and name in _NEED_A_MOTOR:
-            harmless = (settings[name], settings.of(motors[joint])[name])
+        joint, name = split_key(key)
+        if joint in leaders and (name in _NEED_A_MOTOR or settings.declared[name].is_gain):
+            harmless = (settings[name], settings.of(leaders[joint])[name])
             if value not in harmless:
-                raise InputError(f"{joint} has no motor of its own; set {motors[joint]}.{name}")
+                raise InputError(f"{joint} has no motor of its own; set {leaders[joint]}.{name}")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from clock_control.settings import CONTROL_SETTINGS, REFERENCE_SETTINGS
+from clock_control.settings import CONTROL_SETTINGS, REFERENCE_SETTINGS, under
 from clock_core.model.machine import SETTINGS as MACHINE_SETTINGS
 from clock_core.settings.kinds import FLAG, TEXT, Kind, choice
 from clock_core.settings.values import Setting, Settings
@@ -28,12 +28,15 @@ WIRING_SETTINGS = [
     Setting("rviz", None, "", FLAG, "Launch RViz; auto is where there is a display."),
     Setting("tf", True, "", FLAG, "Launch robot_state_publisher."),
 ]
+CONTROLLER_MODEL = Setting(
+    "controller_model", "", "", TEXT,
+    "A scenario or URDF of the machine as the controller believes it; by default the plant.")
 # fmt: on
 GROUPS = {
     "Run": [*WIRING_SETTINGS, *RUN_SETTINGS],
     "Machine": MACHINE_SETTINGS,
     "Start, sensors and delay": PLANT_SETTINGS,
-    "Controller": CONTROL_SETTINGS,
+    "Controller": [*CONTROL_SETTINGS, CONTROLLER_MODEL],
     "Reference": REFERENCE_SETTINGS,
 }
-DEFAULTS = Settings(setting for group in GROUPS.values() for setting in group)
+DEFAULTS = under(Settings(setting for group in GROUPS.values() for setting in group), {})

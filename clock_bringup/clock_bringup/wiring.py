@@ -1,13 +1,15 @@
 """The nodes that an experiment needs, with their parameters, for launch and `clock run` alike."""
 
-from pathlib import Path
+import time
 from typing import Any, NamedTuple
 
+from clock_bringup.belief import believed_settings
 from clock_bringup.experiment import Experiment
+from clock_bringup.scenario import absolute_files
 from clock_control import settings as control
+from clock_control.law import NO_LAW
 from clock_core.errors import InputError
 from clock_core.model.row import place_in_row
-from clock_core.model.urdf import bundled_models
 from clock_sim.settings import run as sim
 
 MAX_CONTROLLER_NODES = 64
@@ -21,25 +23,26 @@ class NodeSpec(NamedTuple):
 
 
 def loop_nodes(experiment: Experiment) -> list[NodeSpec]:
-    """The simulator, then its controllers."""
+    """The simulator, then its controllers. With no law, a controller only passes on targets."""
     settings = experiment.settings
-    built_in = settings["controller"] != "none"
-    groups = _controller_groups(experiment) if built_in else {}
-    settled: dict[str, Any] = {"lockstep": sim.in_lockstep(settings, default=built_in)}
+    if experiment.law.module is None:
+        raise InputError("a live run needs its law in a file, not as a function")
+    has_law, groups = settings["controller"] != NO_LAW, _controller_groups(experiment)
+    settled: dict[str, Any] = {"lockstep": sim.in_lockstep(settings, default=has_law)}
+    wired: dict[str, Any] = {}
     if settings["start_time"] == "now":
-        settled["start_time"] = control.local_time()
-    if settings["model"] not in bundled_models():
-        settled["model"] = str(Path(settings["model"]).expanduser().absolute())
-    if built_in:
+        settled["start_time"], wired["started_at"] = control.local_time(), time.time()
+    if has_law:
         settled["drivers"] = len(groups)
     settings = settings.updated(settled)
 
-    own = settings.parameters(sim.SETTINGS) | {sim.REPEATABLE.name: built_in}
-    nodes = [NodeSpec("clock_sim", "clock_sim", "clock_sim", own)]
+    own = settings.parameters(sim.SETTINGS) | {sim.REPEATABLE.name: has_law}
+    nodes = [NodeSpec("clock_sim", "clock_sim", "clock_sim", own | absolute_files(own))]
+    gains = [setting for setting in settings.declared.values() if setting.is_gain]
+    shared = believed_settings(settings).parameters([*control.SETTINGS, *gains])
+    shared |= absolute_files(shared) | wired | {"controller": settings["controller"]}
     for name, joints in groups.items():
-        own = settings.parameters(control.SETTINGS)
-        if len(groups) > 1:
-            own[control.JOINTS.name] = ",".join(joints)
+        own = shared | ({"joints": ",".join(joints)} if len(groups) > 1 else {})
         nodes.append(NodeSpec("clock_control", "clock_controller", name, own))
     return nodes
 
@@ -47,9 +50,9 @@ def loop_nodes(experiment: Experiment) -> list[NodeSpec]:
 def _controller_groups(experiment: Experiment) -> dict[str, list[str]]:
     """The joints of each controller node: one node in all, or one for each clock of a row."""
     groups: dict[str, list[str]] = {}
-    for drive in experiment.machine.coordinates:
-        place = place_in_row(drive.name) if experiment.settings["controller"] == "row" else None
-        groups.setdefault(f"clock{place[0] if place else ''}_controller", []).append(drive.name)
+    for name in experiment.coordinate_names:
+        place = place_in_row(name) if experiment.law.says("neighbours") else None
+        groups.setdefault(f"clock{place[0] if place else ''}_controller", []).append(name)
     if len(groups) > MAX_CONTROLLER_NODES:
         raise InputError(
             f"a live row has at most {MAX_CONTROLLER_NODES} clocks; `clock simulate` takes more"

@@ -2,5 +2,4 @@
 # settles, which leaves room to do better. Copy this file to start a scenario of your own.
 /**:
   ros__parameters:
-    controller: pd
     mount: table

@@ -1,26 +1,39 @@
-"""The clock_controller node: answers each joint state with efforts. It knows only topics."""
+"""The clock_controller node: answers each joint state with commands. It knows only topics.
+
+With `controller:=none` it sends no commands, and passes each state on with its targets.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
+from time import monotonic
 
 from builtin_interfaces.msg import Time
+from rcl_interfaces.msg import ParameterDescriptor
 from sensor_msgs.msg import JointState
 
-from clock_control.maths.control import Control, control_axis
-from clock_control.settings import JOINTS, SETTINGS, build_control, control_notices, local_time
-from clock_core.errors import InputError, unknown
+from clock_control.build import build_control
+from clock_control.controller import Controller
+from clock_control.defaults import with_defaults
+from clock_control.hands import revolutions
+from clock_control.law import NO_LAW
+from clock_control.maths.control import Control
+from clock_control.notices import control_notices
+from clock_control.reports import Reports
+from clock_control.settings import LAW_GAINS, SETTINGS, WIRED_SETTINGS, local_time, under
+from clock_control.stamps import Stamps, start_of_day
+from clock_core.errors import unknown
 from clock_core.model.machine import build_machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
 from clock_core.ros.parameters import LiveParameters, take_overrides
 from clock_core.ros.wire import Joints, Layout
-from clock_core.settings.kinds import Value
+from clock_core.settings.kinds import Value, seconds_of_day
 from clock_core.settings.values import Settings
 
-UNIX_STAMPS = 10**18  # ns; a stamp after 2001 is a date, not a simulator's time
-MAX_ANGLE = 1e15  # rad; a reading beyond this is no angle
+MAX_POSITION = 1e15  # a reading beyond this is no position
 SURVEY_INTERVAL = 0.5  # s
+PATIENCE = 3.0  # s without a simulator before the node says what it waits for
 
 
 class ControllerNode(PolledNode):
@@ -31,141 +44,186 @@ class ControllerNode(PolledNode):
         name: str = "clock_controller",
     ) -> None:
         super().__init__(name, parameters, namespace)
-        settings = take_overrides(self, [*SETTINGS, JOINTS])
-        if settings["controller"] == "none":
-            raise InputError("controller:=none means that this node is not started")
         self._stamp = 0  # of the latest state
-        settings = self._settle(settings)
+        self._shown_start: str | None = None
+        settings = self._read_settings()
         machine = build_machine(settings)
-        drives = {drive.name: drive for drive in machine.coordinates}
-        self._driven = settings["joints"].split(",") if settings["joints"] else list(drives)
-        for joint in set(self._driven) - set(drives):
-            raise unknown("driven joint", joint, drives)
-        self._robot, self._names = machine.robot, machine.names
-        self._slots = {joint: slot for slot, joint in enumerate(machine.names)}
-        own_drives = [drives[joint] for joint in self._driven]
-        self.control = build_control(settings, machine, own_drives)
-        self._heard: Sequence[str] | None = None  # the names in the last state
-        self._epoch = self._announced_epoch = 0
-        self._unix_epoch: int | None = None
-        self._survey_at = 0.0
+        settings = self._settle(with_defaults(settings, machine))
+        names = [coordinate.name for coordinate in machine.coordinates]
+        driven = settings["joints"].split(",") if settings["joints"] else names
+        for joint in set(driven) - set(names):
+            raise unknown("driven joint", joint, names)
+        self.controller = Controller(settings, machine, [names.index(joint) for joint in driven])
+        # The joints that it aims, by their places in joint_states.
+        self.slots = [j.slot for i in self.controller.own for j in machine.coordinates[i].joints]
+        self._slot_of = {joint: slot for slot, joint in enumerate(machine.names)}
+        self._efforts = [0.0] * len(machine.names)
+        self._stamps, self._survey_at, self._patient_until = Stamps(), 0.0, monotonic() + PATIENCE
+        self._last_state: Joints | None = None
+        self._heard: Sequence[str] | None = None  # the names in that state
+        self._second = -1  # of its stamp
+        self._apply(settings)
 
-        self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
-        self._reference = self.create_publisher(JointState, "~/reference", 10)
-        self._error = self.create_publisher(JointState, "~/error", 10)
+        has_law = settings["controller"] != NO_LAW
+        self._commands = has_law and self.create_publisher(JointState, topics.COMMANDS, 10)
+        self._reports = Reports(self, self.controller, relays=not has_law)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
         self._targets = Inbox(self, JointState, topics.TARGETS, self._on_targets)
         self._states = Inbox(self, JointState, topics.STATES, self._on_state)
-        own = [machine.names[joint.slot] for joint in self.control.joints]
-        shown = own if settings["joints"] else [*machine.names, *machine.locked]
+        shown = [machine.names[slot] for slot in self.slots]
+        shown = shown if settings["joints"] else [*machine.names, *machine.locked]
         LiveParameters(self, settings, shown, self._resolve, self._apply, self._settle)
-        for notice in control_notices(self.control, own_drives):
+        if gains := [settings.gain_name(field.name) for field in settings.law.gains]:
+            descriptor = ParameterDescriptor(description="The law's gains.", read_only=True)
+            self.declare_parameter(LAW_GAINS, gains, descriptor)
+        for notice in control_notices(settings, machine, self.control):
             self.get_logger().warning(notice)
+
+    @property
+    def control(self) -> Control:
+        return self.controller.control
 
     def poll(self, now: float) -> bool:
         if now >= self._survey_at:
             self._survey_at = now + SURVEY_INTERVAL
             self._states.suit_writers()
             self._targets.suit_writers()
+            if now > self._patient_until and not self.count_publishers(self._states.topic):
+                self._patient_until = float("inf")
+                self.get_logger().info(
+                    f"waiting for a simulator or a robot on {self._states.topic}"
+                )
         return self._states.drain()
+
+    def _read_settings(self) -> Settings:
+        """The law comes first, since it declares its gains."""
+        law = (
+            {"controller": self.get_parameter("controller").value}
+            if self.has_parameter("controller")
+            else {}
+        )
+        if self.has_parameter(LAW_GAINS):  # from a parameter dump
+            self.set_descriptor(LAW_GAINS, ParameterDescriptor(dynamic_typing=True))
+            self.undeclare_parameter(LAW_GAINS)
+        chosen = under(Settings([*SETTINGS, *WIRED_SETTINGS]), law)
+        settings = take_overrides(self, chosen.declared.values())
+        return chosen.updated(settings.given | chosen.given)
 
     def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
         self._targets.drain()
         if state.name != self._heard:
             self._learn_layout(state.name)
-        if not self._axes:
+        if not self.controller.served or not (self._is_repeat(state) or self._answer(state)):
             return
-        control, angles = self.control, state.position
-        for index, slot in self._inputs:
-            if index >= len(angles) or not abs(angles[index]) < MAX_ANGLE:
-                self.warn(
-                    "state", f"ignored a state with no finite position for {self._names[slot]}"
-                )
-                return
-            control.measured[slot] = angles[index]
-        stamp, epoch = state.stamp, self._epoch_at(state.stamp)
-        self._stamp = stamp
-        efforts = [control_axis(control, i, stamp, epoch) for i in self._axes]
-        self._commands.publish(self._command.pack(stamp, (), (), efforts))
-        if self._reference.get_subscription_count() or self._error.get_subscription_count():
-            self._publish_plots(stamp)
+        if self._commands:
+            self._commands.publish(self._command)
+        self._reports.publish(state)
 
-    def _learn_layout(self, names: Sequence[str]) -> None:
-        """Find the axes that states with these names can serve, and where their angles are."""
-        control = self.control
-        found = {self._slots[name]: i for i, name in enumerate(names) if name in self._slots}
-        self._heard, self._axes, needed, plotted = names, [], set(), []
-        for i, (loop, shape) in enumerate(zip(control.loops, control.shapes, strict=True)):
-            motor = control.joints[loop.first].slot
-            slots = {motor, shape.slot, shape.balance, loop.before, loop.after} - {-1}
-            if slots <= found.keys():
-                self._axes.append(i)
-                needed |= slots
-                plotted += [
-                    j.slot for j in control.joints[loop.first : loop.last] if j.slot in found
-                ]
-            elif motor in found:
-                lacking = ", ".join(self._names[slot] for slot in slots - found.keys())
-                self.warn("layout", f"{self._driven[i]} cannot be driven: states lack {lacking}")
-        self._inputs = [(found[slot], slot) for slot in needed.union(plotted)]
-        self._plotted = sorted(plotted)
-        self._command = Layout(tuple(self._driven[i] for i in self._axes), (0, 0, len(self._axes)))
-        self._plot = Layout(
-            tuple(self._names[slot] for slot in self._plotted), (len(plotted), 0, 0)
+    def _is_repeat(self, state: Joints) -> bool:
+        """True if the last answer stands, so that the law's memory sees each state once."""
+        last = self._last_state
+        if last is None or state.stamp != last.stamp or state.name != last.name:
+            return False
+        # Hardware that stamps nothing must still take up a new target or gain while at rest.
+        return tuple(state.position) == tuple(last.position) and not (
+            self._changed and not state.stamp
         )
 
-    def _on_epoch(self, message: Time, _: object) -> None:
-        self._announced_epoch = topics.nanoseconds(message)
+    def _answer(self, state: Joints) -> bool:
+        """Run the law on a state. False if the state is unusable."""
+        control, positions, stamp = self.control, state.position, state.stamp
+        for index, slot in self._inputs:
+            if index >= len(positions) or not abs(positions[index]) < MAX_POSITION:
+                name = self.controller.machine.names[slot]
+                self.warn("state", f"ignored a state with no finite position for {name}")
+                return False
+            control.model.measured[slot] = positions[index]
+        for index, slot in self._voltage_driven:
+            known = index < len(state.effort) and abs(state.effort[index]) < MAX_POSITION
+            self._efforts[slot] = state.effort[index] if known else 0.0
+        if stamp // 10**9 != self._second:
+            self._second = stamp // 10**9
+            start = start_of_day(stamp, self._start_time, self._started_at)
+            for signal in control.signals:
+                signal.start_time = start
+        last = self._last_state
+        if (
+            last
+            and not stamp
+            and control.model.joints[self.controller.served[0]].first
+            and tuple(positions) == tuple(last.position)
+        ):
+            for tracker in control.trackers:
+                tracker.stamp = -1  # a run that is paused at its start begins afresh
+        commands = self.controller.answer(stamp, self._stamps.epoch_at(stamp), self._efforts)
+        self._command = self._command_layout.pack(stamp, (), (), commands)
+        self._stamp, self._last_state, self._changed = stamp, state, False
+        return True
 
-    def _epoch_at(self, stamp: int) -> int:
-        if stamp >= UNIX_STAMPS:
-            offset = float(time.localtime(stamp // 10**9).tm_gmtoff)
-            for shape in self.control.shapes:
-                shape.start_time = offset
-            self._unix_epoch = min(self._unix_epoch or stamp, stamp)
-            return self._unix_epoch
-        if self._announced_epoch <= stamp:
-            self._epoch = self._announced_epoch
-        return self._epoch if self._epoch <= stamp else 0
+    def _learn_layout(self, names: Sequence[str]) -> None:
+        """Find the coordinates that states with these names can serve, and their places there."""
+        controller, machine = self.controller, self.controller.machine
+        found = {self._slot_of[name]: i for i, name in enumerate(names) if name in self._slot_of}
+        served, read = [], set()
+        for i in controller.own:
+            slots = controller.needs(i)
+            if slots <= found.keys():
+                served.append(i)
+                read |= slots | {j.slot for j in machine.coordinates[i].joints if j.slot in found}
+            elif self.control.trackers[i].slot in found:
+                lacking = ", ".join(machine.names[slot] for slot in slots - found.keys())
+                self.warn(
+                    "layout", f"{controller.names[i]} cannot be driven: states lack {lacking}"
+                )
+        controller.serve(served)
+        self._heard, self._inputs = names, [(found[slot], slot) for slot in read]
+        with_current = {
+            tracker.slot for tracker in self.control.trackers if tracker.amps_per_torque
+        }
+        self._voltage_driven = [entry for entry in self._inputs if entry[1] in with_current]
+        self._command_layout = Layout(
+            tuple(controller.names[i] for i in served), (0, 0, len(served))
+        )
+        self._reports.describe(names)
+
+    def _on_epoch(self, message: Time, _: object) -> None:
+        self._stamps.announced_epoch = topics.nanoseconds(message)
 
     def _on_targets(self, message: Joints, _: object) -> None:
         """Positions replace the named joints' references. A message with no names restores all."""
-        topic, names, angles = self._targets.topic, message.name, message.position
+        topic, names, positions = self._targets.topic, message.name, message.position
         rates = message.velocity or [0.0] * len(names)
-        if not self.accepts(topic, names, self._names, position=angles, velocity=rates):
-            return
-        targets = dict(zip(names, zip(angles, rates, strict=True), strict=True))
-        for loop in self.control.loops:
-            loop.overridden = loop.overridden and bool(names)
-            for joint in self.control.joints[loop.first : loop.last]:
-                if target := targets.get(self._names[joint.slot]):
-                    loop.overridden = True
-                    loop.override_angle = (target[0] - joint.offset) / joint.ratio
-                    loop.override_rate = target[1] / joint.ratio
-
-    def _publish_plots(self, stamp: int) -> None:
-        references = [self.control.references[slot] for slot in self._plotted]
-        errors = [self.control.references[s] - self.control.measured[s] for s in self._plotted]
-        self._reference.publish(self._plot.pack(stamp, references, (), ()))
-        self._error.publish(self._plot.pack(stamp, errors, (), ()))
+        if self.accepts(topic, names, self._slot_of, position=positions, velocity=rates):
+            self.controller.override(
+                dict(zip(names, zip(positions, rates, strict=True), strict=True))
+            )
+            self._changed = True
 
     def _settle(self, settings: Settings) -> Settings:
         """`start_time:=now` means that the hands are to show the local time at this moment."""
         if settings["start_time"] != "now":
-            return settings
-        return settings.updated({"start_time": local_time(self._stamp / 1e9)})
-
-    def _build(self, settings: Settings) -> Control:
-        machine = build_machine(settings, self._robot)
-        drives = {drive.name: drive for drive in machine.coordinates}
-        return build_control(settings, machine, [drives[joint] for joint in self._driven])
+            chosen = self._shown_start not in (None, settings["start_time"])
+            return settings.updated({"started_at": None}) if chosen else settings
+        ago = self._stamp / 1e9
+        return settings.updated(
+            {"start_time": local_time(ago), "started_at": max(time.time() - ago, 0)}
+        )
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:
-        gains = zip(self._driven, self._build(settings).gains, strict=True)
-        return {f"{joint}.max_effort": own.max_effort for joint, own in gains}
+        machine = self.controller.machine
+        joints = build_control(settings, machine).model.joints
+        hands = revolutions(settings, [*machine.names, *machine.locked])
+        limits: dict[str, Value] = {
+            f"{self.controller.names[i]}.max_effort": joints[i].max_command
+            for i in self.controller.own
+        }
+        return {**limits, **{f"{joint}.revolution": seconds for joint, seconds in hands.items()}}
 
     def _apply(self, settings: Settings) -> None:
-        fresh = self._build(settings)
-        self.control = self.control._replace(gains=fresh.gains, shapes=fresh.shapes)
+        self.controller.change(settings)
+        self._shown_start = settings["start_time"]
+        self._start_time = seconds_of_day(settings["start_time"])
+        self._started_at: float | None = settings["started_at"]
         self._heard = None
+        self._second, self._changed = -1, True

@@ -1,67 +1,65 @@
-"""The controller's settings, and the control loops that they describe."""
+"""The controller's settings. A law's gains join them when the law is chosen."""
 
 import math
-import re
 from collections.abc import Mapping
-from dataclasses import fields
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
-from clock_control.maths.control import Control
-from clock_control.maths.laws import LAWS, Gains
-from clock_control.maths.loop import Loop
-from clock_control.references.signals import REFERENCES, TIMEKEEPERS, Shape
-from clock_core.errors import InputError, unknown
-from clock_core.maths.mechanics import largest_gravity_torque, loads
-from clock_core.model import machine as description
-from clock_core.model.machine import Coordinate, Machine, flatten
-from clock_core.model.row import place_in_row
-from clock_core.settings.kinds import (
-    NOT_NEGATIVE,
-    TEXT,
-    TIME_OF_DAY,
-    TORQUE_LIMIT,
-    angle,
-    choice,
-    number,
-    seconds_of_day,
-)
-from clock_core.settings.values import Setting, Settings, each_joint, given_or
+from clock_control.contract import Field
+from clock_control.law import BUILT_IN, NO_LAW, Law, load_law
+from clock_control.references.choice import REFERENCES
+from clock_core.model.settings import SETTINGS as MACHINE_SETTINGS
+from clock_core.settings import kinds
+from clock_core.settings.kinds import NOT_NEGATIVE, TEXT, Kind, angle, choice, number
+from clock_core.settings.values import GAINS, Setting, Settings, each_joint, split_key
 
-LAW_NAMES = [law.__name__ for law in LAWS]
-REFERENCE_NAMES = [reference.__name__ for reference in REFERENCES]
-HANDS = {"hour": 43200.0, "minute": 3600.0, "second": 60.0}  # seconds per turn
-_TIMEKEEPERS = {reference.__name__ for reference in TIMEKEEPERS}
 _DURATION = number(1e-3)
+_LAW = Kind(str, f"one of {', '.join(BUILT_IN)}, {NO_LAW}, or a law file")
 
+
+def gain_setting(field: Field, name: str, per_joint: bool) -> Setting:
+    low, high = field.allowed
+    kind = number(low, high)
+    if field.shape:
+        kind = kinds.array(len(field.default), kind)
+    elif field.kind is not float:
+        kind = kinds.FLAG if field.kind is bool else kinds.integer(int(low), int(high))
+    return Setting(name, field.default, field.unit, kind, field.meaning, per_joint, True, True)
+
+
+def _built_in_gains() -> list[Setting]:
+    """They are accepted under any law, since scenarios and parameter dumps hold them."""
+    found: dict[str, Setting] = {}
+    for name in sorted(BUILT_IN, key=lambda name: name not in ("pd", "pid")):
+        for field in load_law(name).gains:
+            found.setdefault(field.name, gain_setting(field, field.name, per_joint=True))
+    return list(found.values())
+
+
+GAIN_SETTINGS = _built_in_gains()
 # fmt: off
-GAIN_SETTINGS = each_joint(
-    Setting("kp", 0.10, "N·m/rad", NOT_NEGATIVE, "Proportional gain."),
-    Setting("kd", 0.01, "N·m·s/rad", NOT_NEGATIVE, "Derivative gain."),
-    Setting("ki", 0.02, "N·m/(rad·s)", NOT_NEGATIVE, "Integral gain of pid."),
-    Setting("max_effort", None, "N·m", TORQUE_LIMIT,
-            "The controller's limit; auto is the motor's."),
-    Setting("filter_rate", 20.0, "rad/s", number(1e-3),
-            "Corner of velocity_free's and row's filter."),
-    Setting("position_gain", 4.0, "1/s", NOT_NEGATIVE, "Speed per error in the position servo."),
-    Setting("max_speed", None, "rad/s", number(0, math.inf),
+LIMIT_SETTINGS = each_joint(
+    Setting("max_effort", None, "N·m", kinds.TORQUE_LIMIT,
+            "The controller's limit on its command, in V on a voltage drive; auto is the motor's."),
+    Setting("max_speed", None, "rad/s", angle(0, math.inf),
             "The servos' speed limit; auto is the URDF's velocity."),
-    Setting("servo_bandwidth", 25.0, "rad/s", number(1e-3),
-            "Bandwidth of the servos' speed loop, up to 1/period."),
     Setting("inertia_scale", 1.0, "", number(1e-3, 1e3),
-            "The controller's inertia over the plant's."),
+            "Multiplies the inertia in the controller's model."),
     Setting("gravity_scale", 1.0, "", number(0, 1e3), "The same for gravity and springs."),
     Setting("friction_scale", 1.0, "", number(0, 1e3), "The same for friction."),
     live=True,
 )
-SHAPE_SETTINGS = each_joint(
+SIGNAL_SETTINGS = each_joint(
     Setting("offset", 0.0, "rad", angle(), "Added to the reference."),
     Setting("amplitude", 1.0, "rad", angle(),
-            "Size of step, sine, triangle, chirp and a cam's lift."),
+            "Size of step, square, sine, triangle, chirp and a cam's lift."),
     Setting("rate", 0.2, "rad/s", angle(), "Speed of ramp and triangle."),
-    Setting("frequency", 0.1, "Hz", number(0, 1e5), "Of the sine, and where the chirp starts."),
+    Setting("frequency", 0.1, "Hz", number(0, 1e5), "Of square and sine; where the chirp starts."),
     Setting("final_frequency", 1.0, "Hz", number(0, 1e5), "Where the chirp ends."),
     Setting("sweep_time", 60.0, "s", _DURATION, "How long the chirp takes to get there."),
+    Setting("step_time", 0.0, "s", NOT_NEGATIVE,
+            "When a test signal begins; until then the reference is `offset`."),
     Setting("tick", 1.0, "s", _DURATION,
             "The time that a tick, a cam's turn or a beat stands for."),
     Setting("cam_rise", 0.48, "s", _DURATION, "How long the cam's rise takes."),
@@ -69,132 +67,91 @@ SHAPE_SETTINGS = each_joint(
     live=True,
 )
 CONTROL_SETTINGS = [
-    Setting("controller", "pd", "", choice([*LAW_NAMES, "none"]),
-            "The law, or none to bring your own node."),
+    Setting("controller", "pd", "", _LAW,
+            "The law, a law file, or none for your own node. Your own model gets a derived one."),
     *GAIN_SETTINGS,
+    *LIMIT_SETTINGS,
 ]
 REFERENCE_SETTINGS = [
-    Setting("start_time", "now", "", TIME_OF_DAY,
+    Setting("start_time", "now", "", kinds.TIME_OF_DAY,
             "Time of day at stamp 0; now is local time (5:08 offline).", live=True),
     *each_joint(
-        Setting("reference", "time", "", choice(REFERENCE_NAMES), "What the joint follows."),
+        Setting("reference", "time", "", choice(REFERENCES), "What the joint follows."),
         Setting("revolution", None, "s", NOT_NEGATIVE,
                 "Time per turn as a hand; 0 is no hand, and auto goes by hour, minute or second "
                 "in the joint's name."),
         live=True,
     ),
-    *SHAPE_SETTINGS,
+    *each_joint(
+        Setting("track", "position", "", choice(["position", "velocity"]),
+                "What the reference, the error, the metrics and the plots are about."),
+    ),
+    *SIGNAL_SETTINGS,
     Setting("balance", "balance_joint", "", TEXT,
             "The joint whose swings the beats reference counts."),
 ]
-# Only the wiring sets this.
-JOINTS = Setting("joints", None, "", TEXT, "The joints that this node drives, with commas between.")
+# Only the wiring sets these.
+WIRED_SETTINGS = [
+    Setting("joints", None, "", TEXT, "The joints that this node drives, with commas between."),
+    Setting("started_at", None, "s", number(0, 1e11),
+            "Unix time at stamp 0, if the hands are to follow changes to and from summer time."),
+]
 # fmt: on
-SETTINGS = [*description.SETTINGS, *CONTROL_SETTINGS, *REFERENCE_SETTINGS]
-_GAINS = [field.name for field in fields(Gains)][1:]
+SETTINGS = [*MACHINE_SETTINGS, *CONTROL_SETTINGS, *REFERENCE_SETTINGS]
+LAW_GAINS = "law_gains"  # a read-only parameter that lists the running law's gains
+_BUILT_IN_GAINS = {setting.name: setting for setting in GAIN_SETTINGS}
+
+
+def under(settings: Settings, layer: Mapping[str, Any], derived: bool = False) -> Settings:
+    """Like `settings.updated`, for a layer that may choose a law and set its gains."""
+    if "controller" in layer or settings.law is None:
+        law = load_law(layer.get("controller", settings["controller"]))
+        settings = _with_law(settings, law)
+        layer = {**layer, "controller": law.name} if "controller" in layer else layer
+    return settings.updated(layer, derived)
+
+
+def _with_law(settings: Settings, law: Law) -> Settings:
+    """Declare a law's gains in place of the last one's, and drop the values of those."""
+    others = [s for s in settings.declared.values() if not s.is_gain or s.name in _BUILT_IN_GAINS]
+    taken = frozenset(s.name for s in others if not s.is_gain)
+    gains = _gain_settings(tuple(law.gains), law.whole_machine, taken)
+    result = Settings([*others, *GAIN_SETTINGS, *gains], law)
+    kept = {key: v for key, v in settings.given.items() if _still_applies(key, settings, result)}
+    result = result.updated(kept)
+    result.derived = settings.derived
+    return result
+
+
+def _still_applies(key: str, before: Settings, after: Settings) -> bool:
+    joint, name = split_key(key)
+    if not before.declaration(key).is_gain:
+        return True
+    return name in after.declared and (after.declared[name].per_joint or not joint)
+
+
+@lru_cache(maxsize=64)
+def _gain_settings(
+    fields: tuple[Field, ...], whole_machine: bool, taken: frozenset[str]
+) -> list[Setting]:
+    return [
+        gain_setting(
+            field,
+            GAINS + field.name if field.name in taken else field.name,
+            per_joint=field.per_joint or not whole_machine,
+        )
+        for field in fields
+    ]
 
 
 def local_time(seconds_ago: float = 0.0) -> str:
     return (datetime.now() - timedelta(seconds=seconds_ago % 86400)).strftime("%H:%M:%S.%f")[:-3]
 
 
-def build_control(settings: Settings, machine: Machine, drives: list[Coordinate]) -> Control:
-    """Loops for some or all of a machine's axes. With controller:=none they only aim."""
-    slots = {name: slot for slot, name in enumerate(machine.names)}
-    joints, spans = flatten(drives)
-    loops = [Loop(*span, machine.period_ns / 1e9) for span in spans]
-    if settings["controller"] == "row":
-        for loop, drive in zip(loops, drives, strict=True):
-            if place := place_in_row(drive.name):
-                loop.before = slots.get(f"clock{place[0] - 1}_{place[1]}", -1)
-                loop.after = slots.get(f"clock{place[0] + 1}_{place[1]}", -1)
-    start = seconds_of_day(
-        local_time() if settings["start_time"] == "now" else settings["start_time"]
-    )
-    return Control(
-        loops,
-        [_gains(settings.of(drive.name), drive) for drive in drives],
-        [_shape(settings, machine.names, slots, drive, start) for drive in drives],
-        joints,
-        [0.0] * len(slots),
-        [0.0] * len(slots),
-    )
+REFERENCE_NAMES = REFERENCES  # TEMPORARY
 
 
-def _gains(own: Mapping[str, Any], drive: Coordinate) -> Gains:
-    law = own["controller"]
-    gains = Gains(0 if law == "none" else LAW_NAMES.index(law), *(own[name] for name in _GAINS))
-    gains.max_effort = 0.0 if law == "none" else given_or(gains.max_effort, drive.effort_limit)
-    gains.max_speed = given_or(gains.max_speed, drive.speed_limit)
-    if law in ("fastest", "row") and gains.max_effort == math.inf:
-        raise InputError(f"the {law} law needs a torque limit; set {drive.name}.max_effort")
-    return gains
+def cam_torque(signal, coordinate):  # TEMPORARY
+    from clock_control.notices import cam_torque
 
-
-def _revolution(settings: Settings, joint: str) -> float:
-    words = re.split(r"[^a-z]+", joint.lower())
-    by_name = next((seconds for hand, seconds in HANDS.items() if hand in words), 0.0)
-    return float(given_or(settings.of(joint)["revolution"], by_name))
-
-
-def _shape(
-    settings: Settings, names: list[str], slots: dict[str, int], drive: Coordinate, start: float
-) -> Shape:
-    # The reference is for the joint behind a Hooke's joint, or else for the motor's own. To tell
-    # the time, the slowest hand leads: only it knows how many turns the others need.
-    joint = min(drive.joints, key=lambda other: other.cos_bend)
-    name = names[joint.slot]
-    own = settings.of(name)
-    if own["reference"] in _TIMEKEEPERS and len(drive.joints) > 1:
-        joint = max([joint, *drive.joints], key=lambda j: _revolution(settings, names[j.slot]))
-    if own["reference"] == "cam" and own["cam_rise"] + own["cam_return"] > own["tick"]:
-        raise InputError(f"{name}: cam_rise and cam_return must fit into one tick")
-    counts_beats = own["reference"] == "beats"
-    if counts_beats and own["balance"] not in slots:
-        raise unknown("balance joint", own["balance"], slots)
-    return Shape(
-        reference=REFERENCE_NAMES.index(own["reference"]),
-        slot=joint.slot,
-        ratio=joint.ratio,
-        ratio_offset=joint.offset,
-        balance=slots[own["balance"]] if counts_beats else -1,
-        start_time=start,
-        revolution=_revolution(settings, names[joint.slot]),
-        **{setting.name: own[setting.name] for setting in SHAPE_SETTINGS},
-    )
-
-
-def control_notices(control: Control, drives: list[Coordinate]) -> list[str]:
-    """Where a reference cannot be followed, or asks for nothing."""
-    notices, idle = [], []
-    for drive, shape, gains in zip(drives, control.shapes, control.gains, strict=True):
-        reference, limit = (
-            REFERENCE_NAMES[shape.reference],
-            min(gains.max_effort, drive.effort_limit),
-        )
-        if limit and reference == "cam":
-            needed = cam_torque(shape, drive)
-            if needed > limit:
-                notices.append(
-                    f"the cam needs up to {needed:.3g} N·m on {drive.name}, which has {limit:g}; "
-                    "lengthen cam_rise or cam_return, or use a stronger motor"
-                )
-        elif limit and reference in _TIMEKEEPERS and not shape.revolution:
-            idle.append(drive.name)
-    if idle:
-        notices.append(
-            f"no time to show on {', '.join(idle)}, so the target is `offset`; "
-            "set `reference` or `revolution` to make it move"
-        )
-    return notices
-
-
-def cam_torque(shape: Shape, drive: Coordinate) -> float:
-    """The peak torque of a cam's motion: inertia · 4·lift/time², with friction and gravity."""
-    if shape.revolution:
-        height, time = math.tau * shape.tick / shape.revolution, shape.cam_rise
-    else:
-        height, time = shape.amplitude, min(shape.cam_rise, shape.cam_return)
-    height = abs(height / shape.ratio)
-    inertia, _, _, friction = loads(drive.joints, 0.0, 2 * height / time, 1.0)
-    return inertia * 4 * height / time**2 + friction + largest_gravity_torque(drive.joints)
+    return cam_torque(signal, coordinate)

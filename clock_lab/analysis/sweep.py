@@ -3,30 +3,41 @@
 import csv
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from clock_bringup.experiment import Experiment, build_experiment
-from clock_bringup.settings import DEFAULTS
-from clock_control.settings import GAIN_SETTINGS
+from clock_control.law import Law, load_law
+from clock_control.settings import under
 from clock_core.compiling import compiler
 from clock_core.errors import InputError, unknown
+from clock_core.model.robot import Robot
 from clock_core.settings.kinds import Value
-from clock_lab.offline.batches import CORES, NEW_SCORE, gain_table, on_all_cores, run_scores
+from clock_core.settings.values import XACRO, Settings, join_key, split_key
+from clock_lab.offline.batches import (
+    CORES,
+    NEW_SCORE,
+    gain_column,
+    gain_table,
+    on_all_cores,
+    run_scores,
+)
+from clock_lab.offline.engines import compiled_law
 from clock_lab.offline.maths.kernel import run_batch
-from clock_lab.offline.simulation import offline_settings, periods_of
+from clock_lab.offline.simulation import DURATION, offline_settings, periods_of, run_experiment
+from clock_lab.printing import cell
 from clock_lab.saving import FilePath, as_text, replacing
 from clock_lab.traces.metrics import UNITS, figures
 
 MAX_RESULTS = 5_000_000  # runs × joints
 MAX_JOB_RUNS = 2000
-JOB_STEPS = 600_000  # axis-periods in one job: long enough to hide Python, short enough for Ctrl-C
-# These go straight into the compiled loop. Any other setting needs the experiment built anew.
-DIRECT = {"seed", *(setting.name for setting in GAIN_SETTINGS if setting.default is not None)}
+JOB_STEPS = 600_000  # joint-periods in a job: long enough to hide Python, short enough for Ctrl-C
+COUPLED_COST, PYTHON_COST = 4, 30  # how many such steps a coupled or an interpreted one counts for
+MAX_OVERLAID = 6  # runs whose responses are drawn in place of a metric
 
 
 @dataclass
@@ -36,6 +47,7 @@ class Sweep:
     grid: dict[str, list[Value]]
     joints: dict[str, dict[str, np.ndarray]]
     notices: list[str]
+    _experiment_at: Callable[[Mapping[str, int]], Experiment] = field(repr=False)
 
     def best(self, metric: str = "settling_time") -> dict[str, dict[str, Any]]:
         """For each joint, the grid point with the least of a metric, and all its metrics there."""
@@ -66,91 +78,167 @@ class Sweep:
                 writer.writerow(settings + ["" if math.isnan(v) else float(v) for v in values])
 
     def plot(self, path: FilePath, metric: str = "settling_time") -> None:
+        """A few runs' responses, overlaid; for more, a curve or a heat map of the metric."""
         from clock_lab.analysis.sweep_plot import plot_sweep
+        from clock_lab.traces.plot import plot_traces
 
-        plot_sweep(self, metric, path)
+        if metric not in UNITS:
+            raise unknown("metric", metric, UNITS)
+        shape = [len(values) for values in self.grid.values()]
+        if math.prod(shape) > MAX_OVERLAID:
+            plot_sweep(
+                self.grid, {j: each[metric] for j, each in self.joints.items()}, metric, path
+            )
+            return
+        traces = {}
+        for indices in np.ndindex(*shape):
+            at = dict(zip(self.grid, indices, strict=True))
+            if not any(np.isnan(each["peak_effort"][indices]) for each in self.joints.values()):
+                label = ", ".join(f"{key} {cell(self.grid[key][i])}" for key, i in at.items())
+                traces[label] = run_experiment(self._experiment_at(at))
+        if not traces:
+            raise InputError("every run ran away, so there is nothing to draw")
+        plot_traces(traces, path)
 
 
 def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings: Any) -> Sweep:
     """Run every combination of the settings that are given as lists or arrays."""
-    grid = {
-        key: _values(key, values)
-        for key, values in settings.items()
-        if isinstance(values, Iterable) and not isinstance(values, str)
+    if _is_list(settings.get("scenario", scenario)):
+        raise InputError("a sweep has one scenario")
+    choices = settings["controller"] if _is_list(settings.get("controller")) else []
+    laws = [load_law(choice) for choice in choices]
+    # These two come first: the law declares its gains, and the namespace picks a file's section.
+    first = {
+        k: v for k, v in settings.items() if k in ("controller", "namespace") and not _is_list(v)
     }
+    base = offline_settings(scenario, first | ({"controller": laws[0]} if laws else {}))
+    grid = _grid(base, settings | ({"controller": [law.name for law in laws]} if laws else {}))
+    layer = {k: v for k, v in settings.items() if k != "controller"}
+    layer |= {key: values[0] for key, values in grid.items() if key != "controller"}
+    layer["duration"] = base.updated(layer)["duration"] or DURATION
+    plan = _Plan(base, layer, grid, laws)
+
+    scores = np.empty((*plan.shape, len(plan.first.machine.names)), NEW_SCORE.dtype)
+    notices = plan.first.notices() + compiled_law(plan.first).notices
+    compiler.compiled(run_batch)  # so that its notice comes before the bar
+
+    def work(job: _Job) -> None:
+        scores[tuple(job.at[key] for key in grid)] = run_scores(job.experiment, *plan.runs(job))
+        bar.update(job.size)
+
+    with tqdm(total=math.prod(plan.shape), unit="run", disable=None if progress else True) as bar:
+        on_all_cores(work, plan.jobs())
+    results = figures(scores)
+    joints = {
+        name: {metric: values[..., slot] for metric, values in results.items()}
+        for slot, name in enumerate(plan.first.machine.names)
+    }
+    if lost := int(np.isnan(results["peak_effort"][..., 0]).sum()):
+        notices.append(f"{lost} runs ran away, and have no metrics")
+    return Sweep(grid, joints, notices, plan.experiment_at)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str) and not callable(value)
+
+
+def _grid(base: Settings, settings: Mapping[str, Any]) -> dict[str, list[Value]]:
+    """The swept settings' checked values. An array gain is swept by a list of arrays."""
+    grid = {}
+    for key, values in settings.items():
+        setting = base.declaration(key)
+        if _is_list(values) and not (
+            setting.kind.length and np.size(values) == setting.kind.length
+        ):
+            grid[key] = [setting.parse(v, key) for v in itertools.islice(values, MAX_RESULTS + 1)]
+            if not grid[key]:
+                raise InputError(f"{key} has no values to sweep")
     if not grid:
         raise InputError(
             "nothing to sweep; give a range or a list, as in kp:=0.1:2:20 kd:=0.1,0.4, "
             "or in Python kd=[0.1, 0.4]"
         )
-
-    layer = settings | {key: values[0] for key, values in grid.items()}
-    base = offline_settings(scenario, layer)
-    if "scenario" in grid:
-        raise InputError("a sweep has one scenario")
     if 0 in grid.get("duration", [1]):
         raise InputError("a swept duration cannot be 0")
-    layer["duration"] = base["duration"]
+    return grid
 
-    first = build_experiment(base.updated(layer))
-    robot = None if grid.keys() & {"model", "count"} else first.machine.robot
-    names, shape = first.machine.names, [len(values) for values in grid.values()]
-    if math.prod(shape) * len(names) > MAX_RESULTS:
-        raise InputError(
-            f"{math.prod(shape):,} runs of {len(names)} joints are over the limit of "
-            f"{MAX_RESULTS:,} results; coarsen the grid"
-        )
-    # Bare names come first, so that a joint's own setting wins.
-    direct = sorted((k for k in grid if k.rpartition(".")[2] in DIRECT), key=lambda k: "." in k)
-    rebuilt = [key for key in grid if key not in direct]
-    inner = [len(grid[key]) for key in direct]
-    scores = np.empty((*shape, len(names)), NEW_SCORE.dtype)
-    columns = {key: np.array(grid[key]) for key in direct}
-    compiler.compiled(run_batch)  # so that its notice comes before the bar
 
-    def jobs() -> Iterator[tuple[Experiment, dict[str, Any]]]:
-        for outer in np.ndindex(*(len(grid[key]) for key in rebuilt)):
+class _Job(NamedTuple):
+    experiment: Experiment
+    at: dict[str, Any]  # the grid's indices: one for a rebuilt setting, and many for a direct one
+    size: int
+
+
+class _Plan:
+    """Cuts a grid into jobs.
+
+    Gains and the seed go directly into the loop. Any other setting needs the experiment rebuilt.
+    """
+
+    def __init__(
+        self, base: Settings, layer: dict[str, Any], grid: dict[str, list[Value]], laws: list[Law]
+    ) -> None:
+        self._base, self._layer, self._grid, self._laws = base, layer, grid, laws
+        self._robot: Robot | None = None
+        self.shape = [len(values) for values in grid.values()]
+        self.first = self.experiment_at({})
+        runs, joints = math.prod(self.shape), len(self.first.machine.names)
+        if runs * joints > MAX_RESULTS:
+            raise InputError(
+                f"{runs:,} runs of {joints} joints are over the limit of {MAX_RESULTS:,} results; "
+                "coarsen the grid"
+            )
+        if not any(key in ("model", "count") or key.startswith(XACRO) for key in grid):
+            self._robot = self.first.machine.robot
+        direct = [k for k in grid if k == "seed" or base.declaration(k).is_gain]
+        # Bare names come first, so that a joint's own setting wins.
+        self._direct = sorted(direct, key=lambda key: bool(split_key(key)[0]))
+        self._columns = {key: np.array(grid[key]) for key in direct}
+
+    def experiment_at(self, at: Mapping[str, int]) -> Experiment:
+        """The experiment at these indices of the grid; a setting left out has its first value."""
+        point: dict[str, Any] = {key: self._grid[key][i] for key, i in at.items()}
+        if "controller" in at:
+            point["controller"] = self._laws[at["controller"]]
+        return build_experiment(under(self._base, self._layer | point), self._robot)
+
+    def jobs(self) -> Iterator[_Job]:
+        rebuilt = [key for key in self._grid if key not in self._direct]
+        inner = [len(self._grid[key]) for key in self._direct]
+        names, total = self.first.machine.names, math.prod(inner)
+        for outer in np.ndindex(*(len(self._grid[key]) for key in rebuilt)):
             at = dict(zip(rebuilt, outer, strict=True))
-            point = {key: grid[key][i] for key, i in at.items()}
-            experiment = build_experiment(base.updated(layer | point), robot)
+            experiment = self.experiment_at(at) if any(outer) else self.first
             if experiment.machine.names != names:
                 raise InputError("the runs of one sweep must all have the same joints")
-            total, steps = math.prod(inner), (periods_of(experiment) + 1) * len(names)
-            size = max(min(JOB_STEPS // steps, MAX_JOB_RUNS, -(-math.prod(shape) // CORES)), 1)
+            size = min(_runs_per_job(experiment), -(-math.prod(self.shape) // (2 * CORES)))
             for start in range(0, total, size):
                 runs = np.arange(start, min(start + size, total))
-                indices = np.unravel_index(runs, inner) if direct else ()
-                yield experiment, at | dict(zip(direct, indices, strict=True))
+                indices = np.unravel_index(runs, inner) if inner else ()
+                yield _Job(
+                    experiment, at | dict(zip(self._direct, indices, strict=True)), len(runs)
+                )
 
-    def work(job: tuple[Experiment, dict[str, Any]]) -> None:
-        experiment, at = job
-        runs = len(at[direct[0]]) if direct else 1
-        gains, seeds = gain_table(experiment, runs), np.full(runs, experiment.settings["seed"])
-        for key in direct:
-            joint, _, name = key.rpartition(".")
+    def runs(self, job: _Job) -> tuple[np.ndarray, np.ndarray]:
+        """The job's table of gains, and its seeds."""
+        experiment, settings = job.experiment, job.experiment.settings
+        gains, seeds = gain_table(experiment, job.size), np.full(job.size, settings["seed"])
+        fields = {settings.gain_name(field.name): field for field in experiment.law.gains}
+        own = {settings.canonical(key) for key in self._layer} if self._direct else set()
+        for key in self._direct:
+            values = self._columns[key][job.at[key]]
+            joint, name = split_key(settings.canonical(key))
             if name == "seed":
-                seeds = columns[key][at[key]]
-                continue
-            for i, drive in enumerate(experiment.machine.coordinates):
-                if drive.name == joint or (not joint and f"{drive.name}.{name}" not in settings):
-                    gains[name][:, i] = columns[key][at[key]]
-        scores[tuple(at[key] for key in grid)] = run_scores(experiment, gains, seeds)
-        bar.update(runs)
-
-    with tqdm(total=math.prod(shape), unit="run", disable=None if progress else True) as bar:
-        on_all_cores(work, jobs())
-    results = figures(scores)
-    joints = {
-        name: {m: v[..., slot] for m, v in results.items()} for slot, name in enumerate(names)
-    }
-    lost = int(np.isnan(results["peak_effort"][..., 0]).sum())
-    notices = first.notices() + [f"{lost} runs ran away, and have no metrics"] * bool(lost)
-    return Sweep(grid, joints, notices)
+                seeds = values
+            elif field := fields.get(name):
+                for i, other in enumerate(experiment.coordinate_names):
+                    if other == joint or not (joint or join_key(other, name) in own):
+                        column = gain_column(experiment, gains, field.name, i)
+                        column[...] = values.reshape(column.shape)
+        return gains, seeds
 
 
-def _values(key: str, values: Iterable[Any]) -> list[Value]:
-    setting = DEFAULTS.declaration(key)
-    parsed = [setting.parse(value, key) for value in itertools.islice(values, MAX_RESULTS + 1)]
-    if not parsed:
-        raise InputError(f"{key} has no values to sweep")
-    return parsed
+def _runs_per_job(experiment: Experiment) -> int:
+    cost = sum(COUPLED_COST if c.coupled else len(c.joints) for c in experiment.machine.coordinates)
+    cost *= 1 if compiled_law(experiment).address else PYTHON_COST
+    return max(min(JOB_STEPS // ((periods_of(experiment) + 1) * cost), MAX_JOB_RUNS), 1)

@@ -1,29 +1,26 @@
 """The plot of a sweep."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.ticker import LogLocator
 
-from clock_core.errors import unknown
 from clock_lab.plotting import MAX_COLUMNS, figure_panels
 from clock_lab.saving import FilePath
 from clock_lab.traces.metrics import UNITS
 
-if TYPE_CHECKING:
-    from clock_lab.analysis.sweep import Sweep
 
-
-def plot_sweep(sweep: "Sweep", metric: str, path: FilePath) -> None:
+def plot_sweep(
+    swept: Mapping[str, list[Any]], results: Mapping[str, np.ndarray], metric: str, path: FilePath
+) -> None:
     """A heat map over the first two settings, of the worst over any others; or a curve over one."""
-    if metric not in UNITS:
-        raise unknown("metric", metric, UNITS)
-    joints, keys = list(sweep.joints)[:MAX_COLUMNS], list(sweep.grid)[:2]
+    joints, keys = list(results)[:MAX_COLUMNS], list(swept)[:2]
     label = f"{metric} [{UNITS[metric]}]".removesuffix(" []")
     with figure_panels(path, 1, len(joints), height=3.4) as panels:
         for panel, joint in zip(panels[0], joints, strict=True):
-            values = sweep.joints[joint][metric]
+            values = results[joint]
             values = values.max(axis=tuple(range(len(keys), values.ndim)))
             if len(keys) == 1:
                 panel.plot(values, ".-")
@@ -43,7 +40,7 @@ def plot_sweep(sweep: "Sweep", metric: str, path: FilePath) -> None:
                 bar.minorticks_off()
                 panel.grid(False)
             for axis, key in zip((panel.xaxis, panel.yaxis), keys, strict=False):
-                grid = sweep.grid[key]
+                grid = swept[key]
                 ticks = np.unique(np.linspace(0, len(grid) - 1, 6).round().astype(int))
                 names = [
                     f"{grid[i]:.3g}" if isinstance(grid[i], float) else str(grid[i]) for i in ticks

@@ -6,9 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from clock_bringup.settings import DEFAULTS
 from clock_core.errors import InputError
+from clock_core.settings.values import GAINS
 from clock_lab.saving import PLOT_FORMATS, destination
+
+# The lab functions' own keyword arguments.
+KEYWORDS = {
+    *("compiled", "progress", "goal", "max_overshoot", "min_delay_margin", "at", "log", "topic"),
+    *("columns", "window", "joint", "friction_model", "fix", "band", "about"),
+}
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -49,7 +55,8 @@ def read_settings(words: Iterable[str]) -> dict[str, Any]:
         if not (name and separator):
             hint = word.replace("=", ":=", 1) if "=" in word else f"scenario:={word}"
             raise InputError(f"{word!r} is not a setting; write name:=value, as in {hint}")
-        DEFAULTS.declaration(name)  # so that no word can pass for another keyword argument
+        if name in KEYWORDS:  # a law's gain, perhaps, which must not pass for a function's argument
+            name = GAINS + name
         settings[name] = value
     return settings
 
@@ -68,7 +75,9 @@ def protect_inputs(arguments: Namespace) -> None:
         raise InputError("--out and --plot name the same file")
     for word in [*given.get("settings", []), *given.get("words", []), given.get("script", "")]:
         name, _, file = word.rpartition(":=")
-        if name in ("", "model") or (name == "scenario" and not given.get("rewrites_scenario")):
+        if name in ("", "model", "controller", "controller_model", "trajectory") or (
+            name == "scenario" and not given.get("rewrites_scenario")
+        ):
             path = Path(os.path.expanduser(file))
             if os.path.isfile(path) and path.resolve() in outputs:
                 raise InputError(f"{file} is an input; choose another name for the output")

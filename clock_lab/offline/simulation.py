@@ -3,19 +3,19 @@
 import os
 import time
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from clock_bringup.experiment import Experiment, build_experiment
-from clock_bringup.maths.rows import COLUMNS
 from clock_bringup.scenario import load_settings
 from clock_core.compiling import compiler
-from clock_core.compiling.records import packed, records
+from clock_core.compiling.records import records
 from clock_core.errors import InputError
+from clock_core.maths.routines import RAISED
 from clock_core.settings.values import Settings
-from clock_lab.offline.maths.kernel import run_batch
+from clock_lab.offline.engines import Engine, compiled_engine, compiled_law, python_engine
+from clock_lab.offline.maths.kernel import FINISHED
 from clock_lab.saving import FilePath
 from clock_lab.traces.maths.scoring import Score
 from clock_lab.traces.trace import Trace
@@ -24,7 +24,8 @@ from clock_sim.settings.run import count_periods
 
 START_TIME, DURATION = "5:08", 60.0  # offline, "now" would not repeat and "forever" not end
 MAX_NUMBERS = 500_000_000  # in one trace: 4 GB
-NO_SCORES = records([Score()])[:0].reshape(1, 0)
+NO_SCORES = records([], Score).reshape(1, 0)
+CALL_TIME = 0.02  # s; compiled code cannot see Ctrl-C, so its calls stop growing at this length
 
 
 def offline_settings(scenario: FilePath, overrides: Mapping[str, Any]) -> Settings:
@@ -45,9 +46,12 @@ def simulate(
     `compiled=False` runs the same functions without Numba, which spares its start-up of a
     second; None takes whichever is quicker for this one job. The numbers are the same.
     """
-    experiment = build_experiment(offline_settings(scenario, settings))
-    _, machine, plant, control = experiment
-    periods, width = periods_of(experiment), 1 + len(COLUMNS) * len(machine.names)
+    return run_experiment(build_experiment(offline_settings(scenario, settings)), compiled)
+
+
+def run_experiment(experiment: Experiment, compiled: bool | None = True) -> Trace:
+    """The trace of an experiment that has a duration."""
+    periods, width = periods_of(experiment), len(experiment.columns())
     if (periods + 1) * width > MAX_NUMBERS:
         raise InputError(
             f"{periods + 1} rows of {width} columns are over the limit of {MAX_NUMBERS:,} numbers; "
@@ -55,32 +59,41 @@ def simulate(
         )
     if compiled is None:
         compiled = not compiler.interpreted_is_quicker(periods * _seconds_per_period(experiment))
-    rows, seeds = np.empty((periods + 1) * width), [experiment.settings["seed"]]
-    outputs: tuple[Any, Any]
+    try:
+        rows = np.empty((periods + 1) * width)
+    except MemoryError:
+        raise InputError(f"{periods + 1:,} rows do not fit in memory; shorten duration") from None
+    gains, seed, notices = experiment.gains(), experiment.settings["seed"], experiment.notices()
+    done = False
     if compiled:
-        arrays = packed(control)
-        batch = (
-            packed(plant),
-            arrays,
-            arrays.gains[None],
-            arrays.shapes[None],
-            np.array(seeds),
-        )
-        run, outputs = partial(compiler.compiled(run_batch), *batch), (NO_SCORES, rows)
-    else:
-        run = partial(run_batch, plant, control, [control.gains], [control.shapes], seeds)
-        outputs = [[]], rows.data
+        law = compiled_law(experiment)
+        notices += law.notices
+        if law.address:
+            done = _run(
+                compiled_engine(experiment, gains[None], [seed], NO_SCORES, rows), experiment
+            )
+    if not done:  # where a compiled law raises an error, Python says which, and where
+        _run(python_engine(experiment, experiment.law, gains, seed, [], rows), experiment)
+    table = rows.reshape(-1, width)
+    return Trace(experiment.machine.names, table, experiment, notices, experiment.extra_columns())
 
-    done, chunk = 0, 512  # compiled code cannot see Ctrl-C, so it returns several times a second
-    while done <= periods:
-        began, ticks = time.monotonic(), (done, min(done + chunk, periods + 1))
-        axis, tick = run(ticks, machine.period_ns, *outputs)
-        if axis >= 0:
-            raise runaway_error(machine.coordinates[axis].name, tick * plant.period)
-        done, chunk = ticks[1], chunk * (8 if time.monotonic() - began < 0.02 else 1)
-    return Trace(machine.names, rows.reshape(-1, width), experiment, experiment.notices())
+
+def _run(engine: Engine, experiment: Experiment) -> bool:
+    """Run to the end. False if a compiled law raised an error."""
+    done, chunk, end = 0, 512, periods_of(experiment) + 1
+    while done < end:
+        began, ticks = time.monotonic(), (done, min(done + chunk, end))
+        tick, [outcome] = engine.run(ticks), engine.outcomes
+        if outcome == RAISED:
+            return False
+        if outcome != FINISHED:
+            name = experiment.machine.coordinates[outcome].name
+            raise runaway_error(name, tick * experiment.plant.period)
+        done, chunk = ticks[1], chunk * (8 if time.monotonic() - began < CALL_TIME else 1)
+    return True
 
 
 def _seconds_per_period(experiment: Experiment) -> float:
     """Roughly what Python takes."""
-    return sum(5e-6 if motor.uniform else 4e-5 for motor in experiment.plant.coordinates)
+    pairs = zip(experiment.machine.coordinates, experiment.plant.coordinates, strict=True)
+    return sum(1e-4 if own.coupled else 6e-6 if state.uniform else 4e-5 for own, state in pairs)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answers import INERTIA, JOINTS, WALL_TORQUE
-from clock_control.settings import LAW_NAMES
+from clock_control.law import BUILT_IN
 from clock_lab import simulate
 
 BAND = math.radians(0.5)
@@ -38,7 +38,7 @@ def test_restart_does_not_kick_or_unwind_the_hands():
     assert all(np.abs(trace[f"{name}.effort"]).max() < 1e-3 for name in JOINTS)
 
 
-@given(st.sampled_from(LAW_NAMES), st.floats(0.001, 0.1), times, st.floats(-50, 50))
+@given(st.sampled_from(list(BUILT_IN)), st.floats(0.001, 0.1), times, st.floats(-50, 50))
 def test_no_law_exceeds_its_limit_and_compiling_changes_no_bit(law, limit, start_time, speed):
     settings = {
         "controller": law,
@@ -49,7 +49,9 @@ def test_no_law_exceeds_its_limit_and_compiling_changes_no_bit(law, limit, start
     }
     trace = simulate("realistic", **settings)
     assert all(np.abs(trace[f"{name}.effort"]).max() <= limit for name in JOINTS)
-    assert np.array_equal(trace.rows, simulate("realistic", compiled=False, **settings).rows)
+    assert np.array_equal(
+        trace.rows, simulate("realistic", compiled=False, **settings).rows, equal_nan=True
+    )
 
 
 def test_pid_removes_gravitys_steady_error():

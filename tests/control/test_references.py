@@ -7,7 +7,7 @@ import pytest
 from scipy import signal
 
 from clock_bringup.experiment import load_experiment
-from clock_control.references.signals import apply_reference
+from clock_control.references.choice import reference_motion
 from clock_lab import simulate
 
 
@@ -72,11 +72,11 @@ def test_rates_and_accelerations_are_the_derivatives(name, revolution, time):
     control = load_experiment(
         {"reference": name, "revolution": revolution, "start_time": "0:00", "period": 1e-5}
     ).control
-    shape, loop = control.shapes[0], control.loops[0]
+    signal, tracker = control.signals[0], control.trackers[0]
 
     def at(elapsed):
-        loop.elapsed, loop.stamp = elapsed, round(elapsed * 1e9)
-        return np.array(apply_reference(shape.reference, shape, loop))
+        tracker.elapsed, tracker.stamp = elapsed, round(elapsed * 1e9)
+        return np.array(reference_motion(signal, tracker, control.model.measured))
 
     assert ((at(time + 1e-5) - at(time - 1e-5)) / 2e-5)[:2] == pytest.approx(
         at(time)[1:], rel=1e-4, abs=1e-6

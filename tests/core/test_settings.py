@@ -52,7 +52,7 @@ def test_a_number_is_the_same_double_however_it_comes(scenario, text, value):
         ({"hour_joint.kpp": "1"}, "did you mean 'hour_joint.kp'"),
         ({"hour_jiont.kp": "1"}, "unknown joint 'hour_jiont'; did you mean 'hour_joint'"),
         ({"hour_joint.period": "1"}, "not set per joint"),
-        ({"controller": "lqr"}, "one of pd, pid"),
+        ({"controller": "lqr"}, "one of .*pd, pi, pid.*a law file"),
         ({"scenario": "wal"}, "did you mean 'wall'"),
         ({"scenario": "gone.yaml"}, "does not exist"),
         ({"namespace": "my clock"}, "ROS name"),
@@ -97,9 +97,9 @@ def test_the_command_line_overrides_the_scenario_and_a_bare_name_sets_every_join
             "utf-8-sig"
         ),
         f"# mine\n\n{HEAD}    hour_joint.kp: 2\n    mount: wall".encode("utf-16"),
-        "a:\n  clock_controller:\n    ros__parameters: {hour_joint.kp: 2}\n"
-        + HEAD
-        + "    mount: wall\n    hour_joint.kp: 1",
+        HEAD
+        + "    mount: wall\n    hour_joint.kp: 1\n"
+        + "a:\n  clock_controller:\n    ros__parameters: {hour_joint.kp: 2}\n",
         "/my_node:\n  ros__parameters: {gain: 3}\n"
         + HEAD
         + "    mount: wall\n    hour_joint.kp: 2",

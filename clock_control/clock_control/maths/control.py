@@ -1,79 +1,105 @@
-"""One period of one axis's controller: observe, aim, act. The node and the lab both call this."""
+"""One period of the controller: `observe`, run the law, then `limit_command`."""
 
+import math
 from collections.abc import MutableSequence, Sequence
 from typing import NamedTuple
 
-from clock_control.maths.laws import Gains, apply_law
-from clock_control.maths.loop import Loop
-from clock_control.references.signals import Shape, apply_reference
-from clock_core.maths.mechanics import Axis, Joint, clip
+from clock_control.maths.joint import LawJoint
+from clock_control.maths.model import Model
+from clock_control.references.choice import reference_motion
+from clock_control.references.records import Motion, Signal, Tracker
+from clock_core.maths.mechanics import clip, hooke
 
 
 class Control(NamedTuple):
-    loops: Sequence[Loop]  # one per axis, as are the next two
-    gains: Sequence[Gains]
-    shapes: Sequence[Shape]
-    joints: Sequence[Joint]  # the controller's model, grouped by axis
-    measured: MutableSequence[float]  # the input: each joint's angle, by slot
-    references: MutableSequence[float]  # an output: where each joint should be, by slot
+    trackers: Sequence[Tracker]  # one per coordinate, as are the signals
+    signals: Sequence[Signal]
+    model: Model  # it holds the inputs, `measured`, and the joints that the law sees
+    # The output. By slot, each joint's reference; then, where that is a speed, its integral.
+    references: MutableSequence[float]
 
 
-def control_axis(control: Control, i: int, stamp: int, epoch: int) -> float:
-    """The limited torque that answers the measured angles. Times are in nanoseconds."""
-    loop, gains, shape = control.loops[i], control.gains[i], control.shapes[i]
-    axis = control.joints[loop.first : loop.last]
-    observe(loop, control.measured, axis[0].slot, stamp, epoch)
-    aim(loop, shape, control.measured)
-    for joint in axis:
-        control.references[joint.slot] = joint.ratio * loop.target + joint.offset
-    effort = act(gains, loop, axis)
-    control.references[axis[0].slot] = loop.target  # a law may correct its own motor's target
-    return effort
+def observe(control: Control, i: int, stamp: int, epoch: int, effort: float) -> None:
+    """Take in a coordinate's measured position, and work out its target. Times are in ns.
 
-
-def act(gains: Gains, loop: Loop, axis: Axis) -> float:
-    loop.effort = clip(apply_law(gains.law, gains, loop, axis), gains.max_effort)
-    return loop.effort
-
-
-def observe(loop: Loop, measured: Sequence[float], slot: int, stamp: int, epoch: int) -> None:
-    """Take in a state. The first after a start, a reset or a step back in time clears memory."""
-    angle = measured[slot]
-    if loop.stamp < epoch or stamp < loop.stamp:
-        loop.dt = loop.velocity = loop.before_velocity = loop.after_velocity = 0.0
-        loop.previous_effort = loop.integral = loop.filtered = loop.filtered_after = 0.0
-        loop.beats = -1
-    elif stamp == loop.stamp and angle == loop.angle:
-        loop.dt = 0.0
+    `effort` is the motor's mean torque over the last period, which gives its current.
+    """
+    tracker, joint = control.trackers[i], control.model.joints[i]
+    position = control.model.measured[tracker.slot]
+    joint.first = tracker.stamp < epoch or stamp < tracker.stamp
+    if joint.first:
+        joint.velocity = joint.previous_command = 0.0
+        tracker.beats, tracker.travel = -1, position
     else:
-        if stamp > loop.stamp:  # otherwise hardware repeats its stamps, and a period is assumed
-            loop.period = (stamp - loop.stamp) / 1e9
-        loop.dt, loop.previous_effort = loop.period, loop.effort
-        loop.velocity = (angle - loop.angle) / loop.dt
-    loop.stamp, loop.angle, loop.elapsed = stamp, angle, (stamp - epoch) / 1e9
-    if loop.before >= 0:
-        if loop.dt > 0.0:
-            loop.before_velocity = (measured[loop.before] - loop.before_angle) / loop.dt
-        loop.before_angle = measured[loop.before]
-    if loop.after >= 0:
-        if loop.dt > 0.0:
-            loop.after_velocity = (measured[loop.after] - loop.after_angle) / loop.dt
-        loop.after_angle = measured[loop.after]
+        if stamp > tracker.stamp:  # otherwise hardware repeats its stamps, and a period is assumed
+            tracker.period = (stamp - tracker.stamp) / 1e9
+        joint.velocity = (position - tracker.position) / tracker.period
+        joint.previous_command = tracker.command
+    tracker.stamp, tracker.position, tracker.elapsed = stamp, position, (stamp - epoch) / 1e9
+    joint.time, joint.period, joint.position = tracker.elapsed, tracker.period, position
+    joint.current, joint.command = effort * tracker.amps_per_torque, 0.0
+    control.model.beliefs[i].evaluated = False
+    _aim(control, tracker, control.signals[i], joint)
 
 
-def aim(loop: Loop, shape: Shape, measured: Sequence[float]) -> None:
+def limit_command(control: Control, i: int) -> float:
+    """The command that the law gave a coordinate, within its limit."""
+    joint = control.model.joints[i]
+    command = clip(joint.command, joint.max_command) if joint.driven else 0.0
+    control.trackers[i].command = command
+    return command
+
+
+def _aim(control: Control, tracker: Tracker, signal: Signal, joint: LawJoint) -> None:
     """Carry the reference back through the gears to a target for the motor."""
-    loop.hand_angle = measured[shape.slot]
-    if shape.balance >= 0:
-        loop.balance_angle = measured[shape.balance]
-    angle, rate, acceleration = apply_reference(shape.reference, shape, loop)
-    angle -= shape.ratio_offset
-    if loop.overridden:
-        angle, rate, acceleration = loop.override_angle, loop.override_rate, 0.0
-    elif shape.ratio != 1.0:
-        angle, rate, acceleration = (
-            angle / shape.ratio,
-            rate / shape.ratio,
-            acceleration / shape.ratio,
-        )
-    loop.target, loop.target_rate, loop.target_acceleration = angle, rate, acceleration
+    value, rate, acceleration = reference_motion(signal, tracker, control.model.measured)
+    if tracker.overridden:
+        target, rate, acceleration = tracker.override_position, tracker.override_velocity, 0.0
+        tracker.travel = target
+    elif signal.tracks_velocity:
+        target, rate, acceleration = tracker.travel, value / signal.ratio, rate / signal.ratio
+        tracker.travel += tracker.period * (rate + 0.5 * tracker.period * acceleration)
+    else:
+        target = value - signal.ratio_offset
+        if signal.ratio != 1.0:
+            target, rate = target / signal.ratio, rate / signal.ratio
+            acceleration /= signal.ratio
+
+    for load in control.model.dynamics.joints[tracker.first + 1 : tracker.last]:  # its mimic joints
+        _report(control, signal, load.slot, load.ratio * target + load.offset, load.ratio * rate)
+    if signal.cos_bend != 1.0:
+        target, rate, acceleration = _before_hooke(signal, target, rate, acceleration)
+    _report(control, signal, tracker.slot, target, rate)
+    joint.reference, joint.target = value, target
+    joint.target_velocity, joint.target_acceleration = rate, acceleration
+
+
+def _report(control: Control, signal: Signal, slot: int, target: float, rate: float) -> None:
+    if signal.is_command:
+        target = rate = math.nan
+    if signal.tracks_velocity:
+        control.references[slot] = rate
+        control.references[len(control.model.measured) + slot] = target
+    else:
+        control.references[slot] = target
+
+
+def _before_hooke(signal: Signal, target: float, rate: float, acceleration: float) -> Motion:
+    """The shaft's motion that gives this one to a hand behind a Hooke's joint."""
+    wanted = signal.bend_ratio * target + signal.bend_offset
+    shaft, ratio, slope = hooke(1.0 / signal.cos_bend, wanted)
+    curving = slope * signal.bend_ratio * rate * rate
+    return (
+        (shaft - signal.bend_offset) / signal.bend_ratio,
+        rate * ratio,
+        ratio * acceleration + curving,
+    )
+
+
+def control_axis(control, i, stamp, epoch):  # TEMPORARY
+    observe(control, i, stamp, epoch, 0.0)
+
+
+Control.shapes = property(lambda self: self.signals)  # TEMPORARY
+Control.loops = property(lambda self: self.trackers)  # TEMPORARY
+Control.measured = property(lambda self: self.model.measured)  # TEMPORARY

@@ -41,8 +41,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     folder = folder_for(function.__name__, *_register_maths([function]))
-    if not any(folder.glob("*/*.nbc")):
-        print("note: compiling; this happens once, and takes about ten seconds", file=sys.stderr)
+    _announce(folder)
     dispatcher = dispatcher_in(folder, function, nogil=True, **OPTIONS)
     return lambda *arguments: despite_cache(folder, lambda: dispatcher(*arguments))
 
@@ -69,6 +68,8 @@ def _compile_routine(source: str, argument_types: Any, options: Any) -> tuple[in
     exec(source, imports)
     maths = _register_maths(imports.values())
     folder = folder_for(source, repr(options), str(argument_types), *maths)
+    if any(isinstance(value, FunctionType) and _is_large(value) for value in imports.values()):
+        _announce(folder)
     module = sys.modules[f"clock_{folder.name}"] = ModuleType(f"clock_{folder.name}")
     exec(compile(source + ENTRY, store_source(folder, source + ENTRY), "exec"), vars(module))
     for function in _own_functions(module):
@@ -79,6 +80,16 @@ def _compile_routine(source: str, argument_types: Any, options: Any) -> tuple[in
     despite_cache(folder, lambda: dispatcher.compile(signature))
     result = dispatcher.overloads[signature.args]
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), dispatcher
+
+
+def _announce(folder: Path) -> None:
+    if not any(folder.glob("*/*.nbc")):
+        print("note: compiling; this happens once, and takes about ten seconds", file=sys.stderr)
+
+
+def _is_large(function: FunctionType) -> bool:
+    """True for the plant's functions. A law or a model's equations take only about a second."""
+    return str(function.__module__).startswith("clock_sim.")
 
 
 def _register_maths(roots: Iterable[Any]) -> list[str]:

@@ -15,7 +15,8 @@ import numpy as np
 
 from clock_core.compiling.compiler import routine_address
 
-INDICES = ("first", "last", "slot")  # as unsigned fields, they need no check for a negative index
+# As unsigned fields, these need no check for a negative index.
+INDICES = ("first", "last", "slot", "block", "place", "coordinate", "first_play", "stages")
 
 
 class Routine:

@@ -98,7 +98,7 @@ class Machine:
 
 def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
     """`robot` is the model if it has been read already; its file may have changed since."""
-    robot = robot or load_robot(settings["model"], settings["count"])
+    robot = robot or load_robot(settings["model"], settings["count"], settings.xacro_arguments())
     movable = {name: settings.of(name) for name, j in robot.joints.items() if j.type != "fixed"}
     settings.check_joints(movable)
     locks = tuple(_locks(settings, robot, movable))

@@ -3,13 +3,27 @@
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 
-from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from clock_core.errors import InputError, unknown
 from clock_core.settings.kinds import Value
-from clock_core.settings.values import AUTO, MIXED, ROS_PARAMETERS, Setting, Settings, given_or
+from clock_core.settings.values import (
+    AUTO,
+    MIXED,
+    ROS_PARAMETERS,
+    XACRO,
+    Setting,
+    Settings,
+    given_or,
+    split_key,
+)
 
 
 def take_overrides(node: Node, declared: Iterable[Setting]) -> Settings:
@@ -19,8 +33,8 @@ def take_overrides(node: Node, declared: Iterable[Setting]) -> Settings:
     """
     settings, layer, unused = Settings(declared), {}, []
     for key, parameter in node.get_parameters_by_prefix("").items():
-        name = key.rpartition(".")[2]
-        if name in settings.declared:
+        name = split_key(key)[1]
+        if settings.knows(key):
             layer[key] = parameter.value
         elif not key.startswith(ROS_PARAMETERS):
             if get_close_matches(name.lower(), settings.declared, cutoff=0.8):
@@ -32,6 +46,22 @@ def take_overrides(node: Node, declared: Iterable[Setting]) -> Settings:
         node.set_descriptor(key, ParameterDescriptor(dynamic_typing=True))
         node.undeclare_parameter(key)
     return settings.updated(layer)
+
+
+def _describe(setting: Setting) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(
+        description=setting.summary(),
+        additional_constraints=setting.kind.allowed,
+        read_only=not setting.live,
+        dynamic_typing=True,  # `2`, `2.0` and the text `1e-5` are all doubles to us
+    )
+    if bounds := setting.kind.bounds:
+        if type(setting.default) is int:
+            descriptor.integer_range = [IntegerRange(from_value=bounds[0], to_value=bounds[1])]
+        else:
+            low, high = map(float, bounds)
+            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+    return descriptor
 
 
 class LiveParameters:
@@ -56,16 +86,12 @@ class LiveParameters:
         self._proposal: tuple[Settings, dict[str, Value]] | None = None
         self._refusal = ""
         descriptors = {
-            name: ParameterDescriptor(
-                description=setting.summary(),
-                additional_constraints=setting.kind.allowed,
-                dynamic_typing=True,  # `2`, `2.0` and the text `1e-5` are all doubles to us
-            )
-            for name, setting in settings.declared.items()
+            split_key(key)[1]: _describe(settings.declaration(key)) for key in self._shown
         }
+        self._bystander = next(key for key in self._shown if settings.declaration(key).live)
         node.declare_parameters(
             "",
-            [(key, v, descriptors[key.rpartition(".")[2]]) for key, v in self._shown.items()],
+            [(key, v, descriptors[split_key(key)[1]]) for key, v in self._shown.items()],
             ignore_override=True,
         )
         node.add_pre_set_parameters_callback(self._propose)
@@ -77,7 +103,7 @@ class LiveParameters:
     def _show(self, settings: Settings) -> dict[str, Value]:
         resolved = self._resolve(settings)
         views = {joint: settings.of(joint) for joint in self._joints}
-        shown: dict[str, Value] = {}
+        shown: dict[str, Value] = {XACRO + k: v for k, v in settings.xacro_arguments().items()}
         for name, setting in settings.declared.items():
             if not setting.per_joint:
                 shown[name] = given_or(settings[name], resolved.get(name, AUTO))
@@ -93,17 +119,21 @@ class LiveParameters:
     def _propose(self, parameters: list[Parameter]) -> list[Parameter]:
         """Check a request, and widen it to every parameter that it changes."""
         self._proposal, self._refusal = None, ""
-        asked = {p.name: p.value for p in parameters if p.name in self._shown}
+        named = [(self._settings.canonical(p.name), p) for p in parameters]
+        asked = {key: p.value for key, p in named if key in self._shown}
+        # rclpy would answer for a read-only or out-of-range value with less to say than we have.
+        # It needs some parameter in the list, so one that does not change stands in.
+        unchanged = [Parameter(self._bystander, value=self._shown[self._bystander])]
         try:
             settings = self._settle(self._settings.updated(self._live_part(asked)))
             shown = self._show(settings)
         except InputError as error:
             self._refusal = str(error)
-            return parameters
+            return unchanged
         self._proposal = settings, shown
         changed = [key for key in shown if key in asked or shown[key] != self._shown[key]]
-        others = [p for p in parameters if p.name not in asked]
-        return others + [Parameter(key, value=shown[key]) for key in changed]
+        live = [Parameter(k, value=shown[k]) for k in changed if settings.declaration(k).live]
+        return [p for key, p in named if key not in asked] + live or unchanged
 
     def _live_part(self, asked: dict[str, Value]) -> dict[str, Value]:
         live = {}

@@ -5,7 +5,10 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-Value = float | int | bool | str | None
+import numpy as np
+
+Value = float | int | bool | str | tuple[float, ...] | None
+DEGREES_PER_RPM = 6.0  # per second
 
 
 class Kind(NamedTuple):
@@ -13,7 +16,12 @@ class Kind(NamedTuple):
 
     parse: Callable[[Any], Value]
     allowed: str
-    numeric: bool = False
+    bounds: tuple[float, float] | None = None  # of a number
+    length: int = 0  # of an array
+
+    @property
+    def numeric(self) -> bool:
+        return self.bounds is not None
 
 
 def number(low: float = -1e9, high: float = 1e9) -> Kind:
@@ -25,16 +33,19 @@ def number(low: float = -1e9, high: float = 1e9) -> Kind:
             raise ValueError
         return value
 
-    return Kind(parse, f"a number from {low:g} to {high:g}", numeric=True)
+    return Kind(parse, f"a number from {low:g} to {high:g}", (low, high))
 
 
 def angle(low: float = -1e6, high: float = 1e6) -> Kind:
-    """Radians, or degrees when written like `90deg`."""
+    """Radians or rad/s, or another unit when written like `90deg`, `10deg/s` or `33.3rpm`."""
     plain = number(low, high)
 
     def parse(raw: Any) -> Value:
-        degrees = re.fullmatch(r"(.*?)\s*(?:deg|°)", raw) if isinstance(raw, str) else None
-        return plain.parse(math.radians(float(degrees[1])) if degrees else raw)
+        if isinstance(raw, str) and (
+            written := re.fullmatch(r"(.*?)\s*(deg|°|deg/s|°/s|rpm)", raw.lower())
+        ):
+            raw = math.radians(float(written[1]) * (DEGREES_PER_RPM if written[2] == "rpm" else 1))
+        return plain.parse(raw)
 
     return plain._replace(parse=parse)
 
@@ -46,7 +57,19 @@ def integer(low: int, high: int) -> Kind:
             raise ValueError
         return int(value)
 
-    return Kind(parse, f"a whole number from {low} to {high}", numeric=True)
+    return Kind(parse, f"a whole number from {low} to {high}", (low, high))
+
+
+def array(length: int, item: Kind) -> Kind:
+    """So many numbers, as a list or as text like `[1, 2, 3]`. A matrix is given row by row."""
+
+    def parse(raw: Any) -> tuple[float, ...]:
+        items = re.findall(r"[^][(),;\s]+", raw) if isinstance(raw, str) else np.ravel(raw).tolist()
+        if len(items) != length:
+            raise ValueError
+        return tuple(map(item.parse, items))  # type: ignore[arg-type]
+
+    return Kind(parse, f"a list of {length} numbers", length=length)
 
 
 def choice(options: Iterable[str]) -> Kind:
@@ -60,7 +83,7 @@ def word_or(kind: Kind, *words: str) -> Kind:
     def parse(raw: Any) -> Value:
         return str(raw).lower() if str(raw).lower() in words else kind.parse(raw)
 
-    return Kind(parse, f"{', '.join(words)} or {kind.allowed}", kind.numeric)
+    return Kind(parse, f"{', '.join(words)} or {kind.allowed}", kind.bounds)
 
 
 def _flag(raw: Any) -> bool:

@@ -5,13 +5,15 @@ manual's table all come from those declarations.
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from clock_core.errors import InputError, unknown
-from clock_core.settings.kinds import Kind, Value
+from clock_core.settings.kinds import TEXT, Kind, Value
 
 AUTO = "auto"  # the value None: worked out from the model or from other settings
 MIXED = "per joint"  # what a bare ROS parameter shows while its joints differ
+GAINS, XACRO = "gains.", "xacro."  # prefixes of a law's gains and of a model's arguments
 ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")  # prefixes
 
 
@@ -23,14 +25,17 @@ class Setting(NamedTuple):
     meaning: str
     per_joint: bool = False
     live: bool = False
+    is_gain: bool = False  # of a law
 
     def parse(self, raw: Any, key: str) -> Value:
         raw = raw.strip() if isinstance(raw, str) else raw
         if self.default is None and (raw is None or str(raw).lower() == AUTO):
             return None
+        if isinstance(raw, list) and not self.kind.length:
+            raise InputError(f"{key} must be one value; set joints as <joint>.{self.name}")
         try:
             return self.kind.parse(raw)
-        except ValueError:
+        except (ValueError, TypeError):
             raise InputError(f"{key} must be {self.kind.allowed}, not {raw!r}") from None
 
     def default_text(self) -> str:
@@ -40,8 +45,8 @@ class Setting(NamedTuple):
 
     def summary(self) -> str:
         """The meaning, followed by the unit and how it can be set."""
-        notes = [self.unit, "per joint" * self.per_joint, "live" * self.live]
-        return f"{self.meaning} [{', '.join(filter(None, notes))}]".removesuffix(" []")
+        notes = [self.unit, "per joint" if self.per_joint else "", "live" if self.live else ""]
+        return f"{self.meaning} [{', '.join(filter(None, notes))}]".removesuffix(" []").strip()
 
 
 def each_joint(*settings: Setting, live: bool = False) -> list[Setting]:
@@ -50,13 +55,19 @@ def each_joint(*settings: Setting, live: bool = False) -> list[Setting]:
 
 
 class Settings:
-    """Immutable, checked values. `given` holds those that were set, by their full keys."""
+    """Immutable, checked values. `given` holds those that were set, by their full keys.
 
-    def __init__(self, declared: Iterable[Setting]) -> None:
+    A law's gain has its bare name, or `gains.NAME` where the bare name is another setting's.
+    """
+
+    def __init__(self, declared: Iterable[Setting], law: Any = None) -> None:
         self.declared = {setting.name: setting for setting in declared}
+        self.law = law  # the loaded law whose gains are among the declarations
         self.given: dict[str, Value] = {}
+        self.derived: frozenset[str] = frozenset()  # keys in `given` that we chose, not the user
         self._shared: dict[str, Any] = {s.name: s.default for s in self.declared.values()}
         self._by_joint: dict[str, dict[str, Value]] = {}
+        self._given_by_name: dict[str, list[Value]] = {}
 
     def __getitem__(self, name: str) -> Any:
         return self._shared[name]
@@ -66,34 +77,70 @@ class Settings:
         own = self._by_joint.get(joint)
         return self._shared | own if own else self._shared
 
+    def values_of(self, name: str) -> list[Any]:
+        """The values that were given for a setting, for all joints or for single ones."""
+        return self._given_by_name.get(name, [])
+
+    def is_given(self, *names: str) -> bool:
+        return any(name in self._given_by_name for name in names)
+
+    def gain_name(self, gain: str) -> str:
+        """The name of the setting for a field of the law's Gains."""
+        return GAINS + gain if GAINS + gain in self.declared else gain
+
+    def xacro_arguments(self) -> dict[str, str]:
+        given = self.given.items()
+        return {key.removeprefix(XACRO): str(v) for key, v in given if key.startswith(XACRO)}
+
+    def knows(self, key: str) -> bool:
+        name = split_key(key)[1]
+        return key.startswith(XACRO) or name in self.declared or self._is_bare_gain(name)
+
+    def canonical(self, key: str) -> str:
+        """The key under which a value is kept: without `gains.` where the bare name serves."""
+        joint, name = split_key(key)
+        return join_key(joint, name.removeprefix(GAINS)) if self._is_bare_gain(name) else key
+
     def declaration(self, key: str) -> Setting:
-        joint, dot, name = key.rpartition(".")
+        if key.startswith(XACRO):
+            return Setting(key, "", "", TEXT, "An argument for the model's xacro.")
+        joint, name = split_key(self.canonical(key))
         if name not in self.declared:
-            valid = [s.name for s in self.declared.values() if s.per_joint or not dot]
-            raise unknown("setting", key, [joint + dot + other for other in valid])
-        if dot and not self.declared[name].per_joint:
+            valid = [s for s in self.declared.values() if s.per_joint or not joint]
+            if name.startswith(GAINS):
+                gains = [GAINS + s.name.removeprefix(GAINS) for s in valid if s.is_gain]
+                raise unknown("gain", key, [join_key(joint, gain) for gain in gains])
+            raise unknown("setting", key, [join_key(joint, s.name) for s in valid])
+        if joint and not self.declared[name].per_joint:
             raise InputError(f"{key}: {name} is not set per joint; write {name} alone")
         return self.declared[name]
 
-    def updated(self, layer: Mapping[str, Any]) -> "Settings":
+    def updated(self, layer: Mapping[str, Any], derived: bool = False) -> "Settings":
         """These settings under a layer of unchecked values.
 
         A bare name replaces what earlier layers set for single joints. Within the layer, a
         joint's own value wins.
         """
         values = {
-            key: self.declaration(key).parse(raw, key)
+            self.canonical(key): self.declaration(key).parse(raw, key)
             for key, raw in layer.items()
             if not (isinstance(raw, str) and raw == MIXED)
         }
-        kept = {key: v for key, v in self.given.items() if key.rpartition(".")[2] not in values}
-        result = Settings(())
+        kept = {key: v for key, v in self.given.items() if split_key(key)[1] not in values}
+        result = Settings((), self.law)
         result.declared, result.given = self.declared, kept | values
+        result.derived = self.derived.union(values) if derived else self.derived.difference(values)
         result._shared = dict(self._shared)
         for key, value in result.given.items():
-            joint, dot, name = key.rpartition(".")
-            (result._by_joint.setdefault(joint, {}) if dot else result._shared)[name] = value
+            joint, name = split_key(key)
+            (result._by_joint.setdefault(joint, {}) if joint else result._shared)[name] = value
+            result._given_by_name.setdefault(name, []).append(value)
         return result
+
+    def without(self, names: Collection[str]) -> "Settings":
+        """These settings with some back at their defaults, for every joint."""
+        kept = {key: v for key, v in self.given.items() if split_key(key)[1] not in names}
+        return Settings(self.declared.values(), self.law).updated(kept)
 
     def check_joints(self, joints: Collection[str]) -> None:
         for joint in self._by_joint:
@@ -106,8 +153,29 @@ class Settings:
         return {
             key: AUTO if value is None else value
             for key, value in self.given.items()
-            if key.rpartition(".")[2] in names
+            if split_key(key)[1] in names or (key.startswith(XACRO) and "model" in names)
         }
+
+    def _is_bare_gain(self, name: str) -> bool:
+        """True for `gains.NAME` where the gain is declared under its bare name."""
+        if not name.startswith(GAINS) or name in self.declared:
+            return False
+        setting = self.declared.get(name.removeprefix(GAINS))
+        return setting is not None and setting.is_gain
+
+
+@lru_cache(maxsize=4096)
+def split_key(key: str) -> tuple[str, str]:
+    """The joint, or "" for all, and the name: ("elbow", "gains.kp") for elbow.gains.kp."""
+    if key.startswith(XACRO):
+        return "", key
+    joint, _, name = key.rpartition(".")
+    owner, _, last = joint.rpartition(".")
+    return (owner, GAINS + name) if f"{last}." == GAINS else (joint, name)
+
+
+def join_key(joint: str, name: str) -> str:
+    return f"{joint}.{name}" if joint else name
 
 
 def given_or(value: Any, fallback: Any) -> Any:

@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.settings import DEFAULTS
+from clock_bringup.scenario import load_settings
+from clock_control.law import load_law
 from clock_core.errors import InputError
 from clock_core.settings.kinds import TEXT
+from clock_core.settings.values import Setting
 from clock_lab.analysis.sweep import MAX_RESULTS, sweep
 from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
 from clock_lab.printing import print_joints, print_json, print_notices
@@ -25,11 +27,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
     parser.add_argument("--metric", choices=UNITS, default="settling_time", help="to rank and draw")
     add_out(parser, "FILE.csv", "every run's metrics")
-    add_results(parser, "a heat map")
+    add_results(parser, "a heat map, or up to six runs overlaid")
 
 
 def execute(arguments: Namespace) -> None:
-    settings = {key: _values(key, text) for key, text in read_settings(arguments.settings).items()}
+    texts = read_settings(arguments.settings)
+    laws = [load_law(choice) for choice in texts.get("controller", "").split(",") if choice]
+    chosen = {key: texts[key] for key in texts.keys() & {"scenario", "namespace"}}
+    base = load_settings(chosen | ({"controller": laws[0]} if laws else {}))
+    settings = {key: _values(base.declaration(key), key, text) for key, text in texts.items()}
+    if laws:
+        settings["controller"] = laws if len(laws) > 1 else laws[0]
     result = sweep(progress=True, **settings)
     print_notices(result.notices)
     if arguments.out:
@@ -48,9 +56,8 @@ def execute(arguments: Namespace) -> None:
         print_joints(best, dict.fromkeys(result.grid, "") | UNITS)
 
 
-def _values(key: str, text: str) -> Any:
-    setting = DEFAULTS.declaration(key)
-    if "," in text and setting.kind is not TEXT:
+def _values(setting: Setting, key: str, text: str) -> Any:
+    if "," in text and setting.kind is not TEXT and not setting.kind.length:
         return text.split(",")
     if ":" not in text or not setting.kind.numeric:
         return text

@@ -1,71 +1,88 @@
 """The offline loop: the nodes' own functions, in the nodes' order, with no topics between."""
 
 from collections.abc import MutableSequence, Sequence
+from typing import Any, NamedTuple
 
-from clock_bringup.maths.rows import read_sensors, write_row
-from clock_control.maths.control import Control, control_axis
-from clock_control.maths.laws import Gains
-from clock_control.references.signals import Shape
+from clock_bringup.maths.rows import Extra, row_width, write_row
+from clock_control.maths.control import Control, limit_command, observe
+from clock_core.maths.routines import RAISED, bind, invoke
 from clock_lab.traces.maths.scoring import Score, add_sample
 from clock_sim.maths.plant import Plant, move, restart, sense
+
+FINISHED = -1
+
+
+class Runs(NamedTuple):
+    """What differs between the runs of a batch, with an entry for each."""
+
+    gains: Sequence[Any]
+    memory: Sequence[Any]
+    seeds: Sequence[int]
+    scores: Sequence[Sequence[Score]]  # by slot; empty if none are wanted
+    outcomes: MutableSequence[int]  # FINISHED, RAISED by the law, or a coordinate that ran away
 
 
 def run_batch(
     plant: Plant,
     control: Control,
-    gains: Sequence[Sequence[Gains]],
-    shapes: Sequence[Sequence[Shape]],
-    seeds: Sequence[int],
+    law: Any,
+    runs: Runs,
     ticks: tuple[int, int],
     period_ns: int,
-    scores: Sequence[Sequence[Score]],
     rows: MutableSequence[float],
-) -> tuple[int, int]:
-    """Run once for each seed, with its gains and shapes. Fill `scores` and `rows` unless empty.
+    extras: Sequence[Extra],
+) -> int:
+    """Do each run, and fill `rows` unless it is empty. Return the period of the last failure.
 
     `ticks` is a range of periods; a single run can go on from where the last call left it.
-    Return the axis and the period of the last runaway, or (−1, −1). Such a run has no samples.
     """
-    failure = (-1, -1)
-    for run in range(len(seeds)):
-        own = Control(
-            control.loops,
-            gains[run],
-            shapes[run],
-            control.joints,
-            control.measured,
-            control.references,
-        )
+    failed_at, width = -1, row_width(plant, extras)
+    for run in range(len(runs.seeds)):
+        bound = bind(law, (control.model, runs.gains[run], runs.memory[run]))
+        scores, outcome = runs.scores[run], FINISHED
         if ticks[0] == 0:
-            for loop in own.loops:
-                loop.stamp = -1
-            for sensor in plant.sensors:
-                sensor.seed = seeds[run]
-            restart(plant)
+            _start(plant, control, runs.seeds[run])
         for tick in range(ticks[0], ticks[1]):
             stamp = tick * period_ns
-            sense(plant, tick)
-            read_sensors(plant, own)
-            for i in range(len(plant.coordinates)):
-                plant.coordinates[i].command = control_axis(own, i, stamp, 0)
-            runaway = move(plant, tick)
-            if runaway >= 0:
-                failure = (runaway, tick)
-                for score in scores[run]:
-                    score.samples = 0
+            outcome = _period(plant, control, bound, tick, stamp)
+            if outcome != FINISHED:
+                failed_at = tick
                 break
             if len(rows) > 0:
-                write_row(
-                    rows, tick * (1 + 5 * len(plant.sensors)), stamp / 1e9, plant, own.references
-                )
-            if len(scores[run]) > 0:
-                _score(scores[run], stamp / 1e9, plant, own.references)
-    return failure
+                write_row(rows, tick * width, stamp / 1e9, plant, control.references, extras)
+            if len(scores) > 0:
+                _score(scores, stamp / 1e9, plant, control)
+        runs.outcomes[run] = outcome
+    return failed_at
 
 
-def _score(scores: Sequence[Score], time: float, plant: Plant, references: Sequence[float]) -> None:
-    for motor in plant.coordinates:
-        for i in range(motor.first, motor.last):
-            slot = plant.joints[i].slot
-            effort = motor.effort if i == motor.first else 0.0
-            add_sample(scores[slot], time, references[slot], plant.sensors[slot].angle, effort)
+def _start(plant: Plant, control: Control, seed: int) -> None:
+    for tracker in control.trackers:
+        tracker.stamp = -1
+    for sensor in plant.sensors:
+        sensor.seed = seed
+    restart(plant)
+
+
+def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> int:
+    sense(plant, tick)
+    for slot in range(len(plant.sensors)):
+        control.model.measured[slot] = plant.sensors[slot].measured
+    for i in range(len(plant.coordinates)):
+        observe(control, i, stamp, 0, plant.coordinates[i].effort)
+    if invoke(law) == RAISED:
+        return RAISED
+    for i in range(len(plant.coordinates)):
+        plant.coordinates[i].command = limit_command(control, i)
+    return move(plant, tick)
+
+
+def _score(scores: Sequence[Score], time: float, plant: Plant, control: Control) -> None:
+    for i in range(len(plant.coordinates)):
+        own, of_speed = plant.coordinates[i], control.signals[i].tracks_velocity
+        command = own.voltage if own.voltage_drive else own.effort
+        for j in range(own.first, own.last):
+            slot = plant.joints[j].slot
+            value = plant.sensors[slot].velocity if of_speed else plant.sensors[slot].angle
+            effort = command if j == own.first else 0.0
+            add_sample(scores[slot], time, control.references[slot], value, effort)

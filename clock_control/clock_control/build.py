@@ -1,0 +1,100 @@
+"""Builds the controller that a machine and its settings describe."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from clock_control.hands import revolutions
+from clock_control.law import NO_LAW
+from clock_control.maths.control import Control
+from clock_control.maths.model import Belief, Model
+from clock_control.references.choice import REFERENCES, TIMEKEEPERS
+from clock_control.references.records import Signal, Tracker
+from clock_control.settings import SIGNAL_SETTINGS, local_time
+from clock_control.view import JointView
+from clock_core.errors import InputError, unknown
+from clock_core.model.dynamics import build_dynamics
+from clock_core.model.machine import Coordinate, Machine
+from clock_core.settings.kinds import seconds_of_day
+from clock_core.settings.values import Settings, given_or
+
+
+def build_control(settings: Settings, machine: Machine) -> Control:
+    """`machine` is the one that the controller believes in. With no law, it only aims."""
+    dynamics, period = build_dynamics(machine), machine.period_ns / 1e9
+    slots = {name: slot for slot, name in enumerate(machine.names)}
+    hands = revolutions(settings, [*machine.names, *machine.locked])
+    start = seconds_of_day(
+        local_time() if settings["start_time"] == "now" else settings["start_time"]
+    )
+    trackers, signals, joints, beliefs = [], [], [], []
+    for i, (coordinate, terms) in enumerate(
+        zip(machine.coordinates, dynamics.coordinates, strict=True)
+    ):
+        own = settings.of(coordinate.name)
+        amps = 1.0 / terms.torque_per_amp if terms.voltage_drive else 0.0
+        trackers.append(Tracker(terms.first, terms.last, slots[coordinate.name], amps, period))
+        signals.append(_signal(settings, machine.names, slots, hands, coordinate, start))
+        joints.append(_joint(settings, own, i, coordinate))
+        scales = own["inertia_scale"], own["gravity_scale"], own["friction_scale"]
+        beliefs.append(Belief(*scales, coordinate.lower, coordinate.upper, coordinate.coupled))
+    model = Model(joints, beliefs, dynamics, [0.0] * len(slots), [0.0] * len(joints))
+    return Control(trackers, signals, model, [0.0] * (2 * len(slots)))
+
+
+def _joint(settings: Settings, own: Mapping[str, Any], i: int, coordinate: Coordinate) -> JointView:
+    law = settings.law
+    limit = 0.0 if law.name == NO_LAW else given_or(own["max_effort"], coordinate.command_limit)
+    if law.says("NEEDS_LIMIT") and limit == math.inf:
+        raise InputError(
+            f"the {law.name} law needs a torque limit; set {coordinate.name}.max_effort"
+        )
+    return JointView(
+        i,
+        driven=limit > 0,
+        max_command=limit,
+        max_velocity=given_or(own["max_speed"], coordinate.speed_limit),
+        name=coordinate.name,
+    )
+
+
+def _signal(
+    settings: Settings,
+    names: list[str],
+    slots: dict[str, int],
+    hands: dict[str, float],
+    coordinate: Coordinate,
+    start: float,
+) -> Signal:
+    # The reference is for the joint behind a Hooke's joint, or else for the motor's own. To tell
+    # the time, the slowest hand leads: only it knows how many turns the others need.
+    bent = joint = min(coordinate.joints, key=lambda other: other.cos_bend)
+    name = names[joint.slot]
+    own = settings.of(name)
+    tells_time, tracks_velocity = own["reference"] in TIMEKEEPERS, own["track"] == "velocity"
+    if tells_time and len(coordinate.joints) > 1:
+        joint = max([joint, *coordinate.joints], key=lambda other: hands[names[other.slot]])
+    revolution = hands[names[joint.slot]]
+    if tells_time and tracks_velocity and revolution:
+        raise InputError(f"{name}: track:=velocity needs a test signal, such as reference:=step")
+    if own["reference"] == "cam" and own["cam_rise"] + own["cam_return"] > own["tick"]:
+        raise InputError(f"{name}: cam_rise and cam_return must fit into one tick")
+    counts_beats = own["reference"] == "beats"
+    if counts_beats and own["balance"] not in slots:
+        raise unknown("balance joint", own["balance"], slots)
+    corrects = settings.law.says("CORRECTS_HOOKE")
+    return Signal(
+        reference=REFERENCES.index(own["reference"]),
+        tracks_velocity=tracks_velocity,
+        is_command=bool(settings.law.says("REFERENCE_IS_COMMAND")),
+        slot=joint.slot,
+        ratio=joint.ratio,
+        ratio_offset=joint.offset,
+        cos_bend=bent.cos_bend if corrects else 1.0,
+        bend_ratio=bent.ratio,
+        bend_offset=bent.offset,
+        balance=slots[own["balance"]] if counts_beats else -1,
+        start_time=start,
+        revolution=revolution,
+        **{setting.name: own[setting.name] for setting in SIGNAL_SETTINGS},
+    )

@@ -1,0 +1,234 @@
+"""Rewrites a law, with every function and value that it reads, as one self-contained module.
+
+That text names the cache entry, so no edit can be answered from a stale one.
+"""
+
+import ast
+import builtins
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from clock_control.compiling.subset import NotCompilable, body_of, definition_of, refusal
+from clock_control.maths.model import Model
+
+MAX_CONSTANT_LENGTH = 1000
+# A call is rewritten to its pattern. These round as Python does, or use the same C library.
+_EXACT = "copysign degrees fabs isfinite isinf isnan radians"
+_CHECKED = """acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp expm1 log log10 log1p
+log2 sin sinh sqrt tan tanh"""
+CALLS: dict[Any, str] = {
+    **{getattr(math, name): f"math.{name}({{}})" for name in _EXACT.split()},
+    **{getattr(math, name): f"_like.finite(math.{name}({{}}))" for name in _CHECKED.split()},
+    **{f: f"math.{f.__name__}(_like.small({{}}))" for f in (math.floor, math.ceil, math.trunc)},
+    **{f: f"{f.__name__}(_like.small({{}}))" for f in (int, round)},
+    **{f: f"{f.__name__}({{}})" for f in (abs, bool, enumerate, float, len, range, zip)},
+    **{getattr(np, name): f"np.{name}({{}})" for name in ("array", "zeros", "ones")},
+    pow: "_like.power({})",
+    math.pow: "_like.power({})",
+}
+LIST_METHODS = ("append", "copy")
+MODEL_METHODS = {name for name, value in vars(Model).items() if isinstance(value, FunctionType)}
+_ALLOCATING = (ast.List, ast.ListComp)
+
+
+class Translation:
+    """`stores` has the type of each field that the law may set; `joints` are the names."""
+
+    def __init__(self, stores: Mapping[str, type], joints: Sequence[str]) -> None:
+        self.stores, self.joints = stores, joints
+        self.lines: list[str] = []
+        self.allocates = False  # it makes lists or arrays
+        self._functions: dict[FunctionType, str] = {}
+        self._constants: dict[str, str] = {}
+
+    def function(self, function: FunctionType) -> str:
+        """Add a function and all that it needs. Return its new name."""
+        if function not in self._functions:
+            name = self._functions[function] = f"_function{len(self._functions)}"
+            definition = definition_of(function.__code__)
+            rewriter = _Rewriter(self, function)
+            body = [rewriter.visit(statement) for statement in copy.deepcopy(body_of(definition))]
+            parameters = [a.arg for a in (*definition.args.posonlyargs, *definition.args.args)]
+            for i, value in enumerate(reversed(function.__defaults__ or ())):
+                parameters[-1 - i] += f"={rewriter.constant(definition, value, 'a default')}"
+            lines = ast.unparse(ast.fix_missing_locations(ast.Module(body, []))).splitlines()
+            self.lines += [f"def {name}({', '.join(parameters)}):", *(f"    {x}" for x in lines)]
+        return self._functions[function]
+
+    def constant(self, text: str) -> str:
+        if text not in self._constants:
+            self._constants[text] = f"_constant{len(self._constants)}"
+            self.lines.append(f"{self._constants[text]} = {text}")
+        return self._constants[text]
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, translation: Translation, function: FunctionType) -> None:
+        self._translation, self._code = translation, function.__code__
+        code = function.__code__
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+        self._scopes = [
+            {name: cell.cell_contents for name, cell in cells},
+            function.__globals__,
+            vars(builtins),
+        ]
+        self._locals = {*code.co_varnames, *code.co_cellvars}
+        for node in ast.walk(definition_of(code)):
+            translation.allocates |= isinstance(node, _ALLOCATING)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                self._locals.add(node.id)
+        for name in self._locals & {"math", "np"}:
+            raise refusal(code, definition_of(code), f"a variable called {name}")
+
+    def visit_Name(self, node: ast.expr) -> ast.AST:
+        found, value = self._outside_value(node)
+        if not found:
+            return self.generic_visit(node)
+        return _parsed(self.constant(node, value, ast.unparse(node)))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.ctx, ast.Store) and (
+            node.attr not in self._translation.stores or self._outside_value(node.value)[0]
+        ):
+            raise refusal(self._code, node, f"an assignment to {ast.unparse(node)}")
+        return self.visit_Name(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        if isinstance(node.ctx, ast.Load) and self._outside_value(node)[0]:
+            return self.visit_Name(node)
+        found, key = self._outside_value(node.slice)
+        if found and isinstance(key, str):
+            if key not in self._translation.joints:
+                raise refusal(self._code, node, "a name that is no joint's")
+            node.slice = ast.Constant(self._translation.joints.index(key))
+        return self.generic_visit(node)
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return _parsed(self.constant(node, node.value, repr(node.value)[:20]))
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        found, called = self._outside_value(node.func)
+        method = node.func if isinstance(node.func, ast.Attribute) and not found else None
+        if method and method.attr in LIST_METHODS:
+            return self.generic_visit(node)
+        arguments = [ast.unparse(self.visit(argument)) for argument in node.args]
+        if method and method.attr in MODEL_METHODS and not node.keywords:
+            owner = ast.unparse(self.visit(method.value))
+            return _parsed(f"_of_model.{method.attr}({', '.join([owner, *arguments])})")
+        if isinstance(called, FunctionType) and not _is_library(called):
+            arguments += [ast.unparse(self.visit(keyword)) for keyword in node.keywords]
+            return _parsed(f"{self._translation.function(called)}({', '.join(arguments)})")
+        if all(keyword.arg == "strict" for keyword in node.keywords) and not (
+            node.keywords and called is not zip
+        ):
+            if (called is min or called is max) and len(arguments) > 1:
+                pair = "_like.least({}, {})" if called is min else "_like.most({}, {})"
+                return _parsed(reduce(pair.format, arguments))
+            if pattern := next((text for known, text in CALLS.items() if known is called), None):
+                self._translation.allocates |= pattern.startswith("np.")
+                return _parsed(pattern.format(", ".join(arguments)))
+        raise refusal(self._code, node, f"{ast.unparse(node.func)}()")
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Pow):
+            return _parsed(f"_like.power({ast.unparse(node.left)}, {ast.unparse(node.right)})")
+        return node
+
+    def visit_Assign(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign) -> ast.AST:
+        targets: list[Any] = node.targets if isinstance(node, ast.Assign) else [node.target]
+        operation = getattr(node, "op", None)
+        if node.value is None:
+            return ast.Pass()
+        if isinstance(operation, ast.Pow):
+            raise refusal(self._code, node, "**=")
+        value = self.visit(node.value)
+        for target in targets:
+            field = target.value if isinstance(target, ast.Subscript) else target
+            for part in ast.walk(target):
+                kind = self._translation.stores.get(getattr(part, "attr", ""))
+                if kind in (int, bool) and part is field and not isinstance(operation, ast.Div):
+                    value = _parsed(f"_like.as_{kind.__name__}({ast.unparse(value)})")
+                elif kind not in (None, float) and isinstance(
+                    getattr(part, "ctx", None), ast.Store
+                ):
+                    raise refusal(self._code, node, f"this assignment to {ast.unparse(part)}")
+        targets = [self.visit(target) for target in targets]
+        if isinstance(node, ast.AugAssign):
+            return ast.AugAssign(targets[0], node.op, value)
+        return ast.Assign(targets, value)
+
+    visit_AugAssign = visit_AnnAssign = visit_Assign
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        return ast.Raise(ast.Name("ValueError"))  # Python then raises the real one
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return ast.Assert(self.visit(node.test))
+
+    def constant(self, node: ast.AST, value: Any, what: str) -> str:
+        """A name for a copy of a value from outside the function."""
+        try:
+            text = _literal(value)
+        except NotCompilable:
+            raise refusal(self._code, node, what) from None
+        self._translation.allocates |= isinstance(value, np.ndarray)
+        plain = isinstance(node, ast.Constant) and "math" not in text
+        return text if plain else self._translation.constant(text)
+
+    def _outside_value(self, node: ast.expr) -> tuple[bool, Any]:
+        """Whether an expression names a value from outside the function, and that value."""
+        if isinstance(node, ast.Constant):
+            return True, node.value
+        if isinstance(node, ast.Name) and node.id not in self._locals:
+            for scope in self._scopes:
+                if node.id in scope:
+                    return True, scope[node.id]
+            raise refusal(self._code, node, f"{node.id}, which is not defined,")
+        if isinstance(node, ast.Attribute):
+            found, owner = self._outside_value(node.value)
+            if found and not isinstance(owner, np.ndarray):
+                is_stored = isinstance(owner, ModuleType | type) or not isinstance(
+                    getattr(type(owner), node.attr, None), property
+                )
+                if not (is_stored and hasattr(owner, node.attr)):
+                    raise refusal(self._code, node, ast.unparse(node))
+                return True, getattr(owner, node.attr)
+        if isinstance(node, ast.Subscript):
+            (found, owner), (is_known, key) = map(self._outside_value, (node.value, node.slice))
+            if found and is_known and type(owner) is dict and isinstance(key, str) and key in owner:
+                return True, owner[key]
+        return False, None
+
+
+def _is_library(function: FunctionType) -> bool:
+    return "site-packages" in function.__code__.co_filename and not str(
+        function.__module__
+    ).startswith("clock_")
+
+
+def _parsed(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+def _literal(value: Any) -> str:
+    """Source for a number, or for a tuple or an array of numbers."""
+    if value is None or isinstance(value, bool):
+        return repr(value)
+    if type(value) is int and abs(value) < 2**31:  # larger ones invite an overflow
+        return repr(value)
+    if isinstance(value, float):
+        return repr(float(value)).replace("inf", "math.inf").replace("nan", "math.nan")
+    if isinstance(value, list | tuple) and 0 < len(value) <= MAX_CONSTANT_LENGTH:
+        mixed = {type(item) for item in value} == {int, float}
+        return f"({''.join(_literal(float(item) if mixed else item) + ', ' for item in value)})"
+    if type(value) is np.ndarray and value.dtype in (np.float64, np.int64):
+        data = f"np.frombuffer(bytes.fromhex('{value.tobytes().hex()}'), np.{value.dtype})"
+        return f"{data}.reshape({value.shape})"
+    raise NotCompilable

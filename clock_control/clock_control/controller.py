@@ -1,0 +1,87 @@
+"""A controller that answers states one at a time, as they come. It knows nothing of ROS."""
+
+from collections.abc import Mapping, Sequence
+
+from clock_control.build import build_control
+from clock_control.interpreter import Interpreter
+from clock_control.maths.control import limit_command, observe
+from clock_control.state import gain_objects, gain_records, memory_objects, memory_records
+from clock_core.model.machine import Machine
+from clock_core.settings.values import Settings
+
+
+class Controller:
+    """It drives the coordinates with the indices in `own`; by default all."""
+
+    def __init__(self, settings: Settings, machine: Machine, own: Sequence[int] = ()) -> None:
+        self.machine, self.law = machine, settings.law
+        self.own = list(own or range(len(machine.coordinates)))
+        self.names = [coordinate.name for coordinate in machine.coordinates]
+        self.control = build_control(settings, machine)
+        self._initial_memory = memory_records(self.law, self.names, machine.names)
+        self._memory = memory_objects(self.law, self._initial_memory)
+        self.serve(self.own)
+        self.change(settings)
+
+    def needs(self, i: int) -> set[int]:
+        """The slots whose positions it takes to answer for a coordinate."""
+        trackers, signals = self.control.trackers, self.control.signals
+        slots = {
+            s
+            for k in self._seen_with(i)
+            for s in (trackers[k].slot, signals[k].slot, signals[k].balance)
+        }
+        if neighbours := self.law.says("neighbours"):
+            slots |= {int(self._initial_memory[field][i]) for field in neighbours(self.names[i])}
+        return slots - {-1}
+
+    def serve(self, indices: Sequence[int]) -> None:
+        """Answer for these of its coordinates from now on."""
+        self.served = list(indices)
+        self._observed = sorted({k for i in indices for k in self._seen_with(i)})
+        self._interpreter = Interpreter(self.law, self.control.model, self.served)
+
+    def change(self, settings: Settings) -> None:
+        """Take new gains, limits and references. The memory stays."""
+        before = self.control
+        self.control = build_control(settings, self.machine)._replace(trackers=before.trackers)
+        self.control.references[:] = before.references
+        self.control.model.measured[:] = before.model.measured
+        for tracker, old, new in zip(
+            before.trackers, before.signals, self.control.signals, strict=True
+        ):
+            if old.start_time != new.start_time:
+                tracker.beats = -1  # an escapement that has drifted is set to the new time too
+        own = set(self.own)
+        for joint in self.control.model.joints:
+            joint.driven = joint.driven and joint.index in own
+        self._gains = gain_objects(self.law, gain_records(self.law, settings, self.names))
+        self.serve(self.served)
+
+    def override(self, targets: Mapping[str, tuple[float, float]]) -> None:
+        """Replace these joints' references by a position and a velocity. None restores them all."""
+        for tracker, coordinate in zip(
+            self.control.trackers, self.machine.coordinates, strict=True
+        ):
+            tracker.overridden = tracker.overridden and bool(targets)
+            for joint in coordinate.joints:
+                if target := targets.get(self.machine.names[joint.slot]):
+                    tracker.overridden = True
+                    tracker.override_position = (target[0] - joint.offset) / joint.ratio
+                    tracker.override_velocity = target[1] / joint.ratio
+
+    def answer(self, stamp: int, epoch: int, efforts: Sequence[float]) -> list[float]:
+        """The commands for the positions in `control.model.measured`. `efforts` is by slot too."""
+        control, whole = self.control, self.law.whole_machine
+        for i in self._observed:
+            observe(control, i, stamp, epoch, efforts[control.trackers[i].slot])
+            if control.model.joints[i].first:
+                at = 0 if whole else i
+                [self._memory[at]] = memory_objects(self.law, self._initial_memory[at : at + 1])
+        self._interpreter(control.model, self._gains, self._memory)
+        return [limit_command(control, i) for i in self.served]
+
+    def _seen_with(self, i: int) -> Sequence[int]:
+        if self.law.whole_machine:
+            return range(len(self.names))
+        return self.machine.mechanisms[self.control.model.dynamics.coordinates[i].mechanism]

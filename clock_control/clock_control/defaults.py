@@ -1,0 +1,110 @@
+"""Chooses what the user left open: a law and gains that suit the model, and where to hold it."""
+
+import math
+from typing import Any
+
+from clock_control.settings import under
+from clock_core.maths.dynamics import command_for, friction, mass_entry
+from clock_core.model.dynamics import build_dynamics, evaluate_all
+from clock_core.model.machine import Machine
+from clock_core.model.urdf import bundled_models
+from clock_core.settings.values import Settings
+
+LAG_SHARE = 0.2  # bandwidth × (period + delay); it leaves a phase margin of 50°
+FASTEST, SLOWEST = 20.0, 0.5  # rad/s
+TYPICAL_MOVE = 1.0  # rad or m; the motor must be able to brake from a move of this size
+
+
+def with_defaults(settings: Settings, machine: Machine) -> Settings:
+    """The settings with derived values added. `machine` is the one that the controller believes."""
+    layer: dict[str, Any] = {}
+    tracks_velocity = "velocity" in settings.values_of("track")
+    is_open_loop = settings.law.says("REFERENCE_IS_COMMAND")
+    if (tracks_velocity or is_open_loop) and not settings.is_given("reference"):
+        layer["reference"] = "step"
+    if not (tracks_velocity or is_open_loop or "offset" in settings.given):
+        homes = {f"{c.name}.offset": c.home for c in machine.coordinates if c.home}
+        layer |= {key: home for key, home in homes.items() if key not in settings.given}
+    if "controller" not in settings.given:
+        if tracks_velocity:
+            layer |= _speed_loops(settings, machine)
+        elif _needs_own_law(settings, machine):
+            layer |= _position_loops(settings, machine)
+    return under(settings, layer, derived=True) if layer else settings
+
+
+def describe_choice(settings: Settings) -> list[str]:
+    """One line on the law that was chosen, if one was."""
+    if "controller" not in settings.derived:
+        return []
+    gains = []
+    for field in settings.law.gains:
+        values = settings.values_of(field.name) or [settings[field.name]]
+        low, high = min(values), max(values)
+        gains.append(f"{field.name} {low:g}" + ("" if low == high else f" to {high:g}"))
+    return [
+        f"no law was given, so this run uses controller:={settings['controller']} "
+        f"with {' and '.join(gains)}"
+    ]
+
+
+def _needs_own_law(settings: Settings, machine: Machine) -> bool:
+    """The default PD gains suit the clock's own models and nothing else."""
+    is_ours = settings["model"] in bundled_models()
+    is_plain = not any(c.coupled or c.motor.voltage_drive for c in machine.coordinates)
+    return not settings.is_given("kp", "kd", "ki") and not (is_ours and is_plain)
+
+
+def _position_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
+    layer: dict[str, Any] = {"controller": "computed_torque"}
+    if "bandwidth" in settings.given:
+        return layer
+    dynamics = _at_home(machine)
+    for i, coordinate in enumerate(machine.coordinates):
+        key = f"{coordinate.name}.bandwidth"
+        if coordinate.command_limit and key not in settings.given:
+            spare = coordinate.effort_limit - abs(dynamics.coordinates[i].holding)
+            braking = max(spare, 0.2 * coordinate.effort_limit) / mass_entry(dynamics, i, i)
+            move = min(TYPICAL_MOVE, coordinate.upper - coordinate.lower)
+            strong_enough = max(2.0 * math.sqrt(braking / move), SLOWEST)
+            layer[key] = _rounded(min(_quickest(settings, machine, i), strong_enough))
+    return layer
+
+
+def _speed_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
+    """PI gains whose zero cancels the mechanical pole, or lies at a fifth of the bandwidth."""
+    layer: dict[str, Any] = {"controller": "pi"}
+    dynamics = _at_home(machine)
+    for i, coordinate in enumerate(machine.coordinates):
+        own, bandwidth = dynamics.coordinates[i], _quickest(settings, machine, i)
+        inertia = command_for(own, mass_entry(dynamics, i, i), 0.0)
+        damping = command_for(own, friction(dynamics, i, 2.0) - friction(dynamics, i, 1.0), 1.0)
+        gains = {
+            "kp": inertia * bandwidth,
+            "ki": bandwidth * max(damping, 0.2 * inertia * bandwidth),
+        }
+        for name, value in gains.items():
+            key = f"{coordinate.name}.{name}"
+            if coordinate.command_limit and not {name, key} & settings.given.keys():
+                layer[key] = _rounded(value)
+    return layer
+
+
+def _at_home(machine: Machine) -> Any:
+    dynamics = build_dynamics(machine)
+    homes = [coordinate.home for coordinate in machine.coordinates]
+    evaluate_all(dynamics, homes, [0.0] * len(homes))
+    return dynamics
+
+
+def _quickest(settings: Settings, machine: Machine, i: int) -> float:
+    """The bandwidth [rad/s] that the sampling, the delay and the winding allow."""
+    coordinate = machine.coordinates[i]
+    lag = machine.period_ns / 1e9 + settings.of(coordinate.name).get("command_delay", 0.0)
+    if coordinate.motor.voltage_drive:
+        lag += coordinate.motor.inductance / coordinate.motor.resistance
+    return min(LAG_SHARE / lag, FASTEST)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

@@ -1,0 +1,1 @@
+"""The built-in laws. Each file has the same form as a user's, and can be copied as a start."""

@@ -1,0 +1,30 @@
+"""PD plus ki·∫error. Raise ki to remove a steady error sooner, at the cost of overshoot."""
+
+from dataclasses import dataclass
+
+from clock_control import declare
+from clock_control.laws import pd
+from clock_control.view import JointView
+
+
+@dataclass
+class Gains(pd.Gains):
+    ki: float = declare(0.02, "N·m/(rad·s)", "Integral gain.", allowed=pd.NOT_NEGATIVE)
+
+
+@dataclass
+class Memory:
+    integral: float = 0.0
+
+
+def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
+    growth = gains.ki * (joint.target - joint.position)
+    return with_integral(joint, memory, pd.joint_law(joint, gains, memory), growth)
+
+
+def with_integral(joint: JointView, memory: Memory, command: float, growth: float) -> float:
+    """Add an integral with anti-windup: it does not grow further into the limit."""
+    grown = memory.integral + growth * (0.0 if joint.first else joint.period)
+    if abs(command + grown) <= joint.max_command or growth * (command + grown) < 0.0:
+        memory.integral = grown
+    return command + memory.integral

@@ -1,0 +1,88 @@
+"""What a user should know about a controller before trusting a run."""
+
+import math
+
+from clock_control.defaults import describe_choice
+from clock_control.maths.control import Control
+from clock_control.references.choice import (
+    CAM,
+    CHIRP,
+    RAMP,
+    REFERENCES,
+    SINE,
+    TIMEKEEPERS,
+    TRIANGLE,
+)
+from clock_control.references.records import Signal
+from clock_control.settings import GAIN_SETTINGS
+from clock_core.maths.mechanics import largest_gravity_torque, loads
+from clock_core.model.machine import Coordinate, Machine
+from clock_core.settings.values import Settings
+
+
+def control_notices(settings: Settings, machine: Machine, control: Control) -> list[str]:
+    notices, idle = describe_choice(settings) + _unused_gains(settings), []
+    for coordinate, signal, joint in zip(
+        machine.coordinates, control.signals, control.model.joints, strict=True
+    ):
+        if not (joint.driven and coordinate.command_limit):
+            continue
+        limit = min(
+            control.model.torque(joint.index, joint.max_command, 0.0), coordinate.effort_limit
+        )
+        if signal.reference == CAM:
+            if (needed := cam_torque(signal, coordinate)) > limit:
+                notices.append(
+                    f"the cam needs up to {needed:.3g} N·m on {coordinate.name}, which has "
+                    f"{limit:g}; lengthen cam_rise or cam_return, or use a stronger motor"
+                )
+        elif REFERENCES[signal.reference] in TIMEKEEPERS and not signal.revolution:
+            idle.append(coordinate.name)
+        if settings.law.says("CAPS_SPEED") and (speed := _top_speed(signal)) > joint.max_velocity:
+            notices.append(
+                f"the reference of {coordinate.name} reaches {speed:.4g} rad/s, but this law keeps "
+                f"to max_speed, which is {joint.max_velocity:g}"
+            )
+    if idle and (settings.law.built_in or settings.is_given("reference")):
+        notices.append(
+            f"no time to show on {', '.join(idle)}, so the target is `offset`; "
+            "set `reference` or `revolution` to make it move"
+        )
+    return notices
+
+
+def cam_torque(signal: Signal, coordinate: Coordinate) -> float:
+    """The peak torque of a cam's motion: inertia · 4·lift/time², with friction and gravity."""
+    if signal.revolution:
+        height, time = math.tau * signal.tick / signal.revolution, signal.cam_rise
+    else:
+        height, time = signal.amplitude, min(signal.cam_rise, signal.cam_return)
+    height = abs(height / signal.ratio)
+    inertia, _, _, friction = loads(coordinate.joints, 0.0, 2 * height / time, 1.0)
+    return inertia * 4 * height / time**2 + friction + largest_gravity_torque(coordinate.joints)
+
+
+def _unused_gains(settings: Settings) -> list[str]:
+    """A gain that has its default value does not count, as a parameter dump holds them all."""
+    used = {field.name for field in settings.law.gains}
+    unused = [
+        gain.name
+        for gain in GAIN_SETTINGS
+        if gain.name not in used and set(settings.values_of(gain.name)) - {gain.default}
+    ]
+    if not unused or settings["controller"] == "none":
+        return []
+    return [f"controller:={settings['controller']} does not use {', '.join(unused)}"]
+
+
+def _top_speed(signal: Signal) -> float:
+    if signal.tracks_velocity:
+        speed = abs(signal.offset) + abs(signal.amplitude)
+    elif signal.reference in (RAMP, TRIANGLE):
+        speed = abs(signal.rate)
+    elif signal.reference in (SINE, CHIRP):
+        final = signal.final_frequency if signal.reference == CHIRP else 0.0
+        speed = math.tau * max(signal.frequency, final) * abs(signal.amplitude)
+    else:
+        speed = 0.0
+    return speed / abs(signal.ratio)
