@@ -7,8 +7,8 @@ import numpy as np
 
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.settings import GROUPS
-from clock_control.maths.control import control_axis
 from clock_core.errors import InputError, unknown
+from clock_lab.offline.references import references_at
 from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath
 from clock_lab.traces.cleaning import filled
@@ -114,13 +114,3 @@ def _take_from(
         )
     for name, joint in joints.items():
         trace[f"{joint}.reference"][:] = references[:, names.index(name)]
-
-
-def references_at(experiment: Experiment, times: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    control, references = experiment.control, np.empty_like(measured)
-    for row, time in enumerate(times.tolist()):
-        control.measured[:] = measured[row].tolist()
-        for i in range(len(control.loops)):
-            control_axis(control, i, round(time * 1e9), 0)
-        references[row] = control.references
-    return references
