@@ -27,7 +27,7 @@ class ScriptFailed(Exception):
 
 
 def run_script(script: Path, link: Link, stop: Stop) -> None:
-    """Raises ScriptFailed unless the script ends with status 0, or is interrupted."""
+    """Run the script. Raise ScriptFailed for its failure, and InputError for the run's."""
     sys.path[:0] = [str(Path(__file__).parent / "script_path"), str(script.parent)]
     sys.argv = [str(script)]
     os.chdir(script.parent)  # as Webots does
@@ -57,6 +57,8 @@ def run_script(script: Path, link: Link, stop: Stop) -> None:
         raise ScriptFailed(1) from None
     finally:
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    if link.failure:
+        raise link.failure
 
 
 def _run_main(script: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from builtin_interfaces.msg import Time
 from sensor_msgs.msg import JointState
 
+from clock_core.errors import InputError
 from clock_core.model.machine import Machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
@@ -25,6 +26,7 @@ class Link(PolledNode):
         self.stamp, self.epoch = -1, 0
         self.positions: Sequence[float] = []
         self.signals_told: int | None = None  # how many had come when the script learnt of the end
+        self.failure: InputError | None = None  # what ended the run, if it failed
         self._fresh, self._stop = False, stop
         self._command = Layout(
             tuple(c.name for c in machine.coordinates), (0, 0, len(machine.coordinates))
@@ -40,7 +42,11 @@ class Link(PolledNode):
     def await_state(self) -> bool:
         """Run the nodes until a new state arrives. Return False if the run ends first."""
         self._fresh = False
-        if not (going := self._spinner.spin(lambda: self._fresh)):
+        try:
+            going = self._spinner.spin(lambda: self._fresh)
+        except InputError as error:  # kept from the script, which might catch it and exit with 0
+            self.failure, going = error, False
+        if not going:
             self.signals_told = self._stop.requested
         return going
 

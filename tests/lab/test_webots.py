@@ -305,3 +305,16 @@ def test_the_traces_reference_is_the_scripts_target_or_blank(rig):
     aimed = np.array([math.nan, math.nan, 0.6, 0.6, math.nan, math.nan])
     assert trace["minute_joint.reference"][:6] == pytest.approx(aimed, nan_ok=True)
     assert trace["hour_joint.reference"][:6] == pytest.approx(aimed / 12, nan_ok=True)
+
+
+def test_a_run_that_fails_is_reported_whatever_the_script_catches(rig):
+    body = """
+        robot.getDevice("j").setTorque(1e300)
+        try:
+            robot.step(1000)
+        except Exception:
+            pass
+    """
+    run = webots(rig, body, f"model:={write(rig.folder / 'a.urdf', link('a'), joint('j', 'a'))}")
+    run.finish(2)
+    assert run.output.splitlines()[-1].startswith("error: ")
