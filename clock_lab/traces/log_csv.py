@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
+from unicodedata import normalize
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class CsvLog:
         with self._open() as file:
             head = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN))
             self._plain_lines = "\r" not in (file.newlines or ())[:1]
-        if any("\0" in line for line in head[:2]):
+        if any(line.count("\0") > len(line) / 3 for line in head[:1]):
             raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
         self._skip, self._separator, self.columns = _find_header(head)
         self._read_units(head[self._skip :])
@@ -139,7 +140,7 @@ class CsvLog:
             )
         except pl.exceptions.PolarsError:
             raise InputError("it is not CSV text: a quotation mark is never closed") from None
-        return frame.select(pl.all().str.strip_chars(" \t\xa0\"'"))
+        return frame.select(pl.all().str.normalize("NFKC").str.strip_chars(" \t\"'"))
 
     def _frame(self, source: Path | bytes, places: list[int], kind: Any, **options: Any) -> Any:
         """These columns, then one named `surplus` for any cell past the header's last."""
@@ -205,7 +206,9 @@ class CsvLog:
         import polars as pl
 
         if place in self._suffixes:
-            cells = cells.str.strip_suffix(self._suffixes[place]).str.strip_chars()
+            cells = cells.str.strip_suffix(
+                normalize("NFKC", self._suffixes[place])
+            ).str.strip_chars()
         cells = cells.str.replace_many([",", "−"], [".", "-"])
         if not is_time or not (cells.str.contains(":").mean() or 0) > 0.5:
             return cells.cast(pl.Float64, strict=False)

@@ -214,10 +214,16 @@ def _describe(choice: Choice) -> list[str]:
 
 def _by_label(samples: Samples, labels: np.ndarray, column: Column) -> Samples:
     """Give each joint its own rows, where a column of a few names says whose each row is."""
-    names, first = np.unique(labels, return_index=True)
-    names = [name for name in names[np.argsort(first)].tolist() if name]
-    if not 1 < len(names) <= min(MAX_JOINT_LABELS, len(labels) / 2):
+    names, first, counts = np.unique(labels, return_index=True, return_counts=True)
+    usual = (counts > 2) & (names != "")  # a name in a row or two is garbled; those rows are strays
+    names = names[usual][np.argsort(first[usual])].tolist()
+    if len(names) < 2 or counts[usual].sum() < len(labels) / 2:
         return samples
+    if len(names) > MAX_JOINT_LABELS:
+        raise InputError(
+            f"{column.name!r} names over {MAX_JOINT_LABELS} joints, the limit; if it is not the "
+            "joint's name, pass it over with --columns joint="
+        )
     [own], [columns] = samples.joints.values(), samples.columns.values()
     one_after_another = (labels[1:] != labels[:-1]).sum() < len(names)
     order = np.argsort(samples.time, kind="stable") if one_after_another else slice(None)

@@ -351,6 +351,12 @@ def test_a_row_per_joint_gives_each_its_own(tmp_path, grouped):
     assert trace["b.position"] == pytest.approx(-ANGLE)
 
 
+def test_a_garbled_name_makes_no_joint(tmp_path):
+    names = ["a", "b"] * 100 + ["a?"]
+    trace = read(tmp_path, {"time": TIME, "name": names, "position": ANGLE})
+    assert (trace.joints, trace.skipped_rows) == (["a", "b"], 1)
+
+
 def test_two_joints_that_take_turns_unlabelled_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"two series.*joint="):
         read(
