@@ -42,7 +42,7 @@ def find_strays(values: np.ndarray, least: float) -> np.ndarray:
     away, back = changes[jumps[:-1]], changes[jumps[1:]]
     returns = (np.diff(jumps) <= LONGEST_STRAY) & (np.abs(away + back) < 0.3 * np.abs(away))
     used = -1
-    for i in np.flatnonzero(returns):
+    for i in np.flatnonzero(returns).tolist():
         if i > used:  # the jump back from one stray is not the jump away to another
             strays[jumps[i] + 1 : jumps[i + 1] + 1], used = True, i + 1
     kept = np.flatnonzero(~strays)

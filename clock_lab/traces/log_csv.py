@@ -1,26 +1,25 @@
-"""Finds the header of a CSV log, and reads its columns as numbers."""
+"""Reads the columns of a CSV log as numbers."""
 
-import csv
 import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 from unicodedata import normalize
 
 import numpy as np
 
 from clock_core.errors import InputError
-from clock_lab.traces.log_names import Column, recognise
-from clock_lab.traces.units import parse_unit
+from clock_lab.traces.csv_header import read_header, split
+from clock_lab.traces.log_names import Column
 
 MAX_MEGABYTES = 2000
 HEADER_WITHIN = 100  # lines
-LONGEST_LINE = 10_000_000  # characters; a trace of a thousand joints has lines of 150,000
+LONGEST_LINE = 1_000_000  # characters; a trace of a thousand joints has lines of 150,000
 SMALL_BYTES = 5e6  # NumPy reads this much in less time than Polars takes to import
-SEPARATORS = ",;\t| "
 BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none"]
 MOST_GARBLED = 0.1  # of the rows; more than this is a format that we have not understood
 CLOCK_TIME = (  # only differences matter, so the date and the zone are passed over
@@ -33,6 +32,11 @@ class CsvLog:
     """A CSV file with any usual separator, and perhaps a title, a row of units and stray lines."""
 
     def __init__(self, path: Path, columns_are_named: bool) -> None:
+        if not path.is_file():  # a pipe can be read only once
+            self._folder = TemporaryDirectory()
+            with path.open("rb") as pipe:
+                path = Path(self._folder.name, "log")
+                path.write_bytes(pipe.read(MAX_MEGABYTES * 10**6 + 1))
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise InputError(f"it is over the limit of {MAX_MEGABYTES} MB")
         self._path, self._columns_are_named = path, columns_are_named
@@ -41,11 +45,10 @@ class CsvLog:
         self.clock_times: set[int] = set()  # the places of columns that hold times of day
         with self._open() as file:
             head = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN))
-            self._plain_lines = "\r" not in (file.newlines or ())[:1]
+            self._plain_lines = file.newlines in ("\n", "\r\n")
         if any(line.count("\0") > len(line) / 3 for line in head[:1]):
             raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
-        self._skip, self._separator, self.columns = _find_header(head)
-        self._read_units(head[self._skip :])
+        self._skip, self._separator, self.columns, self._suffixes = read_header(head)
 
     def read(self, columns: Sequence[Column]) -> dict[int, np.ndarray]:
         """Each column's numbers by its place, with NaN for a blank. The first column is the time.
@@ -59,8 +62,8 @@ class CsvLog:
             table = self._read_numbers(places)
         if table is None:
             return self._read_untidy(places, cut)
-        self._kept: Any = slice(-1 if cut else None)
-        return {place: values[self._kept] for place, values in table.items()}
+        table = {place: values[: -1 if cut else None] for place, values in table.items()}
+        return self._keep(table, np.ones(len(table[places[0]]), bool))
 
     def labels(self, column: Column) -> np.ndarray:
         """A column's text, in the rows that `read` kept."""
@@ -70,30 +73,20 @@ class CsvLog:
     def _open(self) -> TextIO:
         return self._path.open(encoding="utf-8-sig", errors="replace")
 
-    def _read_units(self, lines: list[str]) -> None:
-        """Take units from a row below the header, or from cells such as `0.02 sec`."""
-        cells = _split(lines[0], self._separator) if lines else []
-        row_of_units = any(map(parse_unit, cells)) and not any(map(_is_value, cells))
-        self._skip += row_of_units
-        self._suffixes = {}
-        for column, cell in zip(self.columns, cells, strict=False):
-            unit = cell.strip("()[] ") if row_of_units else cell.lstrip("+-−0123456789., ")
-            if not row_of_units and _is_value(cell) and parse_unit(unit):
-                self._suffixes[column.place] = unit
-            if row_of_units or column.place in self._suffixes:
-                self.columns[column.place] = column._replace(unit=unit.strip("-") or column.unit)
-        if any(column.name.startswith("field.") for column in self.columns):  # `rostopic echo -p`
-            self.columns = [
-                c._replace(unit="ns") if c.quantity == "time" else c for c in self.columns
-            ]
+    def _keep(self, table: dict[int, np.ndarray], rows: np.ndarray) -> dict[int, np.ndarray]:
+        """These rows of the table, less those that are wholly blank."""
+        if np.isnan(next(iter(table.values()))).any():
+            rows = rows & ~np.isnan(list(table.values())).all(axis=0)
+        self._kept = slice(len(rows)) if rows.all() else np.flatnonzero(rows)
+        return {place: values[self._kept] for place, values in table.items()}
 
     def _ends_cut_short(self) -> bool:
         """True if the last line has no line break, and ends unlike the lines before it."""
         with self._path.open("rb") as file:
             file.seek(max(self._path.stat().st_size - 500 * len(self.columns), 0))
             *before, last = re.split(r"\r\n?|\n", file.read().decode(errors="replace"))
-        rows = [row for line in before[1:] if (row := _split(line, self._separator))]
-        cells = _split(last, self._separator)
+        rows = [row for line in before[1:] if (row := split(line, self._separator))]
+        cells = split(last, self._separator)
         if not cells or len(rows) < 5:
             return False
         if len(cells) < len(rows[-1]) or len(cells[-1]) < min(len(row[-1]) for row in rows):
@@ -114,13 +107,13 @@ class CsvLog:
         return None
 
     def _read_numbers(self, places: list[int]) -> dict[int, np.ndarray] | None:
-        """None unless every cell of these columns is a number."""
+        """None unless every cell of these columns is a number or empty."""
         import polars as pl
 
         if self._plain_lines and self._separator != " ":
             with suppress(pl.exceptions.PolarsError):
                 frame = self._frame(self._path, places, pl.Float64, skip_lines=self._skip)
-                if frame.null_count().row(0) == (0,) * len(places) + (len(frame),):
+                if frame["surplus"].null_count() == len(frame):
                     return {place: frame[str(place)].to_numpy() for place in places}
         return None
 
@@ -173,7 +166,7 @@ class CsvLog:
             table[place], wrong[place] = numbers.to_numpy(), (numbers.is_null() & ~blank).to_numpy()
         has_time = ~np.isnan(table[places[0]])
         too_long = (text["surplus"] != "").to_numpy()
-        points = np.any([text[str(p)].str.contains(".", literal=True) for p in places], axis=0)
+        points = _containing(text, places, ".")
         if self._columns_are_named and (too_long & points).sum() > (1 - MOST_GARBLED) * len(text):
             too_long = np.zeros_like(too_long)  # a later column holds lists, say
         allowed = max(MOST_GARBLED * len(text), int(len(text) > 5))
@@ -198,17 +191,14 @@ class CsvLog:
                 )
         garbled = np.any([too_long, *wrong.values()], axis=0)
         self._check_decimal_marks(text, [p for p in places if p not in self.clock_times], ~garbled)
-        self._kept = np.flatnonzero(~garbled & ~np.isnan(list(table.values())).all(axis=0))
         self.skipped += int(garbled.sum())
-        return {place: values[self._kept] for place, values in table.items()}
+        return self._keep(table, ~garbled)
 
     def _numbers(self, cells: Any, place: int, is_time: bool) -> Any:
         import polars as pl
 
-        if place in self._suffixes:
-            cells = cells.str.strip_suffix(
-                normalize("NFKC", self._suffixes[place])
-            ).str.strip_chars()
+        if suffix := self._suffixes.get(place):
+            cells = cells.str.strip_suffix(normalize("NFKC", suffix)).str.strip_chars()
         cells = cells.str.replace_many([",", "−"], [".", "-"])
         if not is_time or not (cells.str.contains(":").mean() or 0) > 0.5:
             return cells.cast(pl.Float64, strict=False)
@@ -221,13 +211,7 @@ class CsvLog:
         return 3600 * hours + 60 * minutes.cast(pl.Float64) + seconds.cast(pl.Float64)
 
     def _check_decimal_marks(self, text: Any, places: list[int], rows: np.ndarray) -> None:
-        commas, points = (
-            rows
-            & np.any(
-                [text[str(p)].str.contains(mark, literal=True).to_numpy() for p in places], axis=0
-            )
-            for mark in ",."
-        )
+        commas, points = (rows & _containing(text, places, mark) for mark in ",.")
         if commas.any() and points.any():
             raise InputError(
                 f"line {self._line(commas)} has a comma in a number and line {self._line(points)} "
@@ -239,46 +223,7 @@ class CsvLog:
         return self._skip + 1 + int(rows.argmax())
 
 
-def _split(line: str, separator: str) -> list[str]:
-    try:
-        cells = csv.reader([line.strip("\n ")], delimiter=separator, skipinitialspace=True)
-        return [cell.strip() for cell in next(cells, [])]
-    except csv.Error as error:
-        raise InputError(f"it is not CSV text: {error}") from None
-
-
-def _is_value(cell: str) -> bool:
-    return bool(re.match(r"[+−-]?[.,]?\d", cell))
-
-
-def _find_header(lines: list[str]) -> tuple[int, str, list[Column]]:
-    """The number of lines down to the header, the separator, and the columns.
-
-    The header is the first line that names a time and an angle. Failing that, it is the last line
-    of words before the numbers that is as wide as they are. With none, columns go by number.
-    """
-    for number, line in enumerate(lines, 1):
-        for separator in SEPARATORS if re.search("(?i)pos|angle|theta|q|meas", line) else "":
-            names = _split(line.lstrip("#% "), separator)
-            columns = [recognise(place, name) for place, name in enumerate(names)]
-            quantities = {column.quantity for column in columns}
-            prose = separator == " " and "" in quantities  # "Angle over time" is a title
-            if "time" in quantities and {"position", "measured"} & quantities and not prose:
-                return number, separator, columns
-    sample = next((line for line in reversed(lines) if _is_value(line.lstrip('" \t'))), "")
-    separator = next((mark for mark in ";\t|, " if mark in sample.strip()), ",")
-    width = len(_split(sample.rstrip(separator + "\n"), separator))
-    if width < 2:
-        first = "".join(lines).strip().partition("\n")[0][:80]
-        raise InputError(
-            "found no header with rows of numbers below it, such as time,position,torque; "
-            + (f"it starts with {first!r}" if first else "the file is empty")
-        )
-    skip, names = 0, [str(place + 1) for place in range(len(_split(sample, separator)))]
-    for number, line in enumerate(lines, 1):
-        cells = _split(line.lstrip("#% "), separator)
-        if len(cells) >= width and _is_value(cells[0]):
-            break
-        if len(cells) >= width and all(cells[1:width]) and not (skip and parse_unit(cells[0])):
-            skip, names = number, cells
-    return skip, separator, [recognise(place, name) for place, name in enumerate(names)]
+def _containing(text: Any, places: list[int], mark: str) -> np.ndarray:
+    """The rows that have this mark in any of these columns."""
+    found = [text[str(place)].str.contains(mark, literal=True).to_numpy() for place in places]
+    return np.asarray(np.any(found, axis=0))

@@ -117,7 +117,7 @@ def _transient(curves: Sequence[Curve]) -> tuple[float, float] | None:
 def _draw(kind: str, panel: Any, curves: Sequence[Curve], span: tuple[float, float] | None) -> None:
     whole = 0.0, max(curve.response.time[-1] for curve in curves)
     start, end = whole if kind == "whole" or span is None else span
-    labels = {}
+    labels: dict[str, None] = {}
     for curve in curves:
         response = curve.response
         first, last = np.searchsorted(response.time, [start, end])

@@ -170,8 +170,10 @@ def _hold_commands(own: dict[str, np.ndarray], columns: dict[str, Column], log: 
 
 
 def _is_joint_state(column: Column, log: Log) -> bool:
+    if not column.topic or column.topic.endswith("/joint_states"):
+        return bool(column.topic)
     stamp = re.compile(rf"{re.escape(column.topic)}[./]header[./]stamp")
-    return column.topic.endswith("/joint_states") or any(stamp.match(c.name) for c in log.columns)
+    return any(stamp.match(other.name) for other in log.columns)
 
 
 def _complete(time: np.ndarray, own: dict[str, np.ndarray], columns: dict[str, Column]) -> None:

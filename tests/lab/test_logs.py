@@ -1,5 +1,6 @@
 """Recordings, as other tools and people save them."""
 
+import json
 import re
 import shlex
 from datetime import datetime, timedelta
@@ -110,7 +111,9 @@ def assert_is_the_run(trace, joint=None, rows=slice(None)):
         "clocks_go_back",
     ],
 )
-def test_a_csv_in_any_usual_form_gives_the_same_samples(tmp_path, text):
+@pytest.mark.parametrize("small_bytes", [0, 1e9], ids=["large", "small"])
+def test_a_csv_in_any_usual_form_gives_the_same_samples(tmp_path, monkeypatch, text, small_bytes):
+    monkeypatch.setattr(log_csv, "SMALL_BYTES", small_bytes)
     (tmp_path / "a.csv").write_text(text, "utf-8", newline="")
     trace = read_log(tmp_path / "a.csv")
     [name] = trace.joints
@@ -437,6 +440,11 @@ def test_a_log_of_speed_and_volts_is_about_speed(tmp_path):
     assert found["settling_time"] == pytest.approx(0.2 * np.log(50), abs=0.02)
     assert found["peak_effort"] == 6
     assert trace["joint.position"][-1] == pytest.approx(10 * np.pi * 3.8, rel=1e-3)
+
+
+def test_a_log_may_come_through_a_pipe():
+    piped = clock("report", "/dev/stdin", "--json", input=PLAIN)
+    assert json.loads(piped.stdout)["joints"]["joint"]["peak_effort"] == 0.1
 
 
 def test_the_command_says_what_it_used_and_reports_the_logs_that_it_can(tmp_path):
