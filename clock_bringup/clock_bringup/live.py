@@ -8,15 +8,16 @@ from pathlib import Path
 
 from clock_bringup.experiment import Experiment
 from clock_bringup.markers import MarkerNode
-from clock_bringup.maths.rows import column_names, read_sensors, write_row
+from clock_bringup.maths.rows import write_row
 from clock_bringup.trace_writer import trace_writer
 from clock_bringup.wiring import NodeSpec, loop_nodes
-from clock_control.maths.control import control_axis
+from clock_control.defaults import describe_choice
+from clock_control.law import NO_LAW
 from clock_control.node import ControllerNode
 from clock_core.ros.network import network_notice
 from clock_core.ros.node import PolledNode
 from clock_core.ros.spinner import ros_context
-from clock_core.settings.values import Settings
+from clock_core.settings.values import Settings, split_key
 from clock_sim.claim import refuse_if_claimed
 from clock_sim.node import SimNode
 
@@ -31,14 +32,13 @@ class LiveRun:
     ) -> None:
         """`nodes` gains those that are made here. Any added later are destroyed with them."""
         self.experiment, self.nodes = experiment, nodes
-        self.columns = column_names(experiment.machine.names)
+        self.columns, self._extras = experiment.columns(), experiment.extras()
         # For a controller in this process that has targets of its own: their positions by joint.
         self.targets: Callable[[], Mapping[str, float]] | None = None
         settings = experiment.settings
-        given = {key.rpartition(".")[2] for key in settings.given}
-        self._aims_at_reference = settings["controller"] != "none" or bool(
-            given & CHOOSE_A_REFERENCE
-        )
+        chosen = {split_key(key)[1] for key in settings.given if key not in settings.derived}
+        has_law = settings["controller"] != NO_LAW
+        self._aims_at_reference = has_law or not chosen.isdisjoint(CHOOSE_A_REFERENCE)
         self._row = [0.0] * len(self.columns)
 
         namespace = settings["namespace"]
@@ -52,31 +52,25 @@ class LiveRun:
         nodes.append(MarkerNode(experiment, namespace, self.named_row, list(nodes)))
 
     def references(self) -> Sequence[float]:
-        """Where the controller aims each joint now, by slot; NaN where that is not known."""
+        """Where the controller aims each joint now, laid out as a Control's; NaN where unknown."""
         names = self.sim.machine.names
         if not self._aims_at_reference:
             self._aims_at_reference = self.sim.lockstep.delivery.graph.reference_is_read
-        references = self._node_references() if self._aims_at_reference else [math.nan] * len(names)
-        if self.targets is None:
-            return references
-        own = self.targets()
-        return [own.get(name, other) for name, other in zip(names, references, strict=True)]
-
-    def _node_references(self) -> Sequence[float]:
-        if len(self.controllers) == 1:
-            return self.controllers[0].control.references
-        control = self.experiment.control
-        for node in self.controllers:
-            for joint in node.control.joints:
-                control.references[joint.slot] = node.control.references[joint.slot]
-        if not self.controllers:
-            read_sensors(self.sim.plant, control)
-            for i in range(len(control.loops)):
-                control_axis(control, i, self.sim.stamp, self.sim.epoch)
-        return control.references
+        nodes = self.controllers if self._aims_at_reference else []
+        if len(nodes) == 1 and not self.targets:
+            return nodes[0].control.references
+        references = [math.nan] * (2 * len(names))
+        for node in nodes:
+            for slot in node.slots:
+                for place in (slot, slot + len(names)):
+                    references[place] = node.control.references[place]
+        if self.targets:
+            own = self.targets()
+            references[: len(names)] = map(own.get, names, references)
+        return references
 
     def row(self) -> Sequence[float]:
-        write_row(self._row, 0, self.sim.elapsed, self.sim.plant, self.references())
+        write_row(self._row, 0, self.sim.elapsed, self.sim.plant, self.references(), self._extras)
         return self._row
 
     def named_row(self) -> dict[str, float]:
@@ -93,15 +87,23 @@ def joined(settings: Settings) -> Iterator[list[PolledNode]]:
 
 @contextmanager
 def live_run(
-    experiment: Experiment, out: Path | None, ros_arguments: list[str] | None = None
+    experiment: Experiment,
+    out: Path | None,
+    ros_arguments: list[str] | None = None,
+    plant_only: bool = False,
 ) -> Iterator[LiveRun]:
-    """A run that is ready to be spun. `ros_arguments` come from launch, which has its own log."""
+    """A run that is ready to be spun. With `plant_only` it has no controller node of ours.
+
+    `ros_arguments` come from launch, which has already said what runs.
+    """
     settings = experiment.settings
     refuse_if_claimed(settings["namespace"])
-    specs = loop_nodes(experiment)
+    specs = loop_nodes(experiment)[: 1 if plant_only else None]
     with ExitStack() as stack:
         if ros_arguments is None:
             nodes = stack.enter_context(joined(settings))
+            for notice in describe_choice(settings):
+                print(f"note: {notice}", file=sys.stderr)
         else:
             nodes = stack.enter_context(ros_context(settings["network"], ros_arguments))
         run = LiveRun(experiment, specs, nodes)

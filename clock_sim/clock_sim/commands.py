@@ -31,6 +31,7 @@ class Commands:
         self._motors = dict(
             zip((c.name for c in machine.coordinates), plant.coordinates, strict=True)
         )
+        self._units = {c.name: c.command_unit for c in machine.coordinates}
         self._published = [*machine.names, *machine.locked]
         self._known = set(self._published)
         self._silent: dict[str, int] = {}  # periods without a command, for joints that had one
@@ -113,17 +114,20 @@ class Commands:
                 self._silent[name] += 1
                 if self._silent[name] >= self._timeout_periods:
                     if motor.command:
-                        self._warn("timeout", f"no command for {name} lately; its torque is now 0")
+                        what = "voltage" if motor.voltage_drive else "torque"
+                        self._warn("timeout", f"no command for {name} lately; its {what} is now 0")
                     motor.command = 0.0
                     del self._silent[name]
-            if 0 < motor.effort_limit <= abs(motor.command):
+            limit = self._limits[name]
+            if 0 < limit <= abs(motor.command):
                 self.saturated[name] += 1
-                if abs(motor.command) > motor.effort_limit:
+                if abs(motor.command) > limit:
                     self._warn(
                         "limited",
-                        f"{name} was asked for {motor.command:g} N·m; "
-                        f"its motor is limited to {motor.effort_limit:g}",
+                        f"{name} was asked for {motor.command:g} {self._units[name]}; "
+                        f"its motor is limited to {limit:g}",
                     )
 
     def limits_changed(self) -> None:
-        self.driven = [name for name, motor in self._motors.items() if motor.effort_limit > 0]
+        self._limits = {name: motor.command_limit for name, motor in self._motors.items()}
+        self.driven = [name for name, limit in self._limits.items() if limit > 0]

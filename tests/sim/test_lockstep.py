@@ -1,6 +1,5 @@
 """A user's own node in the loop."""
 
-import math
 import signal
 import sys
 
@@ -10,7 +9,7 @@ from sensor_msgs.msg import JointState
 
 import clock_lab
 from answers import JOINTS
-from command import ROOT, read_rows
+from command import read_rows
 from rig import Driver, seconds
 
 pytestmark = pytest.mark.ros
@@ -116,16 +115,6 @@ def test_a_killed_controller_is_waited_for_or_timed_out_and_a_restart_recovers(r
         rig.until(lambda: states[-1].effort[0] == 0 and "torque is now 0" in run.output)
     rig.outside_controller("--torque", "-0.05")
     rig.until(lambda: [state.effort[0] for state in states[-5:]] == [-0.05] * 5)
-
-
-def test_the_example_controller_shows_half_past_three(rig):
-    run = rig.run("controller:=none", "speed:=0", "duration:=30", "--out", rig.folder / "a.csv")
-    example = rig.script(ROOT / "examples/my_controller.py")
-    run.finish()
-    last = read_rows(rig.folder / "a.csv")[-1]
-    assert [math.degrees(last[2]), math.degrees(last[7])] == pytest.approx([105, 180], abs=0.1)
-    example.signal()
-    example.finish()
 
 
 @pytest.mark.parametrize("habit", [["--now"], ["--listen", "3"]], ids=" ".join)

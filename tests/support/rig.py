@@ -98,6 +98,10 @@ class Rig:
             sys.executable, path, *words, "--ros-args", "-r", f"__ns:=/{self.namespace}"
         )
 
+    def run_plain(self, *settings):
+        """`clock run` with no start_time, so with no reference chosen."""
+        return self.start(*CLOCK, "run", f"namespace:={self.namespace}", *settings)
+
     def outside_controller(self, *words):
         return self.script(Path(__file__).with_name("outside_controller.py"), *words)
 
