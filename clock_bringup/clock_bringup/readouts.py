@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from clock_control.references.choice import TIMEKEEPERS
 from clock_core.model.kinematics import gearing
 from clock_core.model.robot import Robot
 
@@ -33,7 +34,7 @@ def slowest_hand(setting: Lookup, joints: Iterable[str]) -> str | None:
     turns = {
         joint: number(setting, f"{joint}.revolution", 0.0)
         for joint in joints
-        if setting(f"{joint}.reference") in ("time", "tick", "cam", "beats")
+        if setting(f"{joint}.reference") in TIMEKEEPERS
     }
     return max((joint for joint in turns if turns[joint]), key=turns.__getitem__, default=None)
 

@@ -27,7 +27,9 @@ from rcl_interfaces.msg import ParameterEvent
 from browsing import (
     BOXES,
     CHARTS,
+    NO_PIXELS,
     PATIENCE,
+    PENDULUM,
     QUIET_CHROMIUM,
     TURNS,
     WINDOW,
@@ -55,19 +57,6 @@ OPENS_SOCKET = """([url, protocol]) => new Promise(resolve => {
 })"""
 SENDS_ENTRY = """url => fetch(`${url}/entry`, {headers: {"Clock-Entry": "no/such/row"}})
     .then(response => response.ok, () => false)"""
-PENDULUM = """<robot name="pendulum">
-  <material name="blue"><color rgba="0 0 1 1"/></material>
-  <link name="base"/>
-  <link name="{link}">
-    <inertial>
-      <origin xyz="0.2 0 0"/><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01"/>
-    </inertial>
-    {visual}
-  </link>
-  <joint name="{joint}" type="continuous">
-    <parent link="base"/><child link="{link}"/><axis xyz="0 0 1"/>
-  </joint>
-</robot>"""
 LAW = """
 from dataclasses import dataclass
 
@@ -95,7 +84,9 @@ def browser():
 
 
 def new_tab(browser):
-    return browser.new_page(viewport=WINDOW)
+    tab = browser.new_page(viewport=WINDOW)
+    tab.add_init_script(NO_PIXELS)
+    return tab
 
 
 @pytest.fixture(scope="module")
@@ -216,7 +207,7 @@ def test_only_a_finished_entry_applies_and_the_box_shows_the_gain_in_use(tab, st
         kp.press("Control+a")
         kp.press("Delete")
         kp.press_sequentially(text, delay=delay)
-        status(tab).click() if leave == "click" else kp.press(leave)
+        tab.mouse.click(200, 500) if leave == "click" else kp.press(leave)
         if result == "refused":
             expect(message(tab)).to_contain_text(re.compile(f"kp must be .*{text}"))
         else:

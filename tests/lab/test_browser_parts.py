@@ -11,25 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from websockets.asyncio import server as websocket_server
 
+from browsing import PENDULUM
 from clock_core.errors import InputError
 from clock_core.model.urdf import parse_robot
 from clock_lab.browser import history, server
 from clock_lab.browser.chart import BUCKETS, thinned
 from clock_lab.browser.shapes import link_shapes
-
-PENDULUM = """<robot name="pendulum">
-  <material name="blue"><color rgba="0 0 1 1"/></material>
-  <link name="base"/>
-  <link name="{link}">
-    <inertial>
-      <origin xyz="0.2 0 0"/><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01"/>
-    </inertial>
-    {visual}
-  </link>
-  <joint name="{joint}" type="continuous">
-    <parent link="base"/><child link="{link}"/><axis xyz="0 0 1"/>
-  </joint>
-</robot>"""
 
 
 def shapes_of(geometry):

@@ -23,7 +23,14 @@ QUIET_CHROMIUM = [
     "--disable-sync",
     "--enable-unsafe-swiftshader",  # WebGL without a graphics card
 ]
-WINDOW = {"width": 800, "height": 520}  # small, as the CPU draws it
+WINDOW = {"width": 800, "height": 520}
+# The tests read the scene and not its pixels, which take a CPU most of its time to fill.
+NO_PIXELS = """
+for (const name of ["clear", "drawArrays", "drawElements", "drawElementsInstanced"])
+    WebGL2RenderingContext.prototype[name] = () => {};
+window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 80);
+window.cancelAnimationFrame = clearTimeout;
+"""
 # Each link's turn about its z axis, as three.js draws it in the model or in its ghost.
 TURNS = """kind => Object.entries(window.__viserMutable?.nodeRefFromName ?? {})
     .filter(([name, node]) => node && name.includes(`/${kind}`) && /link\\d+$/.test(name))
@@ -49,6 +56,19 @@ CHARTS = """() => Object.fromEntries(Object.values(window.__viserTestpoints?.upl
         ticks: chart.axes[1]._values,
         ...Object.fromEntries(chart.series.map((line, i) => [line.label, [...chart.data[i]]])),
     }]))"""
+PENDULUM = """<robot name="pendulum">
+  <material name="blue"><color rgba="0 0 1 1"/></material>
+  <link name="base"/>
+  <link name="{link}">
+    <inertial>
+      <origin xyz="0.2 0 0"/><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01"/>
+    </inertial>
+    {visual}
+  </link>
+  <joint name="{joint}" type="continuous">
+    <parent link="base"/><child link="{link}"/><axis xyz="0 0 1"/>
+  </joint>
+</robot>"""
 
 
 def wait_for(condition):
