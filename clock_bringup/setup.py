@@ -6,6 +6,7 @@ setup(
     name="clock_bringup",
     version="0.1.0",
     packages=find_packages(),
+    extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_bringup"]),
         ("share/clock_bringup", ["package.xml"]),
@@ -13,4 +14,5 @@ setup(
         ("share/clock_bringup/scenarios", glob("scenarios/*.yaml")),
         ("share/clock_bringup/config", glob("config/*")),
     ],
+    entry_points={"console_scripts": ["clock_loop = clock_bringup.main:main"]},
 )

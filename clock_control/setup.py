@@ -4,9 +4,11 @@ setup(
     name="clock_control",
     version="0.1.0",
     packages=find_packages(),
+    extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_control"]),
         ("share/clock_control", ["package.xml"]),
     ],
+    scripts=["scripts/my_controller"],
     entry_points={"console_scripts": ["clock_controller = clock_control.main:main"]},
 )

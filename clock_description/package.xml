@@ -8,6 +8,9 @@
 
   <exec_depend>xacro</exec_depend>
 
+  <test_depend>ament_index_python</test_depend>
+  <test_depend>python3-pytest</test_depend>
+
   <export>
     <build_type>ament_python</build_type>
   </export>

@@ -6,6 +6,7 @@ setup(
     name="clock_description",
     version="0.1.0",
     packages=[],
+    extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_description"]),
         ("share/clock_description", ["package.xml"]),

@@ -4,6 +4,7 @@ setup(
     name="clock_sim",
     version="0.1.0",
     packages=find_packages(),
+    extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_sim"]),
         ("share/clock_sim", ["package.xml"]),

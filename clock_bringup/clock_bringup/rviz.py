@@ -1,7 +1,6 @@
 """Fits the RViz configuration to a model and a namespace."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import yaml
@@ -11,16 +10,10 @@ from clock_core.files import share
 from clock_core.model.framing import Framing, framing, rough_outline
 from clock_core.model.robot import Pose, Robot
 from clock_core.model.visuals import read_visuals
-from clock_core.settings.values import Settings, given_or
 
 FIELD_OF_VIEW, ASPECT = math.pi / 4, 1.1  # of RViz's picture, in the window that clock.rviz opens
 BORDER = 1.25  # leaves room for the line of status
 TEXT_HEIGHT = 0.04  # of the model's size
-
-
-def wants_rviz(settings: Settings, environment: Mapping[str, str]) -> bool:
-    has_display = bool(environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY"))
-    return bool(given_or(settings["rviz"], has_display))
 
 
 def rviz_config(robot: Robot, namespace: str) -> str:

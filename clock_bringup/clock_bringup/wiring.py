@@ -1,6 +1,7 @@
 """The nodes that an experiment needs, with their parameters, for launch and `clock run` alike."""
 
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from clock_bringup.belief import believed_settings
@@ -58,6 +59,26 @@ def _controller_groups(experiment: Experiment) -> dict[str, list[str]]:
             f"a live row has at most {MAX_CONTROLLER_NODES} clocks; `clock simulate` takes more"
         )
     return groups
+
+
+def describe_run(experiment: Experiment, outside: str = "your own node") -> str:
+    """One line on what runs. `outside` is what drives under controller:=none."""
+    settings, count = experiment.settings, len(experiment.machine.names)
+    has_law, speed = settings["controller"] != NO_LAW, settings["speed"]
+    parts = [
+        f"running {Path(settings['model']).name} ({count} joint{'' if count == 1 else 's'}) "
+        f"under {Path(settings['controller']).name if has_law else outside} "
+        f"at {1e9 / experiment.machine.period_ns:g} Hz",
+        f"at speed {speed:g}" if speed else "at full speed",
+        "in lockstep" if sim.in_lockstep(settings, default=has_law) else "without lockstep",
+    ]
+    if settings["duration"]:
+        parts.append(f"for {settings['duration']:g} s")
+    if settings["paused"]:
+        parts.append("paused")
+    if settings["namespace"]:
+        parts.append(f"in /{settings['namespace']}")
+    return ", ".join(parts)
 
 
 def frame_prefix(namespace: str) -> str:

@@ -1,8 +1,28 @@
-"""The model alone in RViz, with every joint at zero."""
+"""The model alone in RViz, with sliders where joint_state_publisher_gui is installed."""
 
-from clock_bringup.launching import describe_view
-from launch import LaunchDescription
+from clock_bringup.launching.processes import announce, posed_model, rviz
+from clock_bringup.launching.session import Session, describe
+from launch import Action, LaunchDescription
+
+ARGUMENTS = (
+    "scenario",
+    "model",
+    "count",
+    "namespace",
+    "network",
+    "rviz",
+    "rviz_config",
+    "use_sim_time",
+)
+
+
+def processes(session: Session) -> list[Action]:
+    return [
+        *announce(session, f"showing {session.settings['model']}, with no simulator"),
+        *posed_model(session),  # robot_state_publisher, and the sliders
+        *rviz(session, simulated=False),
+    ]
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_view(__file__)
+    return describe(__file__, processes, ARGUMENTS)

@@ -1,10 +1,12 @@
 """The clock_sim executable."""
 
+from clock_core.ros.distribution import require_supported_distribution
 from clock_core.ros.signals import stop_on_signal
 
 
 def main() -> int:
     with stop_on_signal() as stop:  # before the slow imports, so that Ctrl-C is clean there too
+        require_supported_distribution()
         from clock_core.ros.spinner import run_alone
         from clock_sim.node import SimNode
         from clock_sim.settings.run import SETTINGS

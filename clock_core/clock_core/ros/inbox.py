@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
@@ -11,11 +12,6 @@ from sensor_msgs.msg import JointState
 from clock_core.ros.node import PolledNode
 from clock_core.ros.rclpy_private import Info, message_taker
 from clock_core.ros.wire import Reader
-
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # Humble and older
-    raise SystemExit("error: this ROS 2 is too old; Jazzy and Kilted are supported") from None
 
 DEPTH = 200
 

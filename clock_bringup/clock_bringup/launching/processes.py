@@ -1,0 +1,105 @@
+"""The processes that the launch files list. Each function returns none, one or several."""
+
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from ament_index_python.packages import get_packages_with_prefixes
+from launch.actions import LogInfo
+
+from clock_bringup.launching.session import STOPPED, Session, end_launch
+from clock_bringup.rviz import rviz_config
+from clock_bringup.saving import replacing
+from clock_bringup.wiring import describe_run, loop_nodes, state_publisher
+from clock_control.defaults import describe_choice
+from clock_core.errors import InputError
+from clock_core.ros.network import network_notice
+from clock_core.settings.values import given_or
+from launch import Action, LaunchContext
+
+SLIDERS = "joint_state_publisher_gui"
+
+
+def announce(session: Session, what: str = "") -> list[Action]:
+    """Say what runs, by default the experiment, and who can join it."""
+    first = (
+        f"{what or describe_run(session.experiment)}; {network_notice(session.settings['network'])}"
+    )
+    choices = [] if what else describe_choice(session.experiment.settings)
+    return [LogInfo(msg=line) for line in (first, *choices)]
+
+
+def control_loop(session: Session, plant_only: bool = False) -> list[Action]:
+    """The simulator, its controllers and the markers in one process, or the first two apart."""
+    specs, out = loop_nodes(session.experiment), session.options["out"]
+    if not session.options["apart"]:
+        words = [f"{key}:={value}" for key, value in session.overrides.items()]
+        words += [f"--out={out}"] if out else []
+        words += ["--plant-only"] if plant_only else []
+        return [session.node("clock_bringup", "clock_loop", arguments=words)]
+    if out:
+        raise InputError(
+            "a trace needs the simulator and controller in one process; drop apart:=true"
+        )
+    network = {"network": session.settings["network"]}
+    return [
+        session.node(spec.package, spec.executable, spec.name, spec.parameters | network)
+        for spec in specs
+    ]
+
+
+def robot_state_publisher(
+    session: Session, description: str = "", topic: str = "robot_description"
+) -> list[Action]:
+    """It stamps transforms as the states are stamped, so it is spared every message on /clock."""
+    if not (description or session.settings["tf"]):
+        return []
+    spec = state_publisher(description or session.robot.description, session.namespace)
+    remappings = [("robot_description", topic)]
+    return [session.node(spec.package, spec.executable, spec.name, spec.parameters, (), remappings)]
+
+
+def wants_rviz(session: Session) -> bool:
+    has_display = session.environment.get("DISPLAY") or session.environment.get("WAYLAND_DISPLAY")
+    could = bool(has_display and session.settings["tf"] and is_installed("rviz2"))
+    return bool(given_or(session.settings["rviz"], could))
+
+
+def rviz(session: Session, simulated: bool = True) -> list[Action]:
+    if not wants_rviz(session):
+        return []
+    config = Path(session.options["rviz_config"] or session.scratch / "clock.rviz").expanduser()
+    if not config.exists():
+        with replacing(config) as partial:
+            partial.write_text(rviz_config(session.robot, session.namespace), "utf-8")
+    is_optional = simulated and session.settings["rviz"] is None
+    return [
+        session.node(
+            *("rviz2", "rviz2", "rviz", {"use_sim_time": simulated}),
+            arguments=["-d", str(config)],
+            on_exit=_go_on_without_rviz if is_optional else end_launch,
+        )
+    ]
+
+
+def _go_on_without_rviz(event: Any, context: LaunchContext) -> list[Action]:
+    if event.returncode in STOPPED or context.is_shutdown:
+        return end_launch(event, context)
+    return [LogInfo(msg="RViz failed, perhaps for want of a display; the run goes on without it")]
+
+
+def posed_model(session: Session) -> list[Action]:
+    """The model's transforms with no simulator: from sliders, or else with every joint at zero."""
+    description = session.robot.description
+    if is_installed(SLIDERS) and wants_rviz(session):
+        return [*robot_state_publisher(session, description), session.node(SLIDERS, SLIDERS)]
+    model = ElementTree.fromstring(description)
+    for joint in model.findall("joint"):
+        joint.set("type", "fixed")  # which needs no state
+    frozen = robot_state_publisher(session, ElementTree.tostring(model, "unicode"))
+    hint = [] if is_installed(SLIDERS) else [LogInfo(msg=f"for sliders, install {SLIDERS}")]
+    return [*hint, *frozen]
+
+
+def is_installed(package: str) -> bool:
+    return package in get_packages_with_prefixes()
