@@ -105,7 +105,7 @@ def likely_entries(columns: Sequence[Column]) -> list[str]:
     joints = (hinted[moving] or hinted[""])[:8]
     for column in joints:
         joint = re.sub(r"\W+", "_", column.name).strip("_") + "." if len(joints) > 1 else ""
-        entries.append(f"{joint}{moving}={column.name}:{_likely_unit(column, moving)}")
+        entries.append(f"{joint}{moving}={column.name}:{_likely_unit(column, moving)}".rstrip(":"))
     if len(joints) == 1:
         entries += [f"{q}={hinted[q][0].name}" for q in ("reference", "effort") if hinted[q]]
         for column in hinted["voltage"][:1]:
@@ -115,6 +115,7 @@ def likely_entries(columns: Sequence[Column]) -> list[str]:
 
 
 def _likely_unit(column: Column, quantity: str) -> str:
+    """Empty if the name gives no sign, so that the numbers are checked when they are read."""
     per_second = "/s" if quantity == "velocity" else ""
     if parse_unit(column.unit):
         return column.unit
@@ -122,4 +123,4 @@ def _likely_unit(column: Column, quantity: str) -> str:
         return "rpm" if stated[0] == "rpm" else stated[0] + per_second
     if re.search("count|tick|step|pulse|enc", column.name.lower()):
         return "2048counts" + per_second
-    return ("turns" if column.name.endswith("_estimate") else "rad") + per_second  # as on an ODrive
+    return "turns" + per_second if column.name.endswith("_estimate") else ""  # as on an ODrive

@@ -39,6 +39,7 @@ class Samples(NamedTuple):
     joints: dict[str, dict[str, np.ndarray]]  # by quantity
     columns: dict[str, dict[str, Column]]  # where each of those came from
     source: list[str]  # the same for the user, in lines
+    stamped: bool  # the times are ROS stamps, which count from the start of a simulation
 
 
 def unit_of(column: Column) -> Unit:
@@ -66,7 +67,7 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
         for joint, own in choice.joints.items()
     }
     if choice.is_trace:
-        return Samples(time, joints, choice.joints, [])
+        return Samples(time, joints, choice.joints, [], True)
 
     if clock.place in log.clock_times:
         time, unit = cleaning.elapsed(time, log.notices), "H:MM:SS"
@@ -94,7 +95,7 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
         if c.name and c.place not in taken and c.quantity != "time"
     ]:
         source.append(f"not used: {', '.join(unused[:8])}{', …' if unused[8:] else ''}")
-    samples = Samples(time, joints, choice.joints, source)
+    samples = Samples(time, joints, choice.joints, source, "header" in clock.name)
     return _by_label(samples, log.labels(choice.label), choice.label) if choice.label else samples
 
 
@@ -232,4 +233,6 @@ def _by_label(samples: Samples, labels: np.ndarray, column: Column) -> Samples:
         for name in names
     }
     source = [*samples.source, f"each row is of the joint that {column.name!r} names"]
-    return Samples(samples.time[order], joints, dict.fromkeys(names, columns), source)
+    return Samples(
+        samples.time[order], joints, dict.fromkeys(names, columns), source, samples.stamped
+    )

@@ -61,7 +61,7 @@ def figures(scores: np.ndarray, dwell: float = DWELL) -> dict[str, np.ndarray]:
     """Each metric of an array of Score records, in its shape; NaN where there is none."""
     ran = np.where(scores["samples"] > 0, 1.0, np.nan)
     return {name: values * ran for name, values in _step_figures(scores, dwell).items()} | {
-        "final_error": np.abs(scores["last_error"]) * ran,
+        "final_error": np.abs(scores["final_error"]) * ran,
         "rms_error": np.sqrt(scores["squared_errors"] / (scores["samples"] * ran)),
         "peak_effort": scores["peak_effort"] * ran,
     }
@@ -85,10 +85,13 @@ def response_metrics(response: Response, band: Band = None, about: str = "refere
     found = dict.fromkeys(UNITS, math.nan)
     for step in _steps(response, band, about, 1):
         found |= {name: step[name] for name in step.keys() & found}
-    error = response.reference - response.value
-    error = error[~blank] if (blank := np.isnan(error)).any() else error
+    reference, error = response.reference, response.reference - response.value
+    if (blank := np.isnan(error)).any():
+        reference, error = reference[~blank], error[~blank]
     if len(error):
-        found["final_error"] = abs(error[-1])
+        # A square wave often jumps in the last row, which says nothing about the joint.
+        least, ending = _blank_for(response, band, about).least_step, reference[-4:]
+        found["final_error"] = abs(error[-2 if len(ending) - 1 in jumps(ending, least) else -1])
         # Summed in order, as a sweep does, so that the two have the same bits.
         total = np.cumsum(np.square(error, out=error), out=error)[-1]
         found["rms_error"] = math.sqrt(total / len(error))
@@ -105,11 +108,15 @@ def response_steps(
     return [_plain(step) for step in steps if not math.isnan(step["overshoot_percent"])]
 
 
-def _steps(response: Response, band: Band, about: str, most: int | None) -> list[dict[str, float]]:
+def _blank_for(response: Response, band: Band, about: str) -> Score:
     if about not in ABOUT:
         raise unknown("value of about", about, ABOUT)
-    final = about == "final"
-    blank = blank_score(response.tracks_speed, TEXTBOOK_BAND if final and band is None else band)
+    textbook = about == "final" and band is None
+    return blank_score(response.tracks_speed, TEXTBOOK_BAND if textbook else band)
+
+
+def _steps(response: Response, band: Band, about: str, most: int | None) -> list[dict[str, float]]:
+    blank, final = _blank_for(response, band, about), about == "final"
     scores = records(list(islice(_scores(response, blank, final), most)), Score)
     columns = {"time": scores["began_at"], "size": scores["first_error"], "band": scores["band"]}
     columns |= _step_figures(scores, 0.0 if final else DWELL)  # python-control asks for no dwell

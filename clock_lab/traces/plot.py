@@ -117,6 +117,7 @@ def _transient(curves: Sequence[Curve]) -> tuple[float, float] | None:
 def _draw(kind: str, panel: Any, curves: Sequence[Curve], span: tuple[float, float] | None) -> None:
     whole = 0.0, max(curve.response.time[-1] for curve in curves)
     start, end = whole if kind == "whole" or span is None else span
+    panel.set_xlim(start, end if end > start else None)
     labels: dict[str, None] = {}
     for curve in curves:
         response = curve.response
@@ -133,8 +134,6 @@ def _draw(kind: str, panel: Any, curves: Sequence[Curve], span: tuple[float, flo
         if kind in ("value", "error") and curve.steps and len(curves) <= 10:
             _mark_step(kind, panel, curve, alone=len(curves) == 1, with_band=curve is curves[0])
     panel.set_ylabel("\n".join(labels))
-    if end > start:
-        panel.set_xlim(start, end)
     if kind == "error" and len(curves) == 1:
         _close_up(panel, curves[0].steps)
     if kind == "whole" and span:
@@ -184,25 +183,27 @@ def _mark_step(kind: str, panel: Any, curve: Curve, alone: bool, with_band: bool
         panel.fill_between(
             time[rows][few], low, high, color="C2", alpha=0.25, lw=0, label="settling band"
         )
-    words = {"textcoords": "offset points", "fontsize": 9, "bbox": LABEL_BOX}
     if step["settling_time"] is not None:
         settled = step["time"] + step["settling_time"]
         panel.axvline(settled, color=curve.colour, ls="-.", lw=0.8)
         if alone and kind == "value":
             text = f"settles in {step['settling_time']:.3g} s"
-            panel.annotate(
-                text, (settled, value[rows[0]] + 0.1 * step["size"]), (4, 0), va="center", **words
-            )
+            _write(panel, text, settled, value[rows[0]] + 0.1 * step["size"], 0)
     if kind == "value" and step["overshoot_percent"] >= 0.05:
         peak = step["time"] + step["peak_time"]
-        height = np.interp(peak, time, value)
+        height = float(np.interp(peak, time, value))
         panel.plot(peak, height, "o", color=curve.colour, ms=4)
         if alone:
-            text = f"overshoot {step['overshoot_percent']:.3g}% at {step['peak_time']:.3g} s"
-            panel.annotate(
-                text, (peak, height), (6, math.copysign(8, step["size"])), va="center", **words
-            )
-            panel.margins(y=0.22)
+            text = f"overshoot {step['overshoot_percent']:.3g}% after {step['peak_time']:.3g} s"
+            _write(panel, text, peak, height, math.copysign(9, step["size"]))
+            panel.margins(y=0.18)
+
+
+def _write(panel: Any, text: str, time: float, value: float, lift: float) -> None:
+    """Write beside a point, on the side that has more room."""
+    side, offset = ("left", 5) if time < np.mean(panel.get_xlim()) else ("right", -5)
+    style = {"ha": side, "va": "center", "fontsize": 9, "bbox": LABEL_BOX}
+    panel.annotate(text, (time, value), (offset, lift), textcoords="offset points", **style)
 
 
 def _close_up(panel: Any, steps: list[Any]) -> None:

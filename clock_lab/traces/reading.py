@@ -14,7 +14,7 @@ from clock_lab.traces import cleaning
 from clock_lab.traces.log_columns import ANGLES, ColumnsOption, choose, parse_columns
 from clock_lab.traces.log_csv import CsvLog
 from clock_lab.traces.log_names import Column
-from clock_lab.traces.log_samples import Log, Samples, read_samples, unit_of
+from clock_lab.traces.log_samples import UNIX_TIME, Log, Samples, read_samples, unit_of
 from clock_lab.traces.trace import Trace
 
 Window = str | tuple[float | None, float | None] | None
@@ -106,6 +106,7 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     extra_columns = [".".join(extra) for extra in extras]
     trace = Trace(list(joints), rows if kept.all() else rows[kept], None, notices, extra_columns)
     trace.skipped_rows, trace.efforts_are_aligned, trace.source = skipped, is_trace, samples.source
+    trace.start = 0.0 if samples.stamped and time[0] < UNIX_TIME else float(time[0])
     for name in joints:
         if any(unit_of(column).si in ("m", "m/s") for column in samples.columns[name].values()):
             trace.prismatic.add(name)

@@ -13,7 +13,6 @@ from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath
 from clock_lab.traces.cleaning import filled
 from clock_lab.traces.log_columns import ColumnsOption
-from clock_lab.traces.log_samples import UNIX_TIME
 from clock_lab.traces.reading import Window, cut_to_window, read_log
 from clock_lab.traces.trace import Trace
 
@@ -41,7 +40,7 @@ def report(
         trace.notices.append(
             f"no reference is recorded for {', '.join(lacking)}, so the last angle is the target "
             "where a joint makes one move and comes to rest, and other figures are blank; settings "
-            "such as reference:=step amplitude:=1, or start_time:=5:08, give the true one"
+            "such as reference:=step amplitude:=1, or start_time:=5:08, give the true target"
         )
     return trace
 
@@ -105,9 +104,7 @@ def _take_from(
     measured = np.zeros((len(time), len(names)))
     for name, joint in joints.items():
         measured[:, names.index(name)] = np.nan_to_num(filled(trace[f"{joint}.measured"]))
-    references = references_at(
-        experiment, time - time[0] if time[0] > UNIX_TIME else time, measured
-    )
+    references = references_at(experiment, time - trace.start, measured)
     if any(not np.isnan(trace[f"{joint}.reference"]).all() for joint in joints.values()):
         trace.notices.append(
             f"the settings replace the log's reference for {', '.join(joints.values())}"

@@ -21,7 +21,7 @@ from clock_lab.traces.maths.scoring import (
     is_step,
 )
 
-AT_REST = 0.1  # the share of a log that a joint must end in the band, to have come to rest
+AT_REST = 0.25  # a joint has come to rest if it is in the band for this last share of the time
 
 
 def jumps(signal: np.ndarray, least: float) -> np.ndarray:

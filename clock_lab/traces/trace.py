@@ -40,6 +40,7 @@ class Trace(Mapping[str, np.ndarray]):
         self.skipped_rows = 0  # of the recording that it was read from
         self.source: list[str] = []  # lines that say which of its columns and units were used
         self.efforts_are_aligned = True  # False where a recording leaves their timing in doubt
+        self.start = 0.0  # the time at which the run began, as far as is known
         self.prismatic: set[str] = set()  # joints that a log gives in metres
         self._index = {name: i for i, name in enumerate(column_names(joints, extra_columns))}
         self.extra_columns = list(extra_columns)

@@ -223,7 +223,7 @@ def test_a_refusal_spells_out_the_columns_that_read_the_file(tmp_path, columns, 
 
 def test_columns_named_only_by_joint_are_offered_as_joints(tmp_path):
     log = {"timestamp": TIME, "shoulder": ANGLE, "elbow": -ANGLE}
-    option = "time=timestamp,shoulder.position=shoulder:rad,elbow.position=elbow:rad"
+    option = "time=timestamp,shoulder.position=shoulder,elbow.position=elbow"
     with pytest.raises(InputError, match=option):
         read(tmp_path, log)
     assert read(tmp_path, log, columns=option)["elbow.position"] == pytest.approx(-ANGLE)

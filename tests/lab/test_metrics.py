@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clock_core.compiling.records import records
-from clock_lab import InputError, report, simulate
+from clock_lab import InputError, report, simulate, sweep
 from clock_lab.traces.maths.scoring import add_sample
 from clock_lab.traces.metrics import blank_score, figures
 from command import clock, clock_json
-from recordings import followed, lone_trace
+from recordings import csv_text, followed, lone_trace
 
 TIME = np.arange(600) * 0.02
 LATE = np.where(TIME >= 1, 1.0, 0.0)
@@ -187,10 +187,37 @@ def test_a_test_signal_applies_to_joints_of_any_name():
     assert set(found["j.reference"]) == {3}
 
 
-def test_start_time_applies_at_the_first_row_of_a_log_with_dates():
+def test_start_time_applies_at_the_first_row_of_a_log_with_dates(tmp_path):
     trace = simulate(duration=4, compiled=False)
     dated = trace.copy()
     dated["time"][:] += 1.8e9
     dated["minute_joint.reference"][:] = np.nan
-    found = report(dated, start_time="5:08", window="1:")
+    dated.save(tmp_path / "a.csv")
+    found = report(tmp_path / "a.csv", start_time="5:08", window="1:")
     assert found["minute_joint.reference"] == pytest.approx(trace["minute_joint.reference"][50:])
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [
+        {"reference": "square", "frequency": 0.1},
+        {"reference": "step", "track": "velocity", "motor_torque": 1},
+    ],
+    ids=["square", "speed"],
+)
+def test_a_compiled_sweep_has_the_headline_of_simulate(signal):
+    options = signal | {"amplitude": 0.5, "step_time": 1, "kd": 0.3, "duration": 12}
+    swept = sweep(kp=[1, 2], **options).joints["hour_joint"]
+    trace = simulate(kp=1, compiled=False, **options)
+    assert trace.steps()["hour_joint"][0]["time"] == 1
+    assert {key: values[0] for key, values in swept.items()} == trace.metrics()["hour_joint"]
+
+
+def test_step_time_counts_from_the_first_row_of_a_loggers_own_clock(tmp_path):
+    (tmp_path / "a.csv").write_text(csv_text({"time": 37 + TIME, "angle": followed(TIME, LATE)}))
+    trace = report(tmp_path / "a.csv", reference="step", amplitude=1, step_time=1)
+    assert np.array_equal(trace["joint.reference"], LATE)
+
+
+def test_a_jump_in_the_last_row_is_no_final_error():
+    assert response(REFERENCES["last_row"]).metrics()["j"]["final_error"] < 1e-9

@@ -25,6 +25,7 @@ class Score:
     samples: int = 0
     last_time: float = 0.0
     last_error: float = 0.0
+    final_error: float = 0.0  # the last, unless the reference jumped in that very sample
     squared_errors: float = 0.0
     peak_effort: float = 0.0
 
@@ -47,20 +48,22 @@ class Score:
 
 
 def add_sample(score: Score, time: float, reference: float, value: float, effort: float) -> None:
-    error = reference - value
-    if not score.step_is_over:
-        change = abs(reference - score.last_reference)
-        if score.samples == 0:
-            begin_step(score, time, reference, error)
-            change = 0.0
-        elif score.jumped:
+    error, change = reference - value, abs(reference - score.last_reference)
+    if score.samples == 0:
+        begin_step(score, time, reference, error)
+        change = 0.0
+    elif score.jumped:
+        score.jumped = False
+        if not score.step_is_over:
             _resolve_jump(score, change)
-        if change > score.least_step:
-            score.jumped = change > ABRUPT * max(score.last_change, score.earlier_change)
-        if not (score.jumped or score.step_is_over):
+    if change > score.least_step:
+        score.jumped = change > ABRUPT * max(score.last_change, score.earlier_change)
+    if not score.jumped:
+        score.final_error = error
+        if not score.step_is_over:
             _follow_step(score, time, error)
-        score.earlier_change, score.last_change = score.last_change, change
-        score.last_reference = reference
+    score.earlier_change, score.last_change = score.last_change, change
+    score.last_reference = reference
     score.samples += 1
     score.last_time, score.last_error = time, error
     score.squared_errors += error * error
@@ -89,7 +92,6 @@ def is_step(score: Score, next_jump: float) -> bool:
 
 def _resolve_jump(score: Score, change: float) -> None:
     """Score the sample that was held back, now that the change after it is known."""
-    score.jumped = False
     if score.last_change > ABRUPT * change:
         if is_step(score, score.last_change):
             score.step_is_over = True
