@@ -1,32 +1,58 @@
 """The plot of a fit."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from clock_lab.plotting import MAX_COLUMNS, draw_line, figure_panels
+from clock_lab.identification.result import JointFit, unit
+from clock_lab.plotting import draw_line, figure_panels
 from clock_lab.saving import FilePath
 
-if TYPE_CHECKING:
-    from clock_lab.identification.identify import Identification
+MAX_JOINTS = 12
+SIDE_BY_SIDE = 3  # joints; more go below them
 
 
-def plot_fits(result: "Identification", path: FilePath) -> None:
-    """Measured against fitted: the angle over each stretch, what is left of it, and the torque."""
-    joints = list(result.curves)[:MAX_COLUMNS]
-    with figure_panels(path, 3, len(joints), sharex=True) as panels:
-        for (angle, residual, torque), joint in zip(panels.T, joints, strict=True):
-            curves = result.curves[joint]
-            draw_line(angle, curves.time, curves.angle, "0.6", lw=3, label="measured")
-            draw_line(angle, curves.time, curves.fitted_angle, "C0", label="fitted")
-            draw_line(
-                residual, curves.time, np.degrees(curves.angle - curves.fitted_angle), "C0", lw=0.7
-            )
-            draw_line(torque, curves.torque_time, curves.torque, "0.6", lw=3)
-            draw_line(torque, curves.torque_time, curves.fitted_torque, "C0")
-            angle.set_title(joint)
-            torque.set_xlabel("time [s]")
-        labels = ["angle [rad]", "measured − fitted [°]", "smoothed torque [N·m]"]
-        for panel, label in zip(panels[:, 0], labels, strict=True):
-            panel.set_ylabel(label)
-        panels[0, 0].legend()
+def plot_fits(fits: Sequence[JointFit], path: FilePath) -> None:
+    """Measured against fitted: the motion, the angle that the fit misses, and the drive."""
+    fits = fits[:MAX_JOINTS]
+    columns = min(len(fits), SIDE_BY_SIDE)
+    bands = -(-len(fits) // columns)
+    with figure_panels(path, 3 * bands, columns, sharex=True) as panels:
+        places = [column for band in np.split(panels, bands) for column in band.T]
+        for place, fit in zip(places, fits, strict=False):
+            _draw(fit, *place)
+        for unused in np.ravel(places[len(fits) :]):
+            unused.set_visible(False)
+        for panel in panels[-1]:
+            panel.set_xlabel("time [s]")
+
+
+def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:
+    curves, length = fit.curves, unit("rad", fit.slides)
+    if fit.in_volts:  # a motor's angle only climbs, so its speed says more
+        _compare(motion, curves.drive_time, curves.speed, curves.fitted_speed)
+        motion.set_ylabel(f"speed [{length}/s]")
+    else:
+        _compare(motion, curves.time, curves.angle, curves.fitted_angle)
+        motion.set_ylabel(f"{'position' if fit.slides else 'angle'} [{length}]")
+    _draw_pieces(residual, curves.time, curves.angle - curves.fitted_angle, lw=0.7)
+    residual.set_ylabel(f"measured − fitted [{length}]")
+    _compare(drive, curves.drive_time, curves.drive, curves.fitted_drive)
+    name = "voltage" if fit.in_volts else "force" if fit.slides else "torque"
+    drive.set_ylabel(f"smoothed {name} [{'V' if fit.in_volts else unit('N·m', fit.slides)}]")
+    for panel in (motion, residual, drive):
+        for i, (start, end) in enumerate(curves.pushes):
+            panel.axvspan(start, end, color="C3", alpha=0.15, lw=0, label=None if i else "pushed")
+    motion.set_title(f"{fit.name}: a {fit.figures()['quality']} fit")
+    motion.legend(fontsize=8)
+
+
+def _compare(panel: Any, time: np.ndarray, measured: np.ndarray, fitted: np.ndarray) -> None:
+    draw_line(panel, time, measured, "0.6", lw=3, label="measured")
+    _draw_pieces(panel, time, fitted, label="fitted")
+
+
+def _draw_pieces(panel: Any, time: np.ndarray, values: np.ndarray, **style: Any) -> None:
+    """Leaves a gap wherever the fit left the log out."""
+    panel.plot(time, values, "C0", **style)

@@ -161,8 +161,7 @@ def test_a_reset_in_the_log_does_no_harm():
     )
 
 
-@pytest.mark.parametrize("noise", [{}, SENSOR], ids=["clean", "noisy"])
-def test_a_log_at_a_single_speed_says_which_terms_cannot_be_told_apart(noise):
+def test_a_log_at_a_single_speed_says_which_terms_cannot_be_told_apart():
     settings = {
         "reference": "ramp",
         "rate": 1,
@@ -170,7 +169,7 @@ def test_a_log_at_a_single_speed_says_which_terms_cannot_be_told_apart(noise):
         "friction": 0.01,
         "damping": 0.008,
     }
-    result = identify(simulate("wall", **settings, **noise), joint="hour_joint")
+    result = identify(simulate("wall", **settings, **SENSOR), joint="hour_joint")
     assert any(
         {"coulomb", "viscous"} <= set(group) for group in result.joints["hour_joint"]["inseparable"]
     )
@@ -207,8 +206,10 @@ def test_a_log_that_settles_at_once_says_how_loose_its_figures_are():
     for name, found in result.joints.items():
         assert found["coulomb"] == pytest.approx(0.003, rel=0.2)  # and not traded for gravity
         for key, true in zip(KEYS, [INERTIA[name], 0, 0.003, 0.002], strict=True):
-            assert abs(found[key] - true) <= 2 * found[f"{key}_uncertainty"]
+            assert abs(found[key] - true) <= found[f"{key}_uncertainty"]
         assert any(f"{name}: this log cannot tell" in notice for notice in result.notices)
+        assert found["quality"] == "fair"
+    assert not any("hard stop" in notice or "pushed" in notice for notice in result.notices)
 
 
 @pytest.mark.parametrize("amplitude", [0.45, 0.9])

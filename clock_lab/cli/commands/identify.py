@@ -1,26 +1,38 @@
-"""Fit inertia, gravity torque and friction to a log of angles and torques.
+"""Fit inertia, gravity, a spring, friction and delay to a log of angles and torques or volts.
 
 The log is a trace, a rosbag2 recording, or a CSV with columns such as time, position and torque.
-Settings only shape the scenario that --out writes.
+For joints in series, give their model:=, and the fit is of each joint's friction and the payload.
+Other settings only shape the scenario that --out writes.
 
   clock identify run.csv --plot fit.png --out identified.yaml
-  clock identify my_bag/ --joint elbow --friction makkar
+  clock identify my_bag/ --joint elbow --fix inertia=0.17 --window 0:4.3
+  clock identify arm.csv model:=ur5.urdf
 """
 
+import math
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from typing import Any
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_logs, add_out, add_results, split_files
-from clock_lab.identification.fitting import TERMS
-from clock_lab.identification.identify import UNITS, identify
+from clock_lab.cli.arguments import add_out, add_results, split_files
+from clock_lab.cli.log_options import add_log_options, log_options
+from clock_lab.identification.identify import FRICTION_MODELS, Identification, identify
+from clock_lab.identification.result import UNITS, unit
 from clock_lab.printing import print_joints, print_json, print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_logs(parser)
+    add_log_options(parser)
     parser.add_argument("--joint", help="fit only this joint")
     parser.add_argument(
-        "--friction", choices=TERMS, default="coulomb", help="coulomb includes viscous"
+        "--friction", choices=FRICTION_MODELS, default="coulomb", help="coulomb includes viscous"
+    )
+    parser.add_argument(
+        "--fix",
+        action="append",
+        metavar="FIGURE=VALUE,…",
+        help="hold figures that you know, as in inertia=0.17,stiffness=0 or elbow.delay=0",
     )
     add_out(parser, "FILE.yaml", "a scenario of the identified joints")
     add_results(parser, "measured against fitted")
@@ -30,24 +42,39 @@ def execute(arguments: Namespace) -> None:
     files, settings = split_files(arguments.words)
     if len(files) != 1:
         raise InputError(f"name one log to fit, not {len(files)}")
-    options = {
+    options = log_options(arguments) | {
         "joint": arguments.joint,
         "friction_model": arguments.friction,
-        "topic": arguments.topic,
+        "fix": ",".join(arguments.fix) if arguments.fix else None,
     }
     result = identify(files[0], **options, **settings)
-    print_notices(result.notices)
+    print_notices([*result.log.source, *result.notices])
     if arguments.out:
         result.save(arguments.out)
     if arguments.plot:
         result.plot(arguments.plot)
     if arguments.json:
-        print_json(
-            {
-                "joints": result.joints,
-                "skipped_rows": result.log.skipped_rows,
-                "notices": result.notices,
-            }
-        )
+        skipped = result.log.skipped_rows
+        print_json({"joints": result.joints, "skipped_rows": skipped, "notices": result.notices})
     else:
-        print_joints(result.joints, UNITS)
+        _print_tables(result)
+
+
+def _print_tables(result: Identification) -> None:
+    """One table for the joints that turn, and one for those that slide."""
+    for slides in (False, True):
+        joints = {n: _cells(result.joints[n]) for n, f in result.fits.items() if f.slides == slides}
+        if joints:
+            print_joints(joints, {key: unit(text, slides) for key, text in UNITS.items()})
+
+
+def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Each figure with its ±, in the digits that the ± leaves meaningful."""
+    cells = {}
+    for key in UNITS.keys() & found.keys():
+        value, doubt = found[key], found.get(f"{key}_uncertainty")
+        cells[key] = value if isinstance(value, str) else f"{value:.4g}"
+        if doubt:
+            digits = 2 + math.floor(math.log10(abs(value) / doubt)) if abs(value) > doubt else 2
+            cells[key] = f"{value:.{min(max(digits + 1, 3), 6)}g} ± {doubt:.2g}"
+    return cells

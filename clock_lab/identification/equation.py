@@ -1,0 +1,142 @@
+"""A joint's equation of motion over a log:
+
+    drive(t − delay) = known + Σ parameter × column + Makkar's friction
+
+The drive is a torque or a voltage. Everything is an impulse per sample, as `motion` explains.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from clock_lab.identification.motion import Drive, Motion
+
+Values = Mapping[str, float]
+MAX_DELAY = 0.25  # s
+USUAL_DELAY = 0.05  # s; how far the delay is taken to be from 0 where a log cannot tell
+SHARPNESS = (2.0, 1000.0)  # s/rad, the range of Makkar's r2 and r5
+
+
+class Parameter(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+    expected: float = math.inf  # its likely size, which counts where a log says little about it
+
+
+# Those of Makkar's parameters that do not multiply a column; r3 is `fading` × r2.
+MAKKAR_SHAPE = {
+    "log_r2": Parameter(*np.log(SHARPNESS), 100.0),
+    "fading": Parameter(0.0, 0.9, 100.0),
+    "log_r5": Parameter(*np.log(SHARPNESS), 100.0),
+}
+
+
+@dataclass
+class Equation:
+    """Parameters are named `prefix + term`, so that the joints of one robot can share others."""
+
+    motion: Motion
+    drive: Drive
+    columns: dict[str, np.ndarray]
+    parameters: dict[str, Parameter]
+    prefix: str = ""
+    known: np.ndarray | float = 0.0  # what a given model accounts for
+    known_inertia: float = 0.0
+    time_constant: float = 0.0  # if given, the inertia is this many times the viscous friction
+    steady: bool = False  # the drive has one level while the joint moves
+    usable: np.ndarray = field(init=False)  # the samples that the fit uses
+    pushed: np.ndarray = field(init=False)  # those left out because something else acted
+
+    def __post_init__(self) -> None:
+        self.usable = self.motion.inner & ~self.motion.resting
+        self.pushed = np.zeros_like(self.usable)
+
+    def start_from_rest(self) -> None:
+        """Use the rests too, and take the drive to have been off before the log."""
+        self.usable, self.drive.before = self.motion.inner, 0.0
+
+    def trusted(self, values: Values) -> np.ndarray:
+        """The usable samples, less those that answer a drive from before the log or from a gap."""
+        if self.drive.before == 0:
+            return self.usable
+        return self.usable & (self.motion.elapsed > self.own(values, "delay"))
+
+    def own(self, values: Values, term: str) -> float:
+        return values.get(self.prefix + term, 0.0)
+
+    def inertia(self, values: Values) -> float:
+        tied = self.time_constant * self.own(values, "viscous")
+        return self.known_inertia + self.own(values, "inertia") + tied
+
+    def sensitivity(self, values: Values) -> sparse.csr_array:
+        """The matrix that turns small errors in the angles into errors in the equation."""
+        inertia = max(self.inertia(values), 1e-30)
+        return (
+            inertia * self.motion.to_acceleration
+            + self.own(values, "viscous") * self.motion.to_speed
+        )
+
+    def drive_size(self) -> float:
+        """The RMS of the drive while the joint moves; of the model's torque, if it has no motor."""
+        moving = self.motion.inner & ~self.motion.resting
+        drive = self.drive.impulse(self.motion, 0.0) if self.drive.values.any() else self.known
+        drive = drive / self.motion.area
+        return float(np.sqrt(np.mean(drive[moving if moving.any() else slice(None)] ** 2)))
+
+    def use_makkar(self) -> None:
+        """Replace Coulomb friction, whose parameter becomes r4, by Makkar's smooth curve."""
+        del self.columns[self.prefix + "coulomb"]
+        added = {"makkar_r1": Parameter(0.0, expected=0.3 * self.drive_size()), **MAKKAR_SHAPE}
+        self.parameters = self.parameters | {self.prefix + k: each for k, each in added.items()}
+
+    def errors(self, values: Values) -> np.ndarray:
+        """The drive, less all that the equation accounts for."""
+        errors = self.drive.impulse(self.motion, self.own(values, "delay")) - self.known
+        for name, column in self.columns.items():
+            errors -= values.get(name, 0.0) * column
+        if self.prefix + "makkar_r1" in self.parameters:
+            r1, r2, r3, r4, r5, _ = self.makkar(values)
+            speed = self.motion.speeds_within_steps()
+            friction = r1 * (np.tanh(r2 * speed) - np.tanh(r3 * speed)) + r4 * np.tanh(r5 * speed)
+            errors -= self.motion.impulse_within_steps(friction)
+        return errors
+
+    def makkar(self, values: Values) -> tuple[float, ...]:
+        """Makkar's r1 to r6."""
+        r1, log_r2, fading, r4, log_r5, r6 = (
+            self.own(values, term)
+            for term in ("makkar_r1", "log_r2", "fading", "coulomb", "log_r5", "viscous")
+        )
+        r2, r5 = (math.exp(min(log, 50.0)) for log in (log_r2, log_r5))
+        return r1, r2, fading * r2, r4, r5, r6
+
+    def slope(self, values: Values, name: str) -> np.ndarray:
+        """How much a unit more of this parameter takes from the errors."""
+        if name in self.columns:
+            return self.columns[name]
+        nudge = self.motion.step / 2 if name == self.prefix + "delay" else 1e-3
+        less, more = (self.errors({**values, name: values[name] + by}) for by in (-nudge, nudge))
+        return (less - more) / (2 * nudge)
+
+
+def friction_equation(motion: Motion, drive: Drive, prefix: str = "") -> Equation:
+    """The terms that every joint has: inertia, friction and a delay."""
+    columns = {
+        "inertia": motion.acceleration_impulse,
+        "coulomb": motion.direction_impulse(),
+        "viscous": motion.speed_impulse,
+    }
+    parameters = dict.fromkeys(columns, Parameter(0.0))
+    earliest = -max(2 * motion.step, USUAL_DELAY)  # a drive may also be logged late
+    parameters["delay"] = Parameter(earliest, MAX_DELAY, max(USUAL_DELAY, motion.step))
+    return Equation(
+        motion,
+        drive,
+        {prefix + term: column for term, column in columns.items()},
+        {prefix + term: each for term, each in parameters.items()},
+        prefix,
+    )

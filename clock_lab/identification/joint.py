@@ -1,0 +1,157 @@
+"""Fits a joint that no other joint acts on:
+
+inertia·q̈ + gravity_torque·sin(q − rest_angle) + stiffness·q + friction = drive + offset
+"""
+
+import copy
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
+from clock_lab.identification.estimate import Estimate, Extra, estimate
+from clock_lab.identification.figures import FIRM, Figure, friction_figures, value_of
+from clock_lab.identification.motion import Drive, Motion
+from clock_lab.identification.result import JointFit, joint_fit
+from clock_lab.identification.windows import windows
+
+GRAVITY = ("gravity_sin", "gravity_cos")
+MAX_WINDING = 2 * math.tau  # a joint that turns further than this has no spring
+MAX_TURN = 0.8  # rad between samples; beyond that the samples miss gravity's changes
+# The likely size of an error in the drive's zero, and of a load, where a log does not show them.
+HIDDEN_OFFSET, HIDDEN_LOAD = 0.03, 0.7  # of the drive's RMS
+TURNS = 4
+STEADY = 0.003  # a drive is steady if one level has all but this share of its mean square
+
+
+def joint_equation(motion: Motion, drive: Drive, slides: bool) -> Equation:
+    equation = friction_equation(motion, drive)
+    terms = {"offset": (-motion.impulse(np.ones(len(motion.time))), Parameter())}
+    if np.ptp(motion.angle) < MAX_WINDING:
+        terms["stiffness"] = motion.impulse(motion.angle), Parameter(0.0)
+    if not slides and np.quantile(np.abs(motion.speed), 0.9) * motion.step < MAX_TURN:
+        terms["gravity_sin"] = motion.impulse(np.sin(motion.angle)), Parameter()
+        terms["gravity_cos"] = motion.impulse(np.cos(motion.angle)), Parameter()
+    for name, (column, parameter) in terms.items():
+        equation.columns[name], equation.parameters[name] = column, parameter
+    return equation
+
+
+def drive_follows(equation: Equation, term: str) -> bool:
+    """True if the drive is all but a multiple of this term, whose size it then cannot give."""
+    motion = equation.motion
+    means = windows(
+        motion, equation.usable & (motion.unclear_for == 0), max(2, round(0.03 / motion.step))
+    )
+    drive, column = means @ equation.drive.impulse(motion, 0.0), means @ equation.columns[term]
+    return bool((drive @ column) ** 2 > (1 - STEADY) * (drive @ drive) * (column @ column))
+
+
+def fit_joint(
+    equation: Equation, held: Values, makkar: bool, aligned: bool
+) -> tuple[Estimate, float]:
+    """The fit and, if the drive had only one level so that friction was left out, that level."""
+    held, level = dict(held), 0.0
+    equation.steady = drive_follows(equation, "offset")
+    if not held.keys() & {"coulomb", "inertia", "viscous"} and drive_follows(equation, "coulomb"):
+        held["coulomb"], level, makkar = 0.0, equation.drive_size(), False
+        equation.start_from_rest()
+    size, reach = equation.drive_size(), float(np.sqrt(np.mean(equation.motion.angle**2)))
+    extras = [
+        Extra(("offset",), -1.0, hidden=HIDDEN_OFFSET * size, provable=not equation.steady),
+        Extra(("stiffness",), hidden=HIDDEN_LOAD * size / reach),
+        Extra(("gravity_cos",), 0.1, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
+        Extra(("gravity_sin",), 0.3, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
+    ]
+    if aligned:
+        extras.append(Extra(("delay",), 0.01, hidden=0.0))
+    if held.get("gravity_torque") == 0:
+        held |= dict.fromkeys(GRAVITY, 0.0)
+    elif held.keys() & {"gravity_torque", "rest_angle"} and GRAVITY[0] in equation.columns:
+        return _with_gravity_held(equation, extras, held, makkar), level
+    return estimate([equation], extras, held, makkar), level
+
+
+def _with_gravity_held(
+    equation: Equation, extras: list[Extra], held: Values, makkar: bool
+) -> Estimate:
+    """Turn gravity's two parts to lie along and across a rest angle, and hold what was given.
+
+    With only the size given, a small part across is a change of the angle, so a few turns find it.
+    """
+    parts = [equation.columns[name] for name in GRAVITY]
+    rest, size = held.get("rest_angle"), held.get("gravity_torque")
+    if rest is None:
+        rest = rest_angle(estimate([copy.deepcopy(equation)], extras, held, False).fit.values)
+    for _ in range(TURNS):
+        turned = copy.deepcopy(equation)
+        turn = np.array([[math.cos(rest), -math.sin(rest)], [math.sin(rest), math.cos(rest)]])
+        turned.columns.update(zip(GRAVITY, turn @ parts, strict=True))
+        turned.parameters["gravity_sin"] = Parameter(0.0)
+        given = {"gravity_sin": size, "gravity_cos": 0.0 if "rest_angle" in held else None}
+        known = {**held, **{name: value for name, value in given.items() if value is not None}}
+        others = [extra for extra in extras if extra.partners != GRAVITY]
+        result = estimate([turned], others, known | {"turned_by": rest}, makkar)
+        if abs(change := rest_angle(result.fit.values) - rest) < 0.01:
+            break
+        rest += change
+    return result
+
+
+def gravity_torque(values: Values) -> float:
+    return values.get("gravity_torque", math.hypot(*(values.get(name, 0.0) for name in GRAVITY)))
+
+
+def rest_angle(values: Values) -> float:
+    sin, cos = (values.get(name, 0.0) for name in GRAVITY)
+    return values.get("turned_by", 0.0) + math.atan2(0.0 - cos, sin)
+
+
+def static_figures(estimate: Estimate, keys: tuple[str, str, str]) -> dict[str, Figure]:
+    """Gravity, the spring and any offset, under these names, with the rest angle."""
+    values, (gravity, spring, offset) = estimate.fit.values, keys
+    figures = {gravity: Figure(gravity_torque, GRAVITY), spring: value_of("stiffness")}
+    rest = rest_angle(values)
+    figures["rest_angle"] = Figure(lambda near: rest + _turn(rest, near, values), ())
+    if values["offset"]:
+        figures[offset] = value_of("offset")
+    return figures
+
+
+def _turn(rest: float, near: Values, values: Values) -> float:
+    return math.remainder(rest_angle(near) - rest, math.tau) if gravity_torque(values) else 0.0
+
+
+def fit_torques(
+    name: str, equation: Equation, held: Values, makkar: bool, aligned: bool
+) -> JointFit:
+    """The figures that a log of torques gives."""
+    estimate, level = fit_joint(equation, held, makkar, aligned)
+    figures = {"inertia": value_of("inertia", never_absent=True), **friction_figures("")}
+    figures |= static_figures(estimate, ("gravity_torque", "stiffness", "torque_offset"))
+    result = joint_fit(name, estimate, estimate.fit.equations[0], figures, ("inertia",), aligned)
+    if level:
+        allow_for_friction(result, figures, level, 0.0, {"inertia", "coulomb", "viscous"})
+    return result
+
+
+def allow_for_friction(
+    result: JointFit, figures: Mapping[str, Figure], level: float, least: float, alike: set[str]
+) -> None:
+    """Widen the ± of a fit to one level of drive, which took Coulomb friction to be 0.
+
+    The motion is the same if friction takes part of that level and every other term shrinks to
+    match. `least` is the smallest share of their size that those terms can have.
+    """
+    values, findings = result.estimate.fit.values, result.findings
+    least = max(least, 1e-12)
+    shrunk = {name: least * values[name] for name in result.equation.columns}
+    extreme = values | shrunk | {"coulomb": (1 - least) * level}
+    for key, figure in figures.items():
+        value = findings.values[key]
+        doubt = findings.values[f"{key}_uncertainty"] + abs(figure.formula(extreme) - value)
+        doubt = math.inf if doubt > 1e9 * abs(value) > 0 else doubt
+        findings.add(key, value, doubt, key not in alike or doubt <= FIRM * abs(value))
+    findings.rough |= alike & findings.loose.keys()
+    findings.link(alike)

@@ -1,1 +1,0 @@
-"""The inner loops of a fit. Plain functions, which the lab compiles."""

@@ -1,0 +1,162 @@
+"""One joint's result: its figures, the units that they are in, its curves and its notices."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from clock_lab.identification.curves import Curves, compare
+from clock_lab.identification.equation import Equation, Values
+from clock_lab.identification.estimate import Estimate
+from clock_lab.identification.figures import Figure, Findings, assess
+from clock_lab.identification.motion import REST, runs, widened
+
+# Every figure, in the order of the table. On a prismatic joint, `unit` gives N, m and kg.
+UNITS = {
+    "speed_gain": "rad/s/V",
+    "time_constant": "s",
+    "friction_voltage": "V",
+    "gravity_voltage": "V",
+    "spring_voltage": "V/rad",
+    "voltage_offset": "V",
+    "resistance": "Ω",
+    "torque_constant": "N·m/A",
+    "payload_mass": "kg",
+    "payload_x": "m",
+    "payload_y": "m",
+    "payload_z": "m",
+    "inertia": "kg·m²",
+    "added_inertia": "kg·m²",
+    "gravity_torque": "N·m",
+    "rest_angle": "rad",
+    "stiffness": "N·m/rad",
+    "torque_offset": "N·m",
+    "coulomb": "N·m",
+    "viscous": "N·m·s",
+    "delay": "s",
+    **{f"makkar_r{i}": "" for i in range(1, 7)},
+    "explained": "share",
+    "rms_residual": "rad",
+    "quality": "",
+}
+SLIGHT = 0.02  # of a row; a smaller delay is not worth a word
+MAX_LISTED = 5  # pushes in a notice
+
+
+def unit(turning: str, slides: bool) -> str:
+    """A unit of a joint that turns, or its counterpart on one that slides."""
+    if not slides:
+        return turning
+    for old, new in (("N·m·s", "N·s/m"), ("N·m", "N"), ("kg·m²", "kg"), ("rad", "m")):
+        turning = turning.replace(old, new)
+    return turning
+
+
+@dataclass
+class JointFit:
+    name: str
+    estimate: Estimate
+    equation: Equation
+    findings: Findings
+    curves: Curves
+    leading: tuple[str, ...]  # the fit is poor if none of these figures is known
+    slides: bool = False
+    in_volts: bool = False
+    command_delay: float | None = None  # for a scenario; None leaves the scenario's own
+    notices: list[str] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        """All that `--json` gives for the joint."""
+        explained = self.curves.explained
+        return self.findings.values | {
+            "explained": explained,
+            "rms_residual": self.curves.rms_residual,
+            "quality": self.findings.quality(explained, self.leading),
+            "inseparable": self.findings.inseparable,
+            "undetermined": self.findings.undetermined(),
+            "pushes": self.curves.pushes,
+        }
+
+    def all_notices(self) -> list[str]:
+        return self.findings.cautions(self.name, self.curves.explained, self.leading) + self.notices
+
+
+def joint_fit(
+    name: str,
+    estimate: Estimate,
+    equation: Equation,
+    figures: Mapping[str, Figure],
+    leading: tuple[str, ...],
+    aligned: bool,
+) -> JointFit:
+    """`aligned` says that the log gives each effort at the time when it acted."""
+    values, findings = estimate.fit.values, assess(estimate, equation, figures)
+    if equation.prefix + "makkar_r1" in values:
+        findings.values |= {f"makkar_r{i}": r for i, r in enumerate(equation.makkar(values), 1)}
+    result = JointFit(name, estimate, equation, findings, compare(estimate.fit, equation), leading)
+    if hits := _hits_on_stops(equation, values):
+        result.notices.append(f"{name} seems to hit a hard stop, so those moments are left out")
+    if pushes := [
+        (a, b)
+        for a, b in result.curves.pushes
+        if not any(a < end and start < b for start, end in hits)
+    ]:
+        spans = [f"{start:.2f} to {end:.2f} s" for start, end in pushes[:MAX_LISTED]]
+        if len(pushes) > MAX_LISTED:
+            spans.append(f"and {len(pushes) - MAX_LISTED} more")
+        result.notices.append(
+            f"{name}: something outside pushed, or the log is wrong, so these times are left out: "
+            + ", ".join(spans)
+        )
+    if equation.prefix + "delay" in estimate.free:
+        _explain_delay(result, aligned)
+    elif findings.values["delay"]:
+        result.command_delay = max(findings.values["delay"], 0.0)
+    return result
+
+
+def _explain_delay(result: JointFit, aligned: bool) -> None:
+    """Allow for a logger that is slower than its controller.
+
+    Its rows are held for longer than the commands were, which makes the logged drive up to half a
+    row late, and so the fitted delay that much too short.
+    """
+    found, step = result.findings.values, result.equation.motion.step
+    delay, doubt = found["delay"], found["delay_uncertainty"]
+    result.command_delay = max(delay, 0.0) if abs(delay) > doubt + SLIGHT * step else None
+    hidden = 0.0 if aligned else step / 2
+    if delay + doubt + hidden < 0:
+        result.notices.append(
+            f"{result.name}: the efforts are logged {-1e3 * delay:.1f} ms after they acted, "
+            "so they were moved earlier"
+        )
+    elif delay + doubt < -SLIGHT * step:
+        result.notices.append(
+            f"{result.name}: the efforts fit best {-delay / step:.2f} of a row earlier, as they do "
+            "when the logger is slower than the controller, so they were moved"
+        )
+    elif delay > doubt + SLIGHT * step:
+        result.notices.append(
+            f"{result.name}: the motion answers the logged command {1e3 * delay:.1f} ms late, "
+            "so the efforts were moved by that delay"
+        )
+    if delay + doubt + hidden >= 0:
+        found["delay"] = max(delay, 0.0)
+    found["delay_uncertainty"] = max(
+        delay + doubt + hidden - found["delay"], min(doubt, abs(found["delay"]))
+    )
+
+
+def _hits_on_stops(equation: Equation, values: Values) -> list[tuple[float, float]]:
+    """The times left out in which its highest or lowest angle struck it, or held it back."""
+    motion, errors, hits = equation.motion, equation.errors(values), []
+    enough = 3 * equation.own(values, "coulomb") + 0.1 * equation.drive_size()
+    for side in (-1, 1):
+        there = side * motion.angle >= (side * motion.angle).max() - 8 * motion.noise
+        for first, end in runs(motion.inner & (motion.resting | equation.pushed)):
+            stay = slice(first, end)
+            pressed, held_for = side * errors[stay], motion.area[stay] @ there[stay]
+            at_once = pressed @ widened(there[stay], 1)
+            struck = equation.pushed[stay].any() and at_once > 0.7 * pressed.sum() > 0
+            if struck or (held_for > REST and at_once > enough * held_for):
+                hits.append((motion.time[first], motion.time[end - 1]))
+    return hits

@@ -1,0 +1,75 @@
+"""The torques that a coupled mechanism's rigid bodies take over a log, for any mass properties.
+
+The plant's own generated equations do the work, run on arrays of samples.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clock_core.maths import layout
+from clock_core.maths.mechanics import transmit
+from clock_core.model.bodies import Body, Mass
+from clock_core.model.dynamics import tree_of
+from clock_core.model.equations import UPPER, rigid_body_source
+from clock_core.model.machine import Machine
+from clock_lab.identification.motion import Motion
+
+MASS_FIGURES = 10  # the last of a body's figures: its mass, moment and tensor
+CHUNK = 2000  # samples at a time, since the code keeps thousands of values for each
+
+
+class RigidBodies:
+    def __init__(self, machine: Machine, group: list[int], motions: Sequence[Motion]) -> None:
+        """`motions` are those of the coordinates in `group`, at the same times."""
+        tree, self._motions = tree_of(machine, group), motions
+        given = iter(tree.figures)
+        self._gravity = [next(given), next(given)]
+        self._geometry, shape = [], []  # with every mass figure as an input, even where it is 0
+        for body in tree.shape:
+            values = [next(given) if fixed is None else None for fixed in body.figures]
+            self._geometry.append([x for x in values[:-MASS_FIGURES] if x is not None])
+            shape.append(
+                body._replace(figures=body.figures[:-MASS_FIGURES] + (None,) * MASS_FIGURES)
+            )
+        code: dict[str, Any] = {"math": np}
+        exec(rigid_body_source(tuple(shape)), code)
+        self._run = code["run"]
+
+        self._work: dict[int, np.ndarray] = {}
+        self._blocks, by_block = [], {}
+        for i, motion in zip(group, motions, strict=True):
+            self._blocks.append(len(by_block) * layout.BLOCK)
+            self._work[self._blocks[-1] + layout.VELOCITY] = motion.speed
+            for joint in machine.coordinates[i].joints:
+                block = len(by_block) * layout.BLOCK
+                by_block[block] = machine.bodies[joint.slot]
+                moved = np.transpose([transmit(joint, angle) for angle in motion.angle.tolist()])
+                fields = layout.POSITION, layout.RATIO, layout.SLOPE
+                self._work.update(zip((block + field for field in fields), moved, strict=True))
+        self.bodies = [by_block[body.block] for body in shape]
+
+    def torques(self, masses: Mapping[Body, Mass]) -> tuple[np.ndarray, np.ndarray]:
+        """Each coordinate's impulses and mean inertia, if these were the only bodies with mass."""
+        inputs = list(self._gravity)
+        for body, geometry in zip(self.bodies, self._geometry, strict=True):
+            mass, moment, tensor = masses.get(body, (0.0, np.zeros(3), np.zeros((3, 3))))
+            inputs += [*geometry, mass, *moment, *tensor[UPPER]]
+        count, size = len(self._motions), len(self._motions[0].time)
+        accelerations = np.array([motion.acceleration_impulse for motion in self._motions])
+        smooth, inertial, own = np.zeros((3, count, size))
+        for first in range(0, size, CHUNK):
+            rows = slice(first, first + CHUNK)
+            work = {at: values[rows] for at, values in self._work.items()}
+            self._run(inputs, work)
+            for i, block in enumerate(self._blocks):
+                smooth[i, rows] = work[block + layout.GRAVITY] + work[block + layout.CORIOLIS]
+                at = len(self.bodies) * layout.BLOCK
+                entries = [work[at + layout.triangle(i, k)] for k in range(count)]
+                inertial[i, rows] = sum(
+                    m * a for m, a in zip(entries, accelerations[:, rows], strict=True)
+                )
+                own[i, rows] = entries[i]
+        impulses = [motion.impulse(s) for motion, s in zip(self._motions, smooth, strict=True)]
+        return impulses + inertial, own.mean(axis=1)

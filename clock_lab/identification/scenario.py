@@ -1,0 +1,152 @@
+"""Turns fitted figures into a scenario."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from clock_bringup.experiment import build_experiment, load_experiment
+from clock_bringup.scenario import load_settings
+from clock_core.errors import InputError
+from clock_core.model.machine import Coordinate
+from clock_core.settings.values import Settings, given_or
+from clock_lab.identification.joint import gravity_torque, rest_angle
+from clock_lab.identification.result import JointFit
+
+MAKKAR = [f"makkar_r{i}" for i in range(1, 7)]
+# Settings whose effect is in the fitted figures, so that the model's own must not add to them.
+FRICTION = ("breakaway", "load_friction", "makkar_r1", "makkar_r4", "makkar_r6")
+ASSUMED_RESISTANCE = 1.0  # Ω
+
+
+def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) -> Settings:
+    """The given model with the fitted figures, or else one joint with a step to follow."""
+    base = load_experiment(given)
+    coordinates = {coordinate.name: coordinate for coordinate in base.machine.coordinates}
+    if len(fits) == len(base.machine.names) == 1:  # whatever the log calls it
+        fits = dict(zip(coordinates, fits.values(), strict=True))
+    if geared := [
+        n
+        for n in fits
+        if n in coordinates and not coordinates[n].coupled and coordinates[n].joints[1:]
+    ]:
+        raise InputError(
+            f"the fit of {', '.join(geared)} includes what it turns, so it cannot go into that "
+            "model; without model:= and scenario:=, it takes the joint as independent"
+        )
+    if fits.keys() <= coordinates.keys():
+        layer = {
+            f"{name}.{key}": value
+            for name, fit in fits.items()
+            for key, value in _plant_settings(
+                fit, base.settings.of(name), coordinates[name]
+            ).items()
+        }
+        return build_experiment(base.settings.updated(layer)).settings
+    if len(fits) > 1:
+        raise InputError(
+            f"the model lacks {', '.join(fits)} as independent joints; for a scenario, "
+            "give their model:= or choose one with --joint"
+        )
+    [(name, fit)] = fits.items()
+    if "model" in given:
+        raise InputError(
+            f"the log's joint is {name!r}, and the model has {', '.join(base.machine.names)}; "
+            f"name the columns as in {base.machine.names[0]}.position, or leave model:= out"
+        )
+    plant = _plant_settings(fit, base.settings.of(name), None)
+    alone = {"model": "joint"} | _trial_settings(fit) | dict(given) | plant | {"model": "joint"}
+    return build_experiment(load_settings(alone)).settings
+
+
+def _plant_settings(
+    fit: JointFit, own: Mapping[str, Any], coordinate: Coordinate | None
+) -> dict[str, Any]:
+    """`own` holds the settings that the joint has so far."""
+    found, plant = fit.findings.values, dict[str, Any]()
+    replaced: tuple[str, ...] = FRICTION
+    if coordinate and coordinate.coupled:
+        plant |= {key: found[key] for key in found if key.startswith("payload_") and key in own}
+        if found["added_inertia"]:
+            plant["rotor_inertia"] = (
+                own["rotor_inertia"] + found["added_inertia"] / own["gear_ratio"] ** 2
+            )
+        plant |= {"friction": found["coulomb"], "damping": found["viscous"]}
+    else:
+        replaced += ("payload_mass", "stiffness")
+        plant |= _lone_joint(fit, own)
+    if "makkar_r4" in found:
+        plant |= {"friction": 0.0, "damping": 0.0} | {key: found[key] for key in MAKKAR}
+    if fit.command_delay is not None:
+        plant["command_delay"] = fit.command_delay
+    plant = {key: 0.0 for key in replaced if own[key]} | plant
+    return {k: v if isinstance(v, str) else float(f"{v:.6g}") for k, v in plant.items()}
+
+
+def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
+    values, plant = fit.estimate.fit.values, dict[str, Any]()
+    scale, back_emf = 1.0, 0.0  # N·m per unit of the drive, and V per rad/s
+    if fit.in_volts:
+        resistance, back_emf = _circuit(fit, own)
+        scale = back_emf / resistance
+        plant |= {"drive": "voltage", "resistance": resistance}
+        plant |= {"torque_constant": back_emf / own["gear_ratio"]}
+        if own["inductance"]:  # its lag is in the fitted delay
+            plant["inductance"] = 0.0
+    inertia, rotor = (
+        scale * fit.equation.inertia(values),
+        own["gear_ratio"] ** 2 * own["rotor_inertia"],
+    )
+    if rotor >= inertia:  # the fit has both, so the rotor can only have a part of it
+        rotor = inertia / 2
+        plant["rotor_inertia"] = rotor / own["gear_ratio"] ** 2
+    plant["inertia"] = max(inertia - rotor, 1e-12)
+    if not fit.slides:
+        plant |= {
+            "gravity_torque": scale * gravity_torque(values),
+            "rest_angle": rest_angle(values),
+        }
+    plant |= {
+        "friction": scale * values["coulomb"],
+        "damping": scale * (values["viscous"] - back_emf),
+    }
+    if values.get("stiffness"):
+        plant["stiffness"] = scale * values["stiffness"]
+    if values["offset"] and not fit.slides and "disturbance" in own:
+        plant["disturbance"] = scale * values["offset"]
+    return plant
+
+
+def _circuit(fit: JointFit, own: Mapping[str, Any]) -> tuple[float, float]:
+    """The resistance, and the back-EMF constant at the joint.
+
+    Volts alone give neither. Any pair moves the same way, if the back-EMF leaves the damping ≥ 0.
+    """
+    found, most = fit.findings.values, fit.estimate.fit.values["viscous"]
+    if most <= 0:
+        raise InputError(f"{fit.name} shows no back-EMF, so it cannot be written as a DC motor")
+    given = given_or(own["torque_constant"], math.inf) * own["gear_ratio"]
+    resistance = found.get("resistance", given_or(own["resistance"], ASSUMED_RESISTANCE))
+    return resistance, min(found.get("torque_constant", given), most)
+
+
+def _trial_settings(fit: JointFit) -> dict[str, Any]:
+    """The log's period and largest drive, and a step that half of that drive can hold."""
+    values, equation = fit.estimate.fit.values, fit.equation
+    period, inertia = max(equation.motion.step, 1e-3), equation.inertia(values)
+    limit, gravity = float(np.abs(equation.drive.values).max()), gravity_torque(values)
+    bandwidth = min(6.0, 0.1 / period, 0.2 / (given_or(fit.command_delay, 0.0) + 1e-9))
+    holdable = math.asin(min(0.5 * limit / (gravity + values.get("stiffness", 0.0) + 1e-12), 1.0))
+    rest = rest_angle(values) if gravity > 0.01 * limit else 0.0
+    numbers = {
+        "period": period,
+        "supply_voltage" if fit.in_volts else "motor_torque": limit,
+        "initial_position": rest,
+        "offset": rest,
+        "amplitude": min(holdable, 1.0),
+        "kp": (inertia * bandwidth + (values["viscous"] if fit.in_volts else 0.0)) * bandwidth,
+        "kd": 2 * inertia * bandwidth,
+    }
+    rounded = {key: float(f"{value:.3g}") for key, value in numbers.items()}
+    return rounded | {"reference": "step", "controller": "feedforward"}
