@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[0] = str(Path(__file__).parents[1] / "tests/support")
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from clock_lab import identify
 from hardware import random_log
 from recordings import csv_text

@@ -47,7 +47,9 @@ class Equation:
     known: np.ndarray | float = 0.0  # what a given model accounts for
     known_inertia: float = 0.0
     time_constant: float = 0.0  # if given, the inertia is this many times the viscous friction
-    steady: bool = False  # the drive has one level while the joint moves
+    # Errors count relative to the drive, or to this term. Where the drive has only a level or two,
+    # friction alone would match it best, with no motion in the equation at all.
+    measured_in: str | None = None
     usable: np.ndarray = field(init=False)  # the samples that the fit uses
     pushed: np.ndarray = field(init=False)  # those left out because something else acted
 

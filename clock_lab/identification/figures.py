@@ -80,8 +80,9 @@ class Findings:
                 "the joint may have play or uneven friction"
             )
         for group in self.inseparable:
+            names = f"{', '.join(group[:-1])} and {group[-1]}"
             advice = next((ADVICE[key] for key in group if key in ADVICE), USUAL_ADVICE)
-            notices.append(f"this log cannot tell {' and '.join(group)} apart; {advice}")
+            notices.append(f"this log cannot tell {names} apart; {advice}")
         if self.undetermined():
             notices.append(f"this log does not determine {', '.join(self.undetermined())}")
         if rough := [f"{key} ±{s:.0%}" for key, s in self._loose_alone().items() if s < 1]:

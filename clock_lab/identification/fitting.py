@@ -85,8 +85,8 @@ class Fit:
                     table[:, k] = means @ equation.slope(self.values, name)
             scale = self._noise_scale(i, self.values)
             table = noise.whiten(table) / scale
-            if (inertia := equation.prefix + "inertia") in names:
-                table[:, names.index(inertia)] += table[:, -1] * self._growths[i] / scale
+            rates = [self._growths[i].get(name, 0.0) for name in names]
+            table[:, :-1] += np.outer(table[:, -1], rates) / scale
             slopes.append(table[:, :-1])
             errors.append(table[:, -1])
         values = np.array([self.values[name] for name in names])
@@ -96,23 +96,30 @@ class Fit:
         return Linearised(names, values, np.vstack(slopes), np.concatenate(errors), low, high)
 
     def _weigh(self) -> None:
-        self._noises, self._growths, self._weighed_at = [], [], dict(self.values)
-        for equation, means in zip(self.equations, self.means, strict=True):
-            inertia = equation.inertia(self.values)
-            self._noises.append(Noise(equation, self.values, means))
-            # Above this rate the encoder's noise acts through the inertia, below it through friction.
-            corner = equation.own(self.values, "viscous") * self.width / 2
-            share = 1.0 if equation.steady else self._noises[-1].encoder_share
-            self._growths.append(share * inertia / (inertia**2 + corner**2 + 1e-300))
+        self._weighed_at = dict(self.values)
+        parts = zip(self.equations, self.means, strict=True)
+        self._noises = [Noise(equation, self.values, means) for equation, means in parts]
+        self._growths = [self._growth(equation, noise) for equation, _, noise in self.parts()]
+
+    def _growth(self, equation: Equation, noise: Noise) -> dict[str, float]:
+        """How fast an equation's noise grows with each parameter, as a share per unit.
+
+        The encoder's noise counts in proportion to the inertia. A fit that ignored this would
+        prefer too small an inertia (errors in variables).
+        """
+        inertia, viscous = equation.inertia(self.values), equation.own(self.values, "viscous")
+        corner = viscous * self.width / 2  # with less inertia, it acts mostly through the friction
+        share = noise.encoder_share * inertia**2 / (inertia**2 + corner**2 + 1e-300)
+        growth = {equation.prefix + "inertia": share / (inertia + 1e-300)}
+        if (term := equation.measured_in) and self.values.get(term):
+            growth[term] = growth.get(term, 0.0) + (1 - share) / self.values[term]
+        return {name: rate for name, rate in growth.items() if name in self.parameters}
 
     def _noise_scale(self, i: int, values: Values) -> float:
-        """The encoder's noise counts in proportion to the inertia.
-
-        A fit that ignored this would prefer too small an inertia (errors in variables). Under a
-        steady drive, so does every other error.
-        """
-        inertia, weighed_at = (self.equations[i].inertia(v) for v in (values, self._weighed_at))
-        return max(1 + self._growths[i] * (inertia - weighed_at), 1e-9)
+        changes = (
+            r * (values[name] - self._weighed_at[name]) for name, r in self._growths[i].items()
+        )
+        return max(1 + sum(changes), 1e-9)
 
     def _step(self, linear: Linearised) -> float:
         """Take a step that lowers χ², if there is one. Return by how much."""
@@ -131,5 +138,5 @@ def widths(equations: Sequence[Equation]) -> list[float]:
     step = equations[0].motion.step
     seconds = step * min((each.usable & ~each.pushed).sum() for each in equations)
     first = max(2 * step, min(NARROWEST, seconds / 100), seconds / MAX_WINDOWS)
-    last = min(WIDEST, seconds / 30)
+    last = min(WIDEST, seconds / 15)
     return [first * 2**k for k in range(max(int(math.log2(max(last / first, 1))), 0) + 1)]

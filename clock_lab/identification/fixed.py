@@ -26,7 +26,7 @@ POSITIVE = ("inertia", "speed_gain", "time_constant")
 
 
 class Fixed:
-    """From `inertia=0.17,elbow.delay=0`, or the same as a mapping. A bare name is for all joints."""
+    """From `inertia=0.17,elbow.delay=0`, or a mapping. A bare name is for all joints."""
 
     def __init__(self, given: str | Mapping[str, float] | None, joints: Collection[str]) -> None:
         if isinstance(given, str):
@@ -69,4 +69,6 @@ def _number(figure: str, text: str) -> float:
         raise InputError(f"{figure} must be above 0, not {value:g}")
     if figure not in SIGNED and value < 0:
         raise InputError(f"{figure} must be 0 or more, not {value:g}")
+    if figure == "delay" and abs(value) > 1:
+        raise InputError(f"delay is in seconds, and must be within ±1, not {value:g}")
     return value

@@ -140,6 +140,7 @@ class _Fitter:
         motion = Motion(self.time[rows], angle[rows])
         coordinates = self.experiment.machine.coordinates
         slides = any(c.slides for c in coordinates if c.name == name or len(coordinates) == 1)
+        slides |= name in self.log.prismatic
 
         result = None
         if volts is not None:
@@ -213,6 +214,6 @@ def _check_unit(name: str, angle: np.ndarray, fast: bool) -> None:
         and (not fast or np.array_equal(angle, angle.round()))
     ):
         raise InputError(
-            f"{name} moves by up to {moves.max():.3g} between samples, too far for radians; give the "
-            "angle's unit, as in --columns position=COLUMN:deg or :2048counts"
+            f"{name} moves by up to {moves.max():.3g} between samples, too far for radians; "
+            "give the angle's unit, as in --columns position=COLUMN:deg or :2048counts"
         )

@@ -19,7 +19,7 @@ from clock_lab.identification.windows import windows
 GRAVITY = ("gravity_sin", "gravity_cos")
 MAX_WINDING = 2 * math.tau  # a joint that turns further than this has no spring
 MAX_TURN = 0.8  # rad between samples; beyond that the samples miss gravity's changes
-# The likely size of an error in the drive's zero, and of a load, where a log does not show them.
+# The likely size of an error in a torque's zero, and of a load, where a log does not show them.
 HIDDEN_OFFSET, HIDDEN_LOAD = 0.03, 0.7  # of the drive's RMS
 TURNS = 4
 STEADY = 0.003  # a drive is steady if one level has all but this share of its mean square
@@ -49,17 +49,23 @@ def drive_follows(equation: Equation, term: str) -> bool:
 
 
 def fit_joint(
-    equation: Equation, held: Values, makkar: bool, aligned: bool
+    equation: Equation, held: Values, makkar: bool, aligned: bool, zero_error: float = 0.0
 ) -> tuple[Estimate, float]:
-    """The fit and, if the drive had only one level so that friction was left out, that level."""
+    """The fit and, if the drive had only one level so that friction was left out, that level.
+
+    The ± allows for the drive's zero to be out by `zero_error` of its RMS.
+    """
     held, level = dict(held), 0.0
-    equation.steady = drive_follows(equation, "offset")
-    if not held.keys() & {"coulomb", "inertia", "viscous"} and drive_follows(equation, "coulomb"):
+    steady = drive_follows(equation, "offset")
+    if not equation.measured_in and (steady or equation.drive.stepwise):
+        equation.measured_in = "inertia"
+    scaled = held.keys() & {"coulomb", "inertia", "viscous"}
+    if steady and not scaled and drive_follows(equation, "coulomb"):
         held["coulomb"], level, makkar = 0.0, equation.drive_size(), False
         equation.start_from_rest()
     size, reach = equation.drive_size(), float(np.sqrt(np.mean(equation.motion.angle**2)))
     extras = [
-        Extra(("offset",), -1.0, hidden=HIDDEN_OFFSET * size, provable=not equation.steady),
+        Extra(("offset",), -1.0, hidden=zero_error * size, provable=not steady),
         Extra(("stiffness",), hidden=HIDDEN_LOAD * size / reach),
         Extra(("gravity_cos",), 0.1, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
         Extra(("gravity_sin",), 0.3, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
@@ -127,7 +133,7 @@ def fit_torques(
     name: str, equation: Equation, held: Values, makkar: bool, aligned: bool
 ) -> JointFit:
     """The figures that a log of torques gives."""
-    estimate, level = fit_joint(equation, held, makkar, aligned)
+    estimate, level = fit_joint(equation, held, makkar, aligned, HIDDEN_OFFSET)
     figures = {"inertia": value_of("inertia", never_absent=True), **friction_figures("")}
     figures |= static_figures(estimate, ("gravity_torque", "stiffness", "torque_offset"))
     result = joint_fit(name, estimate, estimate.fit.equations[0], figures, ("inertia",), aligned)

@@ -67,10 +67,11 @@ class Motion:
 
         self.acceleration_impulse = self.to_acceleration @ angle
         self.acceleration = self.acceleration_impulse / self.area
-        bulge = steps**2 * (self.acceleration[1:] + self.acceleration[:-1]) / 24
+        ends = np.maximum(1.0 * self.inner[1:] + self.inner[:-1], 1)  # at which it is known
+        bulge = steps**2 * (self.acceleration[1:] + self.acceleration[:-1]) / (12 * ends)
         self.speed_impulse = self.to_speed @ angle - self.inner * np.pad(np.diff(bulge), 1)
 
-        self.noise = self._noise()
+        self.noise = max(self._noise(), _count(angle) / np.sqrt(12))
         self.speed, slowest, reach = self._smooth_speed(breaks)
         self._smoothing = reach * self.step
         still = np.abs(self.speed) <= slowest
@@ -103,7 +104,7 @@ class Motion:
 
     def reversal_shift(self) -> np.ndarray:
         """What `direction_impulse` would gain if each reversal were as early as it may be."""
-        return np.asarray(0.1 * self._smoothing * (self.to_speed @ np.sign(self.speed)))
+        return np.asarray(0.2 * self._smoothing * (self.to_speed @ np.sign(self.speed)))
 
     def _stencil(self, *weights: np.ndarray | float) -> sparse.csr_array:
         """A matrix that weighs each inner sample and its two neighbours."""
@@ -149,6 +150,18 @@ class Motion:
         return durations
 
 
+def _count(angle: np.ndarray) -> float:
+    """The size of an encoder's count, if every move is a whole number of them; otherwise 0."""
+    moves = np.diff(angle)
+    changes = np.abs(np.diff(moves))
+    changes = changes[changes > 0.02 * np.quantile(changes, 0.999)]
+    if not len(changes):
+        return 0.0
+    count = float(np.quantile(changes, 0.1))
+    counts = moves[moves != 0] / count
+    return count if np.mean(np.abs(counts - counts.round())) < 0.05 else 0.0
+
+
 def _usual(speed: np.ndarray, slowest: float) -> float:
     """A brisk speed for this log."""
     moving = np.abs(speed[np.abs(speed) > slowest])
@@ -171,6 +184,7 @@ class Drive:
         known = ~np.isnan(values)
         self.time, self.values = time[known], values[known]
         self.before = float(self.values[0])  # what it is taken to have been before the log
+        self.stepwise = bool(np.mean(np.diff(self.values) == 0) > 0.9)  # so it has no noise
         steps = np.diff(self.time)
         gained = self.values[:-1] * steps
         self._once = np.append(0.0, gained.cumsum())

@@ -35,11 +35,12 @@ def fit_motor(
         del equation.parameters["inertia"]
         inertial = equation.time_constant * equation.columns.pop("inertia")
         equation.columns["viscous"] = equation.columns["viscous"] + inertial
+    equation.measured_in = "viscous"
     motion, level = fit_joint(equation, held, False, aligned)
     equation = motion.fit.equations[0]
 
     def speed_gain(values: Values) -> float:
-        return 1 / max(values["viscous"], 1e-300)
+        return 1 / max(values["viscous"], 1e-30)
 
     figures = {
         "speed_gain": Figure(speed_gain, ("viscous",), True),
@@ -58,8 +59,8 @@ def fit_motor(
     if level:
         allow_for_friction(result, figures, level, least, {"speed_gain", "friction_voltage"})
         result.notices.append(
-            f"{name}: the log has one level of voltage, so speed_gain is its steady speed per volt, "
-            "with the friction included"
+            f"{name}: the log has one level of voltage, so speed_gain is its steady speed per "
+            "volt, with the friction included"
         )
     return result
 
@@ -85,9 +86,9 @@ def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
 def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
     """Add the circuit's figures, and the joint's in SI units. Return the latter."""
     findings, motion, fitted = result.findings, result.estimate, circuit.fit.values
-    # An inductance passes for a delay, and takes that share of the time constant off the resistance.
+    # An inductance passes for a delay, and lowers the resistance by delay / time constant.
     lag = min(max(fitted["delay"], 0.0), max(motion.fit.values["delay"], 0.0))
-    low_by = lag / findings.values["time_constant"]
+    low_by = lag / (findings.values["time_constant"] + 1e-30)
     for key, name, share in (
         ("resistance", "resistance", low_by),
         ("torque_constant", "viscous", 0),

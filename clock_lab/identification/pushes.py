@@ -4,7 +4,6 @@ Many small samples of the log are fitted, and the fit that suits the best 60% of
 trimmed squares). Windows that it misses by far are pushes.
 """
 
-import copy
 from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
@@ -14,11 +13,11 @@ from scipy import sparse
 from scipy.optimize import lsq_linear
 
 from clock_core.errors import InputError
-from clock_lab.identification.equation import Equation, Parameter, Values
-from clock_lab.identification.motion import Drive, runs
+from clock_lab.identification.equation import USUAL_DELAY, Equation, Values
+from clock_lab.identification.motion import runs
 from clock_lab.identification.windows import windows
 
-NARROWEST = 0.03  # s between windows
+NARROWEST, WIDEST = 0.03, 0.15  # s between windows
 MAX_WINDOWS = 2000
 TRIALS, TRUSTED = 40, 0.6
 # A push reaches this many standard deviations, and lasts while it stays above the second figure.
@@ -41,48 +40,21 @@ def first_estimate(equation: Equation, held: Values, unlikely: Values) -> dict[s
 
     `held` values stay as they are. `unlikely` ones are free only while pushes are sought.
     """
-    if equation.steady and "inertia" in equation.columns.keys() - held.keys():
-        values = _by_acceleration(equation, held, unlikely)
-        if values:
-            return values
     search = _Search(equation, held)
     table = search.table(equation.usable, search.spacing)
     if len(table.columns) < len(search.names) + 3:
         raise InputError("moves too briefly or too little for its encoder to show")
-    values = search.solve(table, search.trusted_rows(table))
-    for _ in range(4):
-        before, equation.pushed = equation.pushed, search.pushes(values)
-        clean = search.table(equation.trusted(values) & ~equation.pushed, search.spacing)
-        values = search.solve(clean, slice(None))
-        if np.array_equal(before, equation.pushed):
-            break
+    values, clean = search.settle(search.solve(table, search.trusted_rows(table)))
+    # In a log of steady speeds, the best 60% needs no inertia, and each change looks like a push.
+    if equation.pushed.any() and search.ignores_acceleration(values, clean):
+        equation.pushed = np.zeros_like(equation.pushed)
+        _, clean = search.settle(search.solve(table, slice(None)))
     return search.solve(clean, slice(None), unlikely)
 
 
 def review_pushes(equation: Equation, values: Values, held: Values) -> None:
     """Look for the pushes again, with better values."""
     equation.pushed = _Search(equation, held).pushes(values)
-
-
-def _by_acceleration(equation: Equation, held: Values, unlikely: Values) -> dict[str, float]:
-    """Fit the acceleration, with the drive as one more term, and scale the answer to the drive.
-
-    A steady drive is best explained by a steady load and no inertia, which says nothing.
-    """
-    if any(value for name, value in held.items() if name in equation.columns):
-        return {}
-    motion, turned = equation.motion, copy.copy(equation)
-    delay = held.get("delay", 0.0)
-    turned.columns = equation.columns | {"gain": -equation.drive.impulse(motion, delay)}
-    turned.parameters = equation.parameters | {"gain": Parameter(0.0)}
-    turned.known, turned.steady = turned.columns.pop("inertia"), False
-    turned.drive = Drive(motion.time, np.zeros(len(motion.time)))
-    found = first_estimate(turned, {**held, "delay": delay}, unlikely)
-    equation.pushed, gain = turned.pushed, found.pop("gain")
-    if gain <= 0:
-        return {}
-    scaled = {name: found.get(name, 0.0) / gain for name in equation.columns}
-    return found | scaled | {"inertia": 1 / gain}
 
 
 class _Search:
@@ -103,7 +75,7 @@ class _Search:
         self.spacing = max(
             2, min(round(NARROWEST / motion.step), count // 40), count // MAX_WINDOWS
         )
-        while count > 60 * self.spacing:
+        while count > 25 * self.spacing and self.spacing * motion.step < WIDEST:
             means = windows(motion, equation.usable, self.spacing)
             if not means.shape[0]:
                 break
@@ -132,52 +104,71 @@ class _Search:
     ) -> dict[str, float]:
         """Least squares within the bounds, at the best of the delays. `absent` terms are 0."""
         weights = (1 - 0.7 * table.unclear[rows])[:, None]
-        columns, drives = (
-            table.columns[rows] * weights,
-            (table.means @ self._drives)[rows] * weights,
-        )
         names = [name for name in self.names if name not in absent]
-        columns = columns[:, [name in names for name in self.names]]
-        misfits = np.sum((drives - columns @ _regression(columns, drives)) ** 2, axis=0)
+        columns = (table.columns[rows] * weights)[:, [name in names for name in self.names]]
+        drives = (table.means @ self._drives)[rows] * weights
+        target = self._target(names)
+        _, misfits = _regressions(columns, drives, target)
         # Among delays that fit alike, the shortest.
-        best = np.argmin(misfits * (1 + (np.array(self._delays) / 0.05) ** 2 * 4 / len(drives)))
-        values = {**self._held, self._delay: self._delays[best]}
+        doubts = 4 * (np.array(self._delays) / USUAL_DELAY) ** 2 / len(drives)
+        best = np.argmin(misfits * (1 + doubts))
+
+        terms = np.column_stack([columns, -drives[:, best]])
+        bounds = np.array([*(self._equation.parameters[n][:2] for n in names), (0, np.inf)])
+        found, others = np.ones(len(bounds)), np.arange(len(bounds)) != target
         if names:
-            sizes = np.linalg.norm(columns, axis=0) + 1e-100
-            low, high, _ = np.transpose([self._equation.parameters[n] for n in names]) * sizes
-            system = np.vstack([columns / sizes, 1e-3 * np.eye(len(sizes))])
-            target = np.append(drives[:, best], np.zeros(len(sizes)))
-            found = lsq_linear(system, target, (low, high), "bvls").x / sizes
-            values |= dict(zip(names, found.tolist(), strict=True))
-        return values
+            sizes = np.linalg.norm(terms[:, others], axis=0) + 1e-100
+            system = np.vstack([terms[:, others] / sizes, 1e-3 * np.eye(len(sizes))])
+            aim = np.append(-terms[:, target], np.zeros(len(sizes)))
+            found[others] = lsq_linear(system, aim, bounds[others].T * sizes, "bvls").x / sizes
+        if not found[-1]:  # the drive explains none of the target
+            self._equation.measured_in = None
+            return self.solve(table, rows, absent)
+        fitted = dict(zip(names, (found[:-1] / found[-1]).tolist(), strict=True))
+        return {**self._held, self._delay: self._delays[best], **fitted}
 
     def trusted_rows(self, table: _Table) -> np.ndarray:
         """The share TRUSTED of the windows that one set of values fits best."""
-        every, count, random = (
-            table.means @ self._drives,
-            len(table.columns),
-            np.random.default_rng(0),
-        )
+        drives, count = table.means @ self._drives, len(table.columns)
         kept = max(round(TRUSTED * count), min(count, 3 * len(self.names)))
         blocks = np.array_split(np.arange(count), max(min(12, count // 4), 1))
-        inertia = [name == self._equation.prefix + "inertia" for name in self.names]
+        random, target = np.random.default_rng(0), self._target(self.names)
         best, least = np.arange(count), np.inf
         for trial in range(TRIALS):
             in_turn = np.arange(trial, trial + 4) % len(blocks)
             chosen = in_turn if trial < len(blocks) else random.integers(len(blocks), size=4)
             rows = np.concatenate([blocks[i] for i in chosen])
             for _ in range(3):
-                columns, drives = table.columns[rows], every[rows]
-                found = _regression(columns, drives)
-                delay = np.argmin(np.sum((drives - columns @ found) ** 2, axis=0))
-                errors = np.abs(every[:, delay] - table.columns @ found[:, delay])
+                found, misfits = _regressions(table.columns[rows], drives[rows], target)
+                delay = np.argmin(misfits)
+                errors = (
+                    table.columns @ found[delay, :-1] + drives[:, delay] * found[delay, -1]
+                ) ** 2
                 rows = np.argpartition(errors, kept - 1)[:kept]
-            # Relative to what varies, or a steady drive would be best explained by no inertia.
-            inertial = table.columns @ (found[:, delay] * inertia)
-            misfit = np.mean(errors[rows] ** 2) / (every[:, delay].var() + inertial.var() + 1e-300)
-            if misfit < least:
+            if (misfit := errors[rows].sum()) < least:
                 best, least = rows, misfit
         return best
+
+    def _target(self, names: list[str]) -> int:
+        """The column that the others are fitted to. The drive comes after the terms."""
+        term = self._equation.measured_in
+        return names.index(term) if term in names else len(names)
+
+    def settle(self, values: Values) -> tuple[Values, _Table]:
+        """Find the pushes and fit the rest, in turn. Return the values and the windows left."""
+        equation = self._equation
+        for _ in range(4):
+            before, equation.pushed = equation.pushed, self.pushes(values)
+            clean = self.table(equation.trusted(values) & ~equation.pushed, self.spacing)
+            values = self.solve(clean, slice(None))
+            if np.array_equal(before, equation.pushed):
+                break
+        return values, clean
+
+    def ignores_acceleration(self, values: Values, table: _Table) -> bool:
+        accelerations = table.means @ self._equation.motion.acceleration_impulse
+        inertial = self._equation.inertia(values) * np.sqrt(np.mean(accelerations**2))
+        return bool(inertial < 2 * SMALLEST * self._drive_size)
 
     def pushes(self, values: Values) -> np.ndarray:
         """Strong pushes show in narrow windows; weak and long ones only in wide windows."""
@@ -191,16 +182,12 @@ class _Search:
             misses = np.abs(table.means @ errors)
             deviation = 1.48 * np.median(misses[trusted])
             # The fit is less sure of windows that are unlike those it has seen.
-            seen = table.columns[trusted]
-            unlike = np.sum(table.columns.T * np.linalg.solve(_gram(seen), table.columns.T), axis=0)
+            seen = _steadied(table.columns[trusted].T @ table.columns[trusted])
+            unlike = np.sum(table.columns.T * np.linalg.solve(seen, table.columns.T), axis=0)
             # An encoder's rounding is not random at some speeds, and can then add up in a window.
-            rounding = (
-                1.5 * motion.noise * abs(table.means @ equation.sensitivity(values)).sum(axis=1)
-            )
-            deviation = np.maximum(
-                deviation, np.maximum(rounding, SMALLEST * self._drive_size) / STARTS
-            )
-            deviation *= np.sqrt(1 + 3 * unlike)
+            gains = abs(table.means @ equation.sensitivity(values)).sum(axis=1)
+            least = np.maximum(1.5 * motion.noise * gains, SMALLEST * self._drive_size)
+            deviation = np.maximum(deviation, least / STARTS) * np.sqrt(1 + 3 * unlike)
             # At low speeds real friction may be anywhere from none to twice its Coulomb value.
             creeping = table.means @ (motion.area * (motion.slow | (motion.unclear_for > 0)))
             excess = (misses - equation.own(values, "coulomb") * creeping) / deviation
@@ -220,11 +207,23 @@ def _sizes(matrix: sparse.csr_array) -> np.ndarray:
     return np.asarray(np.sqrt((matrix * matrix).sum(axis=1)))
 
 
-def _regression(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return np.linalg.solve(_gram(columns), columns.T @ targets)
+def _regressions(
+    columns: np.ndarray, drives: np.ndarray, target: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each drive, the weights that make it and the columns cancel best, and what is left.
+
+    The weight of the column `target` is 1. The drive counts as the last column.
+    """
+    size = columns.shape[1]
+    grams = np.empty((drives.shape[1], size + 1, size + 1))
+    grams[:, :size, :size] = columns.T @ columns
+    grams[:, size, :size] = grams[:, :size, size] = drives.T @ columns
+    grams[:, size, size] = np.sum(drives**2, axis=0)
+    weights = np.linalg.inv(_steadied(grams))[:, target]
+    return weights / weights[:, [target]], 1 / weights[:, target]
 
 
-def _gram(columns: np.ndarray) -> np.ndarray:
-    """The normal equations' matrix, with a slight pull toward 0 for columns that look alike."""
-    gram = columns.T @ columns
-    return np.asarray(gram + np.diag(1e-8 * np.diag(gram) + 1e-200))
+def _steadied(gram: np.ndarray) -> np.ndarray:
+    """Normal equations with a slight pull toward 0, which settles columns that look alike."""
+    identity = np.eye(gram.shape[-1])
+    return np.asarray(gram * (1 + 1e-8 * identity) + 1e-100 * identity)

@@ -154,7 +154,7 @@ def _false_information(fit: Fit, linear: Linearised, variances: np.ndarray) -> n
 
 def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
     """The pull of each known flaw on each parameter, as rows of slopesᵀ · error."""
-    pulls, first = np.zeros((4, len(linear.names))), 0
+    pulls, first = np.zeros((5, len(linear.names))), 0
     for equation, means, noise in fit.parts():
         motion, rows = equation.motion, slice(first, first := first + means.shape[0])
         # A drive that was smooth between rows, and not held, differs by step² / 24 × its curvature.
@@ -162,7 +162,11 @@ def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
         less, drive, more = (equation.drive.impulse(motion, delay) for delay in late)
         # Smoothing the speed moves each reversal a little.
         reversal = equation.own(fit.values, "coulomb") * motion.reversal_shift()
-        for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal]):
+        # Between samples the angle is taken to be a parabola.
+        bulge = equation.own(fit.values, "viscous") * (
+            motion.speed_impulse - motion.to_speed @ motion.angle
+        )
+        for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal, bulge / 2]):
             pulls[k] += noise.whiten(means @ flaw) @ linear.slopes[rows]
         # A controller answers the encoder's noise, so that the noise is in the drive too.
         shared = {
@@ -170,7 +174,7 @@ def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
             / (equation.inertia(fit.values) + 1e-30),
             "delay": noise.common_share / fit.width,
         }
-        for k, (term, pull) in enumerate(shared.items(), 2):
-            if equation.prefix + term in linear.names:
+        for k, (term, pull) in enumerate(shared.items(), 3):
+            if equation.prefix + term in linear.names and not equation.drive.stepwise:
                 pulls[k, linear.names.index(equation.prefix + term)] = 0.5 * means.shape[0] * pull
     return pulls

@@ -84,7 +84,7 @@ class Noise:
         weighted = dtbtrs(self._factor, white, uplo="L", trans="T")[0]
         from_encoder = self._variance * np.sum((self._encoder.T @ weighted) ** 2)
         self.encoder_share = float(min(from_encoder / (white @ white + 1e-300), 1.0))
-        # The most that the two noises can have in common, where a controller turns one into the other.
+        # The most that the two noises can share, where a controller turns one into the other.
         seen = min(motion.noise**2 * np.median(encoder[0]) / np.median(self._factor[0] ** 2), 1.0)
         self.common_share = float(np.sqrt(seen * (1 - self.encoder_share)))
 

@@ -15,7 +15,8 @@ STAIRS = [0, 4, 8, 12, 6, 0, -5, -10, 0]
 
 
 def written(folder, columns):
-    (folder / "log.csv").write_text(csv_text(columns))
+    named = {name.replace("position", "position_rad"): values for name, values in columns.items()}
+    (folder / "log.csv").write_text(csv_text(named))
     return folder / "log.csv"
 
 
@@ -112,9 +113,8 @@ def test_a_supplys_voltage_beside_a_torque_is_not_taken_for_the_drive(tmp_path):
         "position": trace["hour_joint.measured"],
         "torque": trace["hour_joint.effort"],
     }
-    found = identify(written(tmp_path, columns | {"voltage": trace["time"] * 0 + 24})).joints[
-        "joint"
-    ]
+    log = written(tmp_path, columns | {"supply": trace["time"] * 0 + 24})
+    found = identify(log, columns="voltage=supply,effort=torque").joints["joint"]
     assert found["inertia"] == pytest.approx(0.0202, rel=0.01)
 
 
