@@ -102,7 +102,7 @@ class Equation:
             errors -= values.get(name, 0.0) * column
         if self.prefix + "makkar_r1" in self.parameters:
             r1, r2, r3, r4, r5, _ = self.makkar(values)
-            speed = self.motion.speeds_within_steps()
+            speed = self.motion.fine_speeds
             friction = r1 * (np.tanh(r2 * speed) - np.tanh(r3 * speed)) + r4 * np.tanh(r5 * speed)
             errors -= self.motion.impulse_within_steps(friction)
         return errors

@@ -5,6 +5,8 @@ neighbours. That gives an *impulse* per sample, which for the acceleration is ex
 the angle's slope, however uneven the samples are.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from scipy.ndimage import maximum_filter1d
@@ -73,7 +75,7 @@ class Motion:
 
         self.noise = max(self._noise(), _count(angle) / np.sqrt(12))
         self.speed, slowest, reach = self._smooth_speed(breaks)
-        self._smoothing = reach * self.step
+        self._reach = reach
         still = np.abs(self.speed) <= slowest
         self.slow = np.abs(self.speed) <= SLOW * _usual(self.speed, slowest)
         self.resting = widened(self._durations(still) > REST, reach)
@@ -86,12 +88,18 @@ class Motion:
         """The impulses of a smooth term, given at the samples. Exact for a parabola."""
         return np.asarray(self._quadrature @ values)
 
-    def speeds_within_steps(self) -> np.ndarray:
-        """Four speeds between each pair of samples, since friction turns faster than a log runs."""
-        return np.asarray(self.speed[:-1, None] + np.diff(self.speed)[:, None] * _WITHIN_STEP)
+    @cached_property
+    def fine_speeds(self) -> np.ndarray:
+        """Speeds within each step, less the blur of smoothing, for a curve of friction."""
+        reach, bend = self._reach, np.zeros(len(self.speed))
+        bend[reach:-reach] = (
+            self.speed[: -2 * reach] - 2 * self.speed[reach:-reach] + self.speed[2 * reach :]
+        )
+        bend[widened(~self.inner, reach)] = 0.0
+        return _within_steps(self.speed - bend * (2 + reach**-2) / 12)
 
     def impulse_within_steps(self, values: np.ndarray) -> np.ndarray:
-        """The impulses of a term that is given at `speeds_within_steps`."""
+        """The impulses of a term that is given at four points within each step."""
         rising, falling = (values @ np.stack([_WITHIN_STEP, 1 - _WITHIN_STEP], 1)).T * self._steps
         return self.inner * (np.append(0.0, rising) + np.append(falling, 0.0)) / len(_WITHIN_STEP)
 
@@ -99,12 +107,12 @@ class Motion:
         """The impulses of sign(speed)."""
         change = np.abs(np.diff(self.speed))[:, None] / (2 * len(_WITHIN_STEP)) + 1e-300
         return self.impulse_within_steps(
-            np.clip(self.speeds_within_steps(), -change, change) / change
+            np.clip(_within_steps(self.speed), -change, change) / change
         )
 
     def reversal_shift(self) -> np.ndarray:
         """What `direction_impulse` would gain if each reversal were as early as it may be."""
-        return np.asarray(0.2 * self._smoothing * (self.to_speed @ np.sign(self.speed)))
+        return np.asarray(0.2 * self._reach * self.step * (self.to_speed @ np.sign(self.speed)))
 
     def _stencil(self, *weights: np.ndarray | float) -> sparse.csr_array:
         """A matrix that weighs each inner sample and its two neighbours."""
@@ -148,6 +156,11 @@ class Motion:
         lengths = np.diff(runs(flags)).ravel()
         durations[flags] = np.repeat(lengths, lengths) * self.step
         return durations
+
+
+def _within_steps(values: np.ndarray) -> np.ndarray:
+    """Four values between each pair of samples, since friction turns faster than a log runs."""
+    return np.asarray(values[:-1, None] + np.diff(values)[:, None] * _WITHIN_STEP)
 
 
 def _count(angle: np.ndarray) -> float:

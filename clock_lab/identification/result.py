@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from clock_lab.identification.curves import Curves, compare
 from clock_lab.identification.equation import Equation, Values
 from clock_lab.identification.estimate import Estimate
@@ -39,6 +41,7 @@ UNITS = {
     "quality": "",
 }
 SLIGHT = 0.02  # of a row; a smaller delay is not worth a word
+NOISY = 0.03  # of the drive's RMS
 MAX_LISTED = 5  # pushes in a notice
 
 
@@ -107,11 +110,23 @@ def joint_fit(
             f"{name}: something outside pushed, or the log is wrong, so these times are left out: "
             + ", ".join(spans)
         )
+    if findings.loose and (share := _drive_noise(estimate, equation)) > NOISY:
+        result.notices.append(
+            f"{name}: the logged drive has {share:.0%} of noise that the joint did not feel, which "
+            "widens the ±; the logger may be slower than the controller, or the sensor noisy"
+        )
     if equation.prefix + "delay" in estimate.free:
         _explain_delay(result, aligned)
     elif findings.values["delay"]:
         result.command_delay = max(findings.values["delay"], 0.0)
     return result
+
+
+def _drive_noise(estimate: Estimate, equation: Equation) -> float:
+    """The noise that the fit finds in the drive and that shows from row to row, over its RMS."""
+    fitted = next(noise.drive_noise for each, _, noise in estimate.fit.parts() if each is equation)
+    seen = 0.6 * float(np.median(np.abs(np.diff(equation.drive.values, 2))))  # if it is white
+    return min(fitted, seen) / equation.drive_size()
 
 
 def _explain_delay(result: JointFit, aligned: bool) -> None:

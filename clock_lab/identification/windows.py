@@ -67,8 +67,8 @@ class Noise:
         reversals = bands(means @ sparse.diags_array(unclear))
 
         def unlikelihood(logs: np.ndarray) -> float:
-            self._variance, torque_variance = np.exp(logs)
-            total = self._variance * encoder + torque_variance * torque + reversals
+            self._variance, self._intensity = np.exp(logs)
+            total = self._variance * encoder + self._intensity * torque + reversals
             total[0] *= 1 + 1e-12  # keeps it positive definite despite rounding
             self._factor = cholesky_banded(total, lower=True, check_finite=False)
             return float(np.sum(self.whiten(errors) ** 2) + 2 * np.log(self._factor[0]).sum())
@@ -80,6 +80,7 @@ class Noise:
         unlikelihood(
             minimize(unlikelihood, alone, method="Nelder-Mead", bounds=bounds, options=options).x
         )
+        self.drive_noise = float(np.sqrt(self._intensity / motion.step))  # in each row
         white = self.whiten(errors)
         weighted = dtbtrs(self._factor, white, uplo="L", trans="T")[0]
         from_encoder = self._variance * np.sum((self._encoder.T @ weighted) ** 2)
