@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from clock_lab.analysis.sweep import sweep
     from clock_lab.analysis.tune import tune
     from clock_lab.clockwork.gear_trains import find_gears, gears
+    from clock_lab.grading.marking import grade
     from clock_lab.identification.identify import identify
     from clock_lab.offline.simulation import simulate
     from clock_lab.traces.report import report
@@ -26,6 +27,7 @@ __all__ = [
     "Trace",
     "find_gears",
     "gears",
+    "grade",
     "identify",
     "inspect",
     "margins",
@@ -39,6 +41,7 @@ _HOMES = {
     "Trace": "clock_lab.traces.trace",
     "find_gears": "clock_lab.clockwork.gear_trains",
     "gears": "clock_lab.clockwork.gear_trains",
+    "grade": "clock_lab.grading.marking",
     "identify": "clock_lab.identification.identify",
     "inspect": "clock_lab.analysis.inspect",
     "margins": "clock_lab.analysis.margins",

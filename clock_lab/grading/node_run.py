@@ -1,0 +1,137 @@
+"""Runs a node or a command in lockstep with a simulator in this process."""
+
+import os
+import sys
+import time
+from array import array
+from pathlib import Path
+
+import numpy as np
+
+from clock_bringup.live import LiveRun
+from clock_bringup.wiring import loop_nodes
+from clock_core.errors import InputError
+from clock_core.ros.network import node_environment
+from clock_core.ros.signals import Stop
+from clock_core.ros.spinner import Spinner, ros_context
+from clock_lab.grading.marks import CRASHED, FAIL, TIMEOUT
+from clock_lab.grading.node_topics import NodeTopics, node_topics
+from clock_lab.grading.spec import Allowances, Case
+from clock_lab.grading.submissions import NODE_PATH, Submission
+from clock_lab.grading.watch import CHECK_INTERVAL, Failure, Run, Watch, run_folder, started
+from clock_lab.traces.trace import Trace
+from clock_sim.lockstep.graph import SETTLE
+
+SURVEY_INTERVAL = 0.5  # s between looks at the topics of a node that is not driving yet
+DISCOVERY_TIME = 3.0  # s; the least wait for the rest of a node's topics
+WHEELS_STARTED = "_ROS_WHEELS_BOOTSTRAP_COMPLETE"
+
+
+def run_node(submission: Submission, case: Case, allowances: Allowances) -> Run:
+    """The run is in the domain that ROS_DOMAIN_ID names."""
+    experiment = case.experiment()
+    with run_folder() as scratch, run_folder() as folder, ros_context("localhost", []) as nodes:
+        run = LiveRun(experiment, loop_nodes(experiment), nodes)
+        # The paths in a command line are from the marker's folder.
+        place = folder if submission.path else Path.cwd()
+        try:
+            with started(submission.words, _environment(submission, scratch), place) as child:
+                watch = Watch(child, submission, allowances, case, folder)
+                invigilator = Invigilator(run, watch, allowances)
+                failure = invigilator.run()
+        except OSError as error:
+            return Run(None, Failure(CRASHED, f"it cannot be started: {error.strerror}", True))
+    rows = np.array(invigilator.rows).reshape(-1, len(run.columns))
+    trace = Trace(experiment.machine.names, rows, experiment, (), experiment.extra_columns())
+    return Run(trace, watch.flood() or failure, invigilator.one_answer_each)
+
+
+def _environment(submission: Submission, scratch: Path) -> dict[str, str]:
+    environment = node_environment("localhost", os.environ, scratch)
+    inherited = environment.get("PYTHONPATH", "").split(os.pathsep)
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(NODE_PATH), *inherited]))
+    if submission.words[0] != sys.executable and environment.pop(WHEELS_STARTED, None):
+        # A program from another ROS installation must not load the wheels' libraries.
+        folders = environment.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+        others = [
+            f for f in folders if not Path(f).resolve().is_relative_to(Path(sys.prefix).resolve())
+        ]
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(others)
+    return environment
+
+
+class Invigilator:
+    """Spins a run and records it, until it ends or the submission fails."""
+
+    def __init__(self, run: LiveRun, watch: Watch, allowances: Allowances) -> None:
+        self._run, self._watch = run, watch
+        self._patience = max(allowances.timeout, DISCOVERY_TIME)
+        self._period = run.experiment.plant.period
+        self.rows, self._answered = array("d"), 0
+        self.one_answer_each = True
+        self._failure: Failure | None = None
+        self._unknown_joint = ""
+        self._topics, self._topics_since = NodeTopics(), 0.0
+        self._check_at = self._survey_at = 0.0
+        self._greeted = False
+        run.sim.on_period, run.sim.on_warning = self._record, self._on_warning
+
+    def run(self) -> Failure | None:
+        try:
+            Spinner(self._run.nodes, Stop()).spin(self._has_failed)
+        except InputError as error:  # such as a joint that ran away
+            self._failure = self._failure or Failure(FAIL, self._watch.tidy(str(error)))
+        return self._failure
+
+    def _record(self) -> None:
+        if not self._failure:
+            self.rows.extend(self._run.row())
+            self._answered += 1
+
+    def _on_warning(self, kind: str, text: str) -> None:
+        if kind == "unknown joint":
+            self._unknown_joint = text
+        elif kind == "surplus":
+            self.one_answer_each = False
+        elif kind.startswith("dropped") and "must answer a state" not in text and not self._failure:
+            when, cause = self._answered * self._period, text.removeprefix("dropped a command ")
+            self._failure = Failure(FAIL, f"wrong answer at t = {when:g} s {cause}")
+
+    def _has_failed(self) -> bool:
+        lockstep = self._run.sim.lockstep
+        if lockstep.delivery.graph.drivers and not self._greeted:
+            self._greeted = True
+            self._let_it_find_us()
+        if not self._failure and (now := time.monotonic()) >= self._check_at:
+            self._check_at = now + CHECK_INTERVAL
+            failure = self._watch.check(self._answered if lockstep.engaged else None, self._period)
+            if not (failure or self._greeted) and now >= self._survey_at:
+                self._survey_at = now + SURVEY_INTERVAL
+                failure = self._wrong_topics()
+            self._failure = failure and self._explained(failure)
+        return self._failure is not None
+
+    def _let_it_find_us(self) -> None:
+        """Lockstep gives a new driver wall time to find us, which is too little under load."""
+        stopwatch = self._watch.stopwatch
+        until = stopwatch.read() + SETTLE
+        while stopwatch.read() < until:
+            time.sleep(CHECK_INTERVAL / 2)
+
+    def _wrong_topics(self) -> Failure | None:
+        """A node that reads and publishes has started, so it has only `timeout` to put that right."""
+        topics, now = node_topics(self._run.sim), self._watch.stopwatch.seconds
+        if topics != self._topics:
+            self._topics, self._topics_since = topics, now
+        if topics.read and topics.published and now - self._topics_since > self._patience:
+            return Failure(TIMEOUT, "it never joined the loop", at_startup=True)
+        return None
+
+    def _explained(self, failure: Failure) -> Failure:
+        """Add what the node did instead, to a time-out before its first answer."""
+        if failure.status != TIMEOUT or self._answered:
+            return failure
+        if self._unknown_joint:
+            return Failure(FAIL, self._watch.tidy(f"wrong answer: {self._unknown_joint}"))
+        advice = node_topics(self._run.sim).advice()
+        return failure._replace(reason=self._watch.tidy(f"{failure.reason}: {advice}"))

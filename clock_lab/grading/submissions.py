@@ -1,0 +1,144 @@
+"""Tells law files, node scripts and commands apart, without running them, and names each."""
+
+import ast
+import os
+import re
+import shlex
+import shutil
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from clock_bringup.saving import FilePath
+from clock_control.law import FORMS, MAX_MEGABYTES
+from clock_core.errors import InputError
+
+LAW, NODE, COMMAND = "law", "node", "command"
+SIMULATED_TIME = ["--ros-args", "-p", "use_sim_time:=true"]
+NODE_PATH = Path(__file__).with_name("node_path")
+
+
+class Submission(NamedTuple):
+    name: str
+    kind: str
+    path: Path | None = None  # None for a command line
+    words: tuple[str, ...] = ()  # what starts a node or a command
+    fault: str = ""  # why it cannot be run at all
+    hint: str = ""  # for a script that ends without becoming a node
+
+
+def find_submissions(given: Iterable[FilePath]) -> list[Submission]:
+    """Raises InputError for a mistake of the marker's. A bad file is its author's, and is marked."""
+    found: dict[Path | str, Submission] = {}
+    for word in given:
+        path = Path(os.path.abspath(os.path.expanduser(word)))
+        if os.path.isdir(path):
+            raise InputError(f"{os.fspath(word)!r} is a folder; name the files in it")
+        if os.path.isfile(path):
+            found[path] = _from_file(path)
+        else:
+            found[os.fspath(word)] = _from_command(os.fspath(word))
+    if not found:
+        raise InputError("name at least one submission: a law file, a node script or a command")
+    for submission in found.values():
+        if submission.kind != LAW and not submission.fault and not has_ros():
+            raise InputError(
+                f"{submission.name} is a ROS {submission.kind}, and ROS 2 is not installed here; "
+                "only law files can be marked without it"
+            )
+    return _named_apart(list(found.values()))
+
+
+def has_ros() -> bool:
+    return find_spec("rclpy") is not None
+
+
+def _from_file(path: Path) -> Submission:
+    if path.suffix.lower() != ".py":
+        runs = os.access(path, os.X_OK)
+        fault = "" if runs else "it is neither a Python file nor an executable"
+        return Submission(path.name, COMMAND, path, (str(path), *SIMULATED_TIME), fault)
+    script = (sys.executable, str(NODE_PATH / "run_script.py"), str(path))
+    node = Submission(path.name, NODE, path, script)
+    if path.stat().st_size > MAX_MEGABYTES * 1e6:
+        return node._replace(fault=f"it is over the limit of {MAX_MEGABYTES} MB")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(path.read_bytes())
+    except SyntaxError as error:
+        line = f", line {error.lineno}" if error.lineno else ""
+        return node._replace(fault=f"{path.name}{line}: {type(error).__name__}: {error.msg}")
+    except (OSError, ValueError, RecursionError, MemoryError) as error:
+        return node._replace(fault=f"it cannot be read: {getattr(error, 'strerror', error)}")
+    imports_ros, starts_ros = _use_of_ros(tree)
+    has_law = not FORMS.keys().isdisjoint(_top_level_names(tree))
+    if (has_law and not starts_ros) or not (imports_ros or has_ros()):
+        return Submission(path.name, LAW, path)
+    hint = "" if imports_ros else f"; a law file must define {' or '.join(FORMS)}"
+    return node._replace(hint=hint)
+
+
+def _use_of_ros(tree: ast.Module) -> tuple[bool, bool]:
+    """Whether a file imports rclpy, and whether it also calls an `init`."""
+    modules, called = set(), set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            modules.add(node.module or "")
+        elif isinstance(node, ast.Call):
+            called.add(getattr(node.func, "attr", getattr(node.func, "id", "")))
+    imports = any(module.partition(".")[0] == "rclpy" for module in modules)
+    return imports, imports and "init" in called
+
+
+def _top_level_names(tree: ast.AST) -> Iterator[str]:
+    """The names that a module defines, assigns or imports, in an `if` or `try` too."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        else:
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def _from_command(text: str) -> Submission:
+    """Simulated time is asked for by argument where the program is known to take one."""
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"submission {text!r} is no file, and no command: {error}") from None
+    if words[:1] in (["python"], ["python3"]):
+        words[0] = sys.executable
+    if not (words and shutil.which(words[0])):
+        raise InputError(f"submission {text!r} is neither a file nor a command that can be found")
+    program = Path(words[0]).name
+    is_own_program = program != words[0] and not re.fullmatch(r"python[\d.]*|ros2|\w*sh", program)
+    if is_own_program or [program, *words[1:2]] == ["ros2", "run"]:
+        words += SIMULATED_TIME
+    elif [program, *words[1:2]] == ["ros2", "launch"]:
+        words.append(SIMULATED_TIME[-1])
+    return Submission(text, COMMAND, None, tuple(words))
+
+
+def _named_apart(submissions: list[Submission]) -> list[Submission]:
+    """Files of one name take as many of their folders as tell them apart, as in ada/node.py."""
+    for depth in range(2, max(len(s.path.parts) if s.path else 0 for s in submissions) + 1):
+        counts = Counter(submission.name for submission in submissions)
+        submissions = [
+            s._replace(name=Path(*s.path.parts[-depth:]).as_posix())
+            if s.path and counts[s.name] > 1
+            else s
+            for s in submissions
+        ]
+    return submissions
