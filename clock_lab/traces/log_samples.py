@@ -16,6 +16,7 @@ from clock_lab.traces.units import Unit, parse_unit
 UNIX_TIME = 5e8  # s; a later time is a date
 MANY_RADIANS = 1.5 * math.tau  # beyond this, an angle with no unit may well be in another
 MANY_DEGREES = 720.0
+HUGE = 1e100
 FAST = 30.0  # rad/s
 MAX_JOINT_LABELS = 100
 
@@ -100,8 +101,10 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+    """Blank the numbers that are infinite, or so large that their squares would be."""
+    if np.fmin.reduce(values, initial=0) > -HUGE and np.fmax.reduce(values, initial=0) < HUGE:
+        return values
+    return np.where(np.abs(values) < HUGE, values, np.nan)
 
 
 def _in_si(values: np.ndarray, column: Column) -> np.ndarray:

@@ -83,7 +83,7 @@ def _groups(
                 name, shade = (joint, j) if by_joint else (label, i)
                 colour = f"C{shade}" if count <= 10 else colormaps["viridis"](shade / count)
                 response = run[joint]._replace(time=run[joint].time - run[joint].time[0])
-                steps = response_steps(response, band, about, SHOWN_STEPS)
+                steps = response_steps(response, band, about, SHOWN_STEPS + 1)
                 final = about == "final" or bool(np.isnan(response.reference).all())
                 title = f"{len(shown)} of {len(joints)} joints" if shared else joint
                 groups.setdefault(title, []).append(Curve(name, colour, response, steps, final))
@@ -97,6 +97,9 @@ def _transient(curves: Sequence[Curve]) -> tuple[float, float] | None:
         return None
     start, end = min(curve.steps[0]["time"] for curve in stepped), 0.0
     for curve in curves:
+        if curve.steps[SHOWN_STEPS:]:
+            end = max(end, curve.steps[SHOWN_STEPS - 1]["time"])
+            continue
         if curve.steps and curve.steps[-1]["settling_time"] is not None:
             end = max(end, curve.steps[-1]["time"] + curve.steps[-1]["settling_time"])
             continue
