@@ -1,7 +1,7 @@
 """Builds the controller that a machine and its settings describe."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from clock_control.hands import revolutions
@@ -10,6 +10,7 @@ from clock_control.maths.control import Control
 from clock_control.maths.model import Belief, Model
 from clock_control.references.choice import REFERENCES, TIMEKEEPERS
 from clock_control.references.records import Signal, Tracker
+from clock_control.references.trajectory import Progress
 from clock_control.settings import SIGNAL_SETTINGS, local_time
 from clock_control.view import JointView
 from clock_core.errors import InputError, unknown
@@ -39,7 +40,24 @@ def build_control(settings: Settings, machine: Machine) -> Control:
         scales = own["inertia_scale"], own["gravity_scale"], own["friction_scale"]
         beliefs.append(Belief(*scales, coordinate.lower, coordinate.upper, coordinate.coupled))
     model = Model(joints, beliefs, dynamics, [0.0] * len(slots), [0.0] * len(joints))
-    return Control(trackers, signals, model, [0.0] * (2 * len(slots)))
+    return Control(
+        trackers, signals, *_trajectory(settings, machine), model, [0.0] * (2 * len(slots))
+    )
+
+
+def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Progress], Sequence[float]]:
+    if not settings["trajectory"]:
+        return [Progress() for _ in machine.coordinates], []
+    from clock_control.trajectories.file import read_trajectory
+    from clock_control.trajectories.table import fill_table, for_coordinates
+
+    trajectory = read_trajectory(settings["trajectory"])
+    delays = [round(settings.of(c.name)["step_time"] * 1e9) for c in machine.coordinates]
+    try:
+        points = for_coordinates(trajectory, machine)
+    except InputError as error:
+        raise InputError(f"trajectory {settings['trajectory']}: {error}") from None
+    return fill_table(points, [Progress(restarts=True, delay=delay) for delay in delays])
 
 
 def _joint(settings: Settings, own: Mapping[str, Any], i: int, coordinate: Coordinate) -> JointView:

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from clock_control.build import build_control
 from clock_control.interpreter import Interpreter
 from clock_control.maths.control import limit_command, observe
+from clock_control.references.trajectory import Progress
 from clock_control.state import gain_objects, gain_records, memory_objects, memory_records
+from clock_control.trajectories.table import fill_table
 from clock_core.model.machine import Machine
 from clock_core.settings.values import Settings
 
@@ -18,6 +22,9 @@ class Controller:
         self.own = list(own or range(len(machine.coordinates)))
         self.names = [coordinate.name for coordinate in machine.coordinates]
         self.control = build_control(settings, machine)
+        self._own_trajectory = self.control.progress, self.control.points
+        self.duration_ns = 0  # of the trajectory that `follow` was last given
+        self.changed = False  # since the last answer, in its gains or its targets
         self._initial_memory = memory_records(self.law, self.names, machine.names)
         self._memory = memory_objects(self.law, self._initial_memory)
         self.serve(self.own)
@@ -44,7 +51,9 @@ class Controller:
     def change(self, settings: Settings) -> None:
         """Take new gains, limits and references. The memory stays."""
         before = self.control
-        self.control = build_control(settings, self.machine)._replace(trackers=before.trackers)
+        kept = {name: getattr(before, name) for name in ("trackers", "progress", "points")}
+        self.control = build_control(settings, self.machine)._replace(**kept)
+        self.changed = True
         self.control.references[:] = before.references
         self.control.model.measured[:] = before.model.measured
         for tracker, old, new in zip(
@@ -59,7 +68,10 @@ class Controller:
         self.serve(self.served)
 
     def override(self, targets: Mapping[str, tuple[float, float]]) -> None:
-        """Replace these joints' references by a position and a velocity. None restores them all."""
+        """Give these joints a position and a velocity to aim at. An empty mapping restores all."""
+        self.changed = True
+        if not targets:
+            self._use_trajectory(*self._own_trajectory)
         for tracker, coordinate in zip(
             self.control.trackers, self.machine.coordinates, strict=True
         ):
@@ -70,6 +82,27 @@ class Controller:
                     tracker.override_position = (target[0] - joint.offset) / joint.ratio
                     tracker.override_velocity = target[1] / joint.ratio
 
+    def follow(self, points: Mapping[int, np.ndarray], start: int) -> None:
+        """Replace the trajectory. A joint that only the old one moved stops where it is."""
+        self.hold()
+        robot = self.machine.robot
+        blanks = [
+            Progress(start=start, wraps=robot.joints[n].type == "continuous") for n in self.names
+        ]
+        self._use_trajectory(*fill_table(points, blanks))
+        for i, rows in points.items():
+            self.control.trackers[i].overridden, self.duration_ns = False, round(rows[-1, 0])
+
+    def hold(self) -> None:
+        """Stop the joints that follow a trajectory where they are."""
+        for tracker, progress in zip(self.control.trackers, self.control.progress, strict=True):
+            if progress.last > progress.first and not tracker.overridden and tracker.stamp >= 0:
+                tracker.overridden, self.changed = True, True
+                tracker.override_position, tracker.override_velocity = tracker.position, 0.0
+
+    def _use_trajectory(self, progress: Sequence[Progress], points: Sequence[float]) -> None:
+        self.control, self.changed = self.control._replace(progress=progress, points=points), True
+
     def answer(self, stamp: int, epoch: int, efforts: Sequence[float]) -> list[float]:
         """The commands for the positions in `control.model.measured`. `efforts` is by slot too."""
         control, whole = self.control, self.law.whole_machine
@@ -79,6 +112,7 @@ class Controller:
                 at = 0 if whole else i
                 [self._memory[at]] = memory_objects(self.law, self._initial_memory[at : at + 1])
         self._interpreter(control.model, self._gains, self._memory)
+        self.changed = False
         return [limit_command(control, i) for i in self.served]
 
     def _seen_with(self, i: int) -> Sequence[int]:

@@ -21,6 +21,7 @@ from clock_control.notices import control_notices
 from clock_control.reports import Reports
 from clock_control.settings import LAW_GAINS, SETTINGS, WIRED_SETTINGS, local_time, under
 from clock_control.stamps import Stamps, start_of_day
+from clock_control.targets import Targets
 from clock_core.errors import unknown
 from clock_core.model.machine import build_machine
 from clock_core.ros import topics
@@ -68,7 +69,7 @@ class ControllerNode(PolledNode):
         self._commands = has_law and self.create_publisher(JointState, topics.COMMANDS, 10)
         self._reports = Reports(self, self.controller, relays=not has_law)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
-        self._targets = Inbox(self, JointState, topics.TARGETS, self._on_targets)
+        self._targets = Targets(self, self.controller, has_law)
         self._states = Inbox(self, JointState, topics.STATES, self._on_state)
         shown = [machine.names[slot] for slot in self.slots]
         shown = shown if settings["joints"] else [*machine.names, *machine.locked]
@@ -86,14 +87,18 @@ class ControllerNode(PolledNode):
     def poll(self, now: float) -> bool:
         if now >= self._survey_at:
             self._survey_at = now + SURVEY_INTERVAL
-            self._states.suit_writers()
-            self._targets.suit_writers()
+            for inbox in (self._states, *self._targets.inboxes):
+                inbox.suit_writers()
             if now > self._patient_until and not self.count_publishers(self._states.topic):
                 self._patient_until = float("inf")
                 self.get_logger().info(
                     f"waiting for a simulator or a robot on {self._states.topic}"
                 )
         return self._states.drain()
+
+    def destroy_node(self) -> None:
+        self._targets.close()
+        super().destroy_node()
 
     def _read_settings(self) -> Settings:
         """The law comes first, since it declares its gains."""
@@ -111,7 +116,7 @@ class ControllerNode(PolledNode):
 
     def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
-        self._targets.drain()
+        self._targets.before_state()
         if state.name != self._heard:
             self._learn_layout(state.name)
         if not self.controller.served or not (self._is_repeat(state) or self._answer(state)):
@@ -127,7 +132,7 @@ class ControllerNode(PolledNode):
             return False
         # Hardware that stamps nothing must still take up a new target or gain while at rest.
         return tuple(state.position) == tuple(last.position) and not (
-            self._changed and not state.stamp
+            self.controller.changed and not state.stamp
         )
 
     def _answer(self, state: Joints) -> bool:
@@ -158,7 +163,8 @@ class ControllerNode(PolledNode):
                 tracker.stamp = -1  # a run that is paused at its start begins afresh
         commands = self.controller.answer(stamp, self._stamps.epoch_at(stamp), self._efforts)
         self._command = self._command_layout.pack(stamp, (), (), commands)
-        self._stamp, self._last_state, self._changed = stamp, state, False
+        self._stamp, self._last_state = stamp, state
+        self._targets.after_state(stamp)
         return True
 
     def _learn_layout(self, names: Sequence[str]) -> None:
@@ -190,16 +196,6 @@ class ControllerNode(PolledNode):
     def _on_epoch(self, message: Time, _: object) -> None:
         self._stamps.announced_epoch = topics.nanoseconds(message)
 
-    def _on_targets(self, message: Joints, _: object) -> None:
-        """Positions replace the named joints' references. A message with no names restores all."""
-        topic, names, positions = self._targets.topic, message.name, message.position
-        rates = message.velocity or [0.0] * len(names)
-        if self.accepts(topic, names, self._slot_of, position=positions, velocity=rates):
-            self.controller.override(
-                dict(zip(names, zip(positions, rates, strict=True), strict=True))
-            )
-            self._changed = True
-
     def _settle(self, settings: Settings) -> Settings:
         """`start_time:=now` means that the hands are to show the local time at this moment."""
         if settings["start_time"] != "now":
@@ -226,4 +222,4 @@ class ControllerNode(PolledNode):
         self._start_time = seconds_of_day(settings["start_time"])
         self._started_at: float | None = settings["started_at"]
         self._heard = None
-        self._second, self._changed = -1, True
+        self._second = -1

@@ -30,6 +30,8 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
         limit = min(
             control.model.torque(joint.index, joint.max_command, 0.0), coordinate.effort_limit
         )
+        if control.progress[joint.index].last > control.progress[joint.index].first:
+            continue
         if signal.reference == CAM:
             if (needed := cam_torque(signal, coordinate)) > limit:
                 notices.append(

@@ -17,7 +17,7 @@ from clock_core.compiling import compiler
 from clock_core.errors import InputError, unknown
 from clock_core.model.robot import Robot
 from clock_core.settings.kinds import Value
-from clock_core.settings.values import XACRO, Settings, join_key, split_key
+from clock_core.settings.values import XACRO, Setting, Settings, join_key, split_key
 from clock_lab.offline.batches import (
     CORES,
     NEW_SCORE,
@@ -142,14 +142,19 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str) and not callable(value)
 
 
+def _is_one_array(setting: Setting, values: Any) -> bool:
+    try:
+        return bool(setting.kind.length and setting.kind.parse(values))
+    except (ValueError, TypeError):
+        return False
+
+
 def _grid(base: Settings, settings: Mapping[str, Any]) -> dict[str, list[Value]]:
     """The swept settings' checked values. An array gain is swept by a list of arrays."""
     grid = {}
     for key, values in settings.items():
         setting = base.declaration(key)
-        if _is_list(values) and not (
-            setting.kind.length and np.size(values) == setting.kind.length
-        ):
+        if _is_list(values) and not _is_one_array(setting, values):
             grid[key] = [setting.parse(v, key) for v in itertools.islice(values, MAX_RESULTS + 1)]
             if not grid[key]:
                 raise InputError(f"{key} has no values to sweep")

@@ -13,9 +13,9 @@ from clock_control import JointView
 
 @dataclass
 class Gains:
-    kp: float = 0.8
-    ki: float = 0.05
-    kd: float = 0.35
+    kp: float = 1.0
+    ki: float = 0.4
+    kd: float = 0.4
 
 
 @dataclass

@@ -3,7 +3,9 @@
 Where Python might raise an error, these do. The run is then repeated in Python, which decides.
 """
 
+import ctypes
 import math
+import sys
 from typing import Any
 
 from llvmlite import binding
@@ -11,7 +13,8 @@ from numba import types
 from numba.extending import overload, register_jitable
 
 # LLVM would rewrite a call that it knows to be pow, as x·x or a square root, and round otherwise.
-binding.add_symbol("clock_pow", binding.address_of_symbol("pow"))
+_c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+binding.add_symbol("clock_pow", ctypes.cast(_c_library.pow, ctypes.c_void_p).value)
 _pow = types.ExternalFunction("clock_pow", types.float64(types.float64, types.float64))
 _inlined = register_jitable(forceinline=True, _nrt=False)
 
@@ -55,5 +58,7 @@ def as_bool(value: Any) -> Any:
     return value
 
 
-overload(as_int)(lambda value: as_int if isinstance(value, types.Integer | types.Boolean) else None)
-overload(as_bool)(lambda value: as_bool if isinstance(value, types.Boolean) else None)
+overload(as_int, strict=False)(
+    lambda value: as_int if isinstance(value, types.Integer | types.Boolean) else None
+)
+overload(as_bool, strict=False)(lambda value: as_bool if isinstance(value, types.Boolean) else None)

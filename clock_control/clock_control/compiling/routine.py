@@ -111,6 +111,6 @@ def _compile(source: str, allocates: bool, model: Model) -> int | str:
     except (NumbaError, NotImplementedError) as error:
         lines = [line.strip() for line in str(error).splitlines()]
         causes = [x for x in lines if x.startswith(("Unknown", "Cannot", "No conversion", "Field"))]
-        if any("as_int" in line or "as_bool" in line for line in lines):
+        if any(line.startswith((">>> as_int", ">>> as_bool")) for line in lines):
             return "it stores a fraction in a field of Memory that is declared int or bool"
         return f"Numba cannot compile it{f' ({causes[-1][:80]})' if causes else ''}"

@@ -8,12 +8,15 @@ from clock_control.maths.joint import LawJoint
 from clock_control.maths.model import Model
 from clock_control.references.choice import reference_motion
 from clock_control.references.records import Motion, Signal, Tracker
+from clock_control.references.trajectory import NOT_YET, Progress, follow, take_up
 from clock_core.maths.mechanics import clip, hooke
 
 
 class Control(NamedTuple):
-    trackers: Sequence[Tracker]  # one per coordinate, as are the signals
+    trackers: Sequence[Tracker]  # one per coordinate, as are the next two
     signals: Sequence[Signal]
+    progress: Sequence[Progress]
+    points: Sequence[float]  # the table of the trajectory, if there is one
     model: Model  # it holds the inputs, `measured`, and the joints that the law sees
     # The output. By slot, each joint's reference; then, where that is a speed, its integral.
     references: MutableSequence[float]
@@ -39,7 +42,7 @@ def observe(control: Control, i: int, stamp: int, epoch: int, effort: float) -> 
     joint.time, joint.period, joint.position = tracker.elapsed, tracker.period, position
     joint.current, joint.command = effort * tracker.amps_per_torque, 0.0
     control.model.beliefs[i].evaluated = False
-    _aim(control, tracker, control.signals[i], joint)
+    _aim(control, tracker, control.signals[i], control.progress[i], joint)
 
 
 def limit_command(control: Control, i: int) -> float:
@@ -50,12 +53,19 @@ def limit_command(control: Control, i: int) -> float:
     return command
 
 
-def _aim(control: Control, tracker: Tracker, signal: Signal, joint: LawJoint) -> None:
+def _aim(
+    control: Control, tracker: Tracker, signal: Signal, progress: Progress, joint: LawJoint
+) -> None:
     """Carry the reference back through the gears to a target for the motor."""
     value, rate, acceleration = reference_motion(signal, tracker, control.model.measured)
     if tracker.overridden:
         target, rate, acceleration = tracker.override_position, tracker.override_velocity, 0.0
-        tracker.travel = target
+        value = tracker.travel = target
+    elif progress.last > progress.first:
+        if progress.began == NOT_YET or (joint.first and progress.restarts):
+            take_up(progress, control.points, tracker.stamp, joint.position, joint.velocity)
+        target, rate, acceleration = follow(progress, control.points, tracker.stamp)
+        value = tracker.travel = target
     elif signal.tracks_velocity:
         target, rate, acceleration = tracker.travel, value / signal.ratio, rate / signal.ratio
         tracker.travel += tracker.period * (rate + 0.5 * tracker.period * acceleration)

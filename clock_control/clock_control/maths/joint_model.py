@@ -34,7 +34,8 @@ class JointModel(NamedTuple):
 
     def inverse_dynamics(self, velocity: float, acceleration: float) -> float:
         """The torque for this motion, while the other joints follow their references."""
-        return self.load(velocity) + self.inertia() * acceleration
+        i = self.coordinate
+        return self.machine.load(i, velocity) + self.machine.inertia(i, i) * acceleration
 
     def command(self, torque: float, velocity: float) -> float:
         return self.machine.command(self.coordinate, torque, velocity)

@@ -70,11 +70,17 @@ def records(items: Sequence[Any], kind: type | None = None) -> np.ndarray:
 
 def packed(parts: Any) -> Any:
     """A named tuple, such as a Plant, with arrays in place of its lists, at any depth."""
-    return parts._make(
-        records(part, *get_args(annotation))
-        if isinstance(part, list)
-        else packed(part)
-        if hasattr(part, "_make")
-        else part
-        for part, annotation in zip(parts, type(parts).__annotations__.values(), strict=True)
-    )
+    return parts._make(map(_pack, parts, _item_kinds(type(parts))))
+
+
+@cache
+def _item_kinds(kind: type) -> list[type | None]:
+    return [next(iter(get_args(hint)), None) for hint in kind.__annotations__.values()]
+
+
+def _pack(part: Any, kind: type | None) -> Any:
+    if isinstance(part, list):
+        return records(part, kind)
+    if isinstance(part, memoryview):
+        return np.asarray(part)
+    return packed(part) if hasattr(part, "_make") else part

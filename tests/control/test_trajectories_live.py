@@ -1,0 +1,132 @@
+"""Trajectories over real topics. The action's tests need control_msgs, which has no wheel."""
+
+import math
+
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Duration, Time
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from clock_lab import simulate
+from rig import seconds
+
+pytestmark = pytest.mark.ros
+TOPIC = "joint_trajectory_controller/joint_trajectory"
+HOLDING = "scenario:=wall", "reference:=step", "amplitude:=0", "speed:=5"
+
+
+def trajectory(*points, names=("minute_joint",), stamp=0, **fields):
+    message = JointTrajectory(joint_names=list(names))
+    message.header.stamp = Time(sec=stamp)
+    for time, position in points:
+        point = JointTrajectoryPoint(
+            positions=[position], time_from_start=Duration(sec=time), **fields
+        )
+        message.points.append(point)
+    return message
+
+
+def test_a_file_gives_the_same_bits_live_and_offline(rig, tmp_path):
+    (file := tmp_path / "move.csv").write_text("time,elbow.position,elbow.velocity\n1,0.5,0\n")
+    words = "model:=arm", f"trajectory:={file}", "duration:=1.5", "speed:=0"
+    rig.run(*words, "--out", tmp_path / "live.csv").finish()
+    trace = simulate(model="arm", trajectory=file, duration=1.5, compiled=False)
+    trace.save(tmp_path / "offline.csv")
+    assert (tmp_path / "live.csv").read_bytes() == (tmp_path / "offline.csv").read_bytes()
+    assert trace["elbow.position"][-1] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_message_is_followed_from_its_stamp_and_a_bad_one_changes_nothing(rig):
+    run, references = rig.run(*HOLDING), rig.listen("clock_controller/reference")
+    publisher = rig.publisher(TOPIC, JointTrajectory)
+    start = math.ceil(seconds(rig.until(lambda: references)[-1])) + 15
+    publisher.publish(trajectory((0, 0.0), (4, 1.0), stamp=start, velocities=[0.0]))
+    for message, reason in [
+        (trajectory((2, 1.0), (1, 0.0)), "times must rise"),
+        (trajectory((1, math.nan)), "finite positions"),
+        (trajectory((1, 1.0), velocities=[0.5]), "must end at rest"),
+        (trajectory((1, 1.0), names=["elbow"]), "unknown joint 'elbow'"),
+        (trajectory((1, 1.0), stamp=1_800_000_000), "wall clock"),
+        (trajectory(), "no points"),
+    ]:
+        publisher.publish(message)
+        rig.until(lambda reason=reason: reason in run.output)
+    rig.until(lambda: seconds(references[-1]) > start + 5)
+    u = np.clip((np.array([seconds(message) for message in references]) - start) / 4, 0, 1)
+    assert [m.position[1] for m in references] == pytest.approx(3 * u**2 - 2 * u**3, abs=1e-9)
+    assert [m.velocity[1] for m in references] == pytest.approx(1.5 * u * (1 - u), abs=1e-9)
+
+
+def test_a_new_trajectory_replaces_the_old_by_the_nearest_way_until_released(rig):
+    rig.run(*HOLDING)
+    states, publisher = rig.listen(), rig.publisher(TOPIC, JointTrajectory)
+    publisher.publish(trajectory((300, 3.0), names=["hour_joint"]))
+    rig.until(lambda: states and states[-1].position[0] > 0.01)
+    publisher.publish(trajectory((1, math.tau - 0.5)))
+    rig.until(
+        lambda: abs(states[-1].position[1] + 0.5) < 1e-4 and abs(states[-1].velocity[0]) < 1e-4
+    )
+    assert 0.01 < states[-1].position[0] < 1
+    rig.publisher("joint_targets").publish(JointState())
+    rig.until(lambda: max(map(abs, states[-1].position)) < 1e-4)
+
+
+class Client:
+    def __init__(self, rig, *settings):
+        self.action = pytest.importorskip("control_msgs.action").FollowJointTrajectory
+        from rclpy.action import ActionClient
+
+        self.rig, self.run, self.feedback = rig, rig.run(*settings), []
+        name = "joint_trajectory_controller/follow_joint_trajectory"
+        self._client = ActionClient(rig.node, self.action, name)
+        rig.until(self._client.server_is_ready)
+
+    def wait(self, future):
+        self.rig.until(future.done)
+        return future.result()
+
+    def send(self, message, **fields):
+        goal = self.action.Goal(trajectory=message, **fields)
+        return self.wait(
+            self._client.send_goal_async(goal, lambda m: self.feedback.append(m.feedback))
+        )
+
+    def result(self, handle):
+        return self.wait(handle.get_result_async()).result
+
+
+def test_the_action_succeeds_with_feedback_and_rejects_a_bad_goal(rig):
+    client = Client(rig, *HOLDING)
+    assert not client.send(trajectory((1, 1.0), names=["elbow"])).accepted
+    assert client.result(client.send(trajectory((5, 1.0), velocities=[0.0]))).error_code == 0
+    last = client.feedback[-1]
+    assert last.error.positions[0] == last.desired.positions[0] - last.actual.positions[0]
+    assert 0 < last.actual.positions[0] < 1.01
+    client.send(trajectory((500, 0.0)))
+    client.run.signal()
+    client.run.finish()
+
+
+def test_the_action_keeps_to_its_tolerances(rig):
+    client = Client(rig, *HOLDING, "friction:=0.6")
+    from control_msgs.msg import JointTolerance
+
+    tight = [JointTolerance(name="minute_joint", position=0.1)]
+    result = client.result(client.send(trajectory((2, 1.0)), path_tolerance=tight))
+    assert (result.error_code, "position of minute_joint" in result.error_string) == (-4, True)
+    late = {"goal_tolerance": tight, "goal_time_tolerance": Duration(sec=1)}
+    assert client.result(client.send(trajectory((1, 1.0)), **late)).error_code == -5
+
+
+def test_a_goal_can_be_replaced_or_cancelled(rig):
+    client, states = Client(rig, *HOLDING), rig.listen()
+    first = client.send(trajectory((300, -3.0)))
+    rig.until(lambda: client.feedback)
+    second = client.send(trajectory((300, 3.0)))
+    assert "replaced" in client.result(first).error_string
+    rig.until(lambda: states and states[-1].position[1] > 0.02)
+    client.wait(second.cancel_goal_async())
+    assert client.result(second).error_string == "cancelled"
+    rig.until(lambda: all(abs(state.velocity[1]) < 1e-4 for state in states[-20:]))
+    assert 0.02 < states[-1].position[1] < 1
