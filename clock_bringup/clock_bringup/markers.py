@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from time import thread_time
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import Point, Quaternion, Vector3
 from rclpy.node import Node
 from std_msgs.msg import ColorRGBA
@@ -27,8 +26,10 @@ from clock_core.model.visuals import Visual, ghost_colour, ghost_links, quaterni
 from clock_core.ros.node import PolledNode
 
 TOPIC = "markers"
-INTERVAL, IDLE_INTERVAL = 0.05, 0.5  # wall seconds between looks, with readers and without
-REPEAT_INTERVAL = 2.0  # wall seconds between messages that hold all markers, moved or not
+INTERVAL, IDLE_INTERVAL = (
+    0.05,
+    0.5,
+)  # wall seconds between looks, while running and read, and if not
 BUSY_SHARE = 0.1  # of the loop's time, at most; a large model is drawn less often
 ORANGE = (1.0, 0.65, 0.2, 1.0)
 TYPES = {
@@ -56,10 +57,10 @@ class MarkerNode(PolledNode):
         super().__init__("clock_markers", None, namespace)
         self._machine, self._row, self._sources = experiment.machine, row, sources
         self._frame = frame_prefix(namespace.strip("/")) + self._machine.robot.root
-        self._publisher = self.create_publisher(MarkerArray, TOPIC, 5)
+        self._publisher = self.create_publisher(MarkerArray, TOPIC, 1)
         self._painter: Painter | None = None
         self._look_at = self._repeat_at = 0.0
-        self._readers = 0
+        self._painted_time = math.nan
 
     def wake_at(self) -> float:
         return self._look_at
@@ -67,17 +68,15 @@ class MarkerNode(PolledNode):
     def poll(self, now: float) -> bool:
         if now < self._look_at:
             return False
-        readers = self._publisher.get_subscription_count()
         self._look_at = now + IDLE_INTERVAL
-        if readers:
+        if not self._publisher.get_subscription_count():
+            return False
+        began, row = thread_time(), self._row()
+        if row["time"] != self._painted_time or now >= self._repeat_at:
             self._painter = self._painter or Painter(self._machine, self._frame, self._setting)
-            whole = readers > self._readers or now >= self._repeat_at
-            self._repeat_at = now + REPEAT_INTERVAL if whole else self._repeat_at
-            began = thread_time()
-            if markers := self._painter.paint(self._row(), whole):
-                self._publisher.publish(MarkerArray(markers=markers))
-            self._look_at = now + min(max(INTERVAL, (thread_time() - began) / BUSY_SHARE), 1.0)
-        self._readers = readers
+            self._publisher.publish(MarkerArray(markers=self._painter.paint(row)))
+            self._painted_time, self._repeat_at = row["time"], now + IDLE_INTERVAL
+        self._look_at = now + min(max(INTERVAL, (thread_time() - began) / BUSY_SHARE), 1.0)
         return False
 
     def _setting(self, key: str) -> Any:
@@ -95,10 +94,10 @@ class Painter:
         self._status_place = status_place(machine.robot)
         self._staging: Staging | None = None
         self._props: list[Prop] = []
-        self._sent: dict[tuple[str, int], tuple[Visual, Pose, Marker]] = {}
+        self._sent: dict[tuple[str, int], tuple[Visual, Marker]] = {}
 
-    def paint(self, row: Row, whole: bool) -> list[Marker]:
-        """The markers that have changed since the last call, or all of them."""
+    def paint(self, row: Row) -> list[Marker]:
+        """Every marker and every deletion so far, since a slow RViz skips messages."""
         machine, robot = self._machine, self._machine.robot
         positions = machine.locked | {name: row[f"{name}.position"] for name in machine.names}
         targets = {
@@ -123,20 +122,15 @@ class Painter:
             parts["props"] += [(visual, pose) for visual in prop.visuals]
         wanted = {(group, i): part for group, own in parts.items() for i, part in enumerate(own)}
 
-        markers = []
         for key in self._sent.keys() - wanted.keys():
-            markers.append(self._sent.pop(key)[2])
-            markers[-1].action = Marker.DELETE
+            self._sent[key][1].action = Marker.DELETE
         for key, (visual, pose) in wanted.items():
-            shown, where, marker = self._sent.get(key, (None, pose, None))
-            if marker is None or shown is not visual:
-                marker = _marker(self._frame, *key, visual)
-            elif not whole and all(map(np.array_equal, pose, where)):
-                continue
+            if key not in self._sent or self._sent[key][0] is not visual:
+                self._sent[key] = visual, _marker(self._frame, *key, visual)
+            marker = self._sent[key][1]
+            marker.action = Marker.ADD
             _place(marker, pose.then(visual.origin))
-            self._sent[key] = visual, pose, marker
-            markers.append(marker)
-        return markers
+        return [marker for _, marker in self._sent.values()]
 
     def _status(self, row: Row, targets: Mapping[str, float]) -> Visual:
         """The time, the largest error, and the motors that are at their limit."""

@@ -12,7 +12,7 @@ from clock_core.model.robot import Pose, Robot
 from clock_core.model.visuals import read_visuals
 
 FIELD_OF_VIEW, ASPECT = math.pi / 4, 1.1  # of RViz's picture, in the window that clock.rviz opens
-BORDER = 1.25  # leaves room for the line of status
+BORDER = 1.33  # leaves room for the line of status
 TEXT_HEIGHT = 0.04  # of the model's size
 
 

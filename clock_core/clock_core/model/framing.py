@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clock_core.model.kinematics import link_poses
-from clock_core.model.robot import Robot
+from clock_core.model.robot import Robot, UrdfJoint
 from clock_core.model.visuals import Visual, decorated, with_mimics
 
 BEZEL_RADIUS = 0.6  # m
@@ -53,12 +53,13 @@ def framing(robot: Robot, outlines: Iterable[tuple[str, np.ndarray]]) -> Framing
     is_dial = any(name.endswith("bezel") for name in robot.links)
     outlines = [*outlines, *((link, np.zeros((1, 3))) for link in robot.links)]
     chance, points = random.Random(0), []
-    for attempt in range(1 if is_dial else POSES_TRIED):  # hands stay within their bezel
-        positions = {
-            name: chance.uniform(*_travel(joint.type, joint.lower, joint.upper))
-            for name, joint in robot.joints.items()
-            if attempt and joint.type != "fixed" and not joint.mimic
-        }
+    moving = [j for j in robot.joints.values() if j.type != "fixed" and not j.mimic]
+    tried: list[dict[str, float]] = [{}]
+    if is_dial:  # its parts turn in one plane, so a quarter turn shows how far they reach
+        tried.append({joint.name: math.pi / 2 for joint in moving})
+    else:
+        tried += [{j.name: chance.uniform(*_travel(j)) for j in moving} for _ in range(POSES_TRIED)]
+    for positions in tried:
         poses = link_poses(robot, with_mimics(robot, positions))
         points += [own @ poses[link].rotation.T + poses[link].position for link, own in outlines]
     cloud = np.vstack(points)
@@ -66,11 +67,11 @@ def framing(robot: Robot, outlines: Iterable[tuple[str, np.ndarray]]) -> Framing
     return Framing((low + high) / 2, np.maximum(high - low, 0.01), is_dial, cloud)
 
 
-def _travel(kind: str, lower: float, upper: float) -> tuple[float, float]:
+def _travel(joint: UrdfJoint) -> tuple[float, float]:
     """The positions at which to try a joint."""
-    if math.isfinite(upper - lower):
-        return lower, upper
-    return (0.0, 0.0) if kind == "prismatic" else (-math.pi, math.pi)
+    if math.isfinite(joint.upper - joint.lower):
+        return joint.lower, joint.upper
+    return (0.0, 0.0) if joint.type == "prismatic" else (-math.pi, math.pi)
 
 
 def rough_outline(robot: Robot, visual: Visual) -> tuple[str, np.ndarray]:
