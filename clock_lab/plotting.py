@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from clock_lab.saving import PLOT_FORMATS, FilePath, destination, replacing
+from clock_bringup.saving import PLOT_FORMATS, FilePath, destination, replacing
 
 MAX_COLUMNS = 4  # with more joints than this, they share one column
 MAX_LINES = 40

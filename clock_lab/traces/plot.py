@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from matplotlib import colormaps
 
+from clock_bringup.saving import FilePath
 from clock_lab.plotting import MAX_COLUMNS, MAX_LINES, draw_line, figure_panels
-from clock_lab.saving import FilePath
 from clock_lab.traces.metrics import Band, response_steps
 from clock_lab.traces.response import Response
 

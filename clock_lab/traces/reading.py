@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from clock_bringup.maths.rows import COLUMNS
+from clock_bringup.saving import FilePath
 from clock_core.errors import InputError
-from clock_lab.saving import FilePath
 from clock_lab.traces import cleaning
 from clock_lab.traces.log_columns import ANGLES, ColumnsOption, choose, parse_columns
 from clock_lab.traces.log_csv import CsvLog

@@ -1,22 +1,13 @@
-"""Gives a log the reference that its metrics need."""
+"""The `report` function: a log, made ready for its metrics and its plot."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, build_experiment
-from clock_bringup.settings import GROUPS
-from clock_core.errors import InputError, unknown
-from clock_lab.offline.references import references_at
-from clock_lab.offline.simulation import offline_settings
-from clock_lab.saving import FilePath
-from clock_lab.traces.cleaning import filled
+from clock_bringup.saving import FilePath
 from clock_lab.traces.log_columns import ColumnsOption
 from clock_lab.traces.reading import Window, cut_to_window, read_log
 from clock_lab.traces.trace import Trace
-
-GIVE_A_REFERENCE = {"scenario", *(setting.name for setting in GROUPS["Reference"])} - {"track"}
 
 
 def report(
@@ -34,7 +25,9 @@ def report(
     """
     trace = log.copy() if isinstance(log, Trace) else read_log(log, topic, columns)
     if settings:
-        _apply_settings(trace, settings)
+        from clock_lab.traces.log_settings import apply_settings  # loads the whole simulator
+
+        apply_settings(trace, settings)
     trace = cut_to_window(trace, window)
     if lacking := [joint for joint in trace.joints if np.isnan(trace[f"{joint}.reference"]).all()]:
         trace.notices.append(
@@ -43,71 +36,3 @@ def report(
             "such as reference:=step amplitude:=1, or start_time:=5:08, give the true target"
         )
     return trace
-
-
-def _apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
-    names = {key.rpartition(".")[2] for key in settings}
-    replaces = bool(names & GIVE_A_REFERENCE)
-    shared = {key: value for key, value in settings.items() if "." not in key}
-    lone_joints = "reference" in names and not names & {"model", "scenario"}
-    if lone_joints and not {*_experiment({}).machine.names} & {*trace.joints}:
-        # A test signal needs no model, so each joint of the log is a lone joint.
-        for key in settings.keys() - shared.keys():
-            if key.rpartition(".")[0] not in trace.joints:
-                raise unknown("joint", key.rpartition(".")[0], trace.joints)
-        for joint in trace.joints:
-            own = {
-                key.removeprefix(f"{joint}."): v
-                for key, v in settings.items()
-                if key.startswith(f"{joint}.")
-            }
-            lone = _experiment({"model": "joint"} | shared | own)
-            _take_from(lone, trace, dict.fromkeys(lone.machine.names, joint), replaces)
-        return
-    experiment = _experiment(settings)
-    modelled = experiment.machine.names
-    joints = {name: name for name in modelled if name in trace.joints}
-    if len(modelled) == len(trace.joints) == 1:
-        joints = {modelled[0]: trace.joints[0]}
-    if not joints:
-        trace.notices.append(
-            "the settings were not used: they are for a model with other joints "
-            f"({', '.join(modelled[:8])})"
-        )
-        return
-    if not replaces and not names & {"model", "track"}:
-        trace.notices.append("the settings give no reference, so the log's is kept")
-    if modelled[0] in trace.joints or len(modelled) > 1:
-        trace.experiment = experiment
-    _take_from(experiment, trace, joints, replaces)
-
-
-def _experiment(settings: Mapping[str, Any]) -> Experiment:
-    return build_experiment(offline_settings("default", settings))
-
-
-def _take_from(
-    experiment: Experiment, trace: Trace, joints: Mapping[str, str], replaces: bool
-) -> None:
-    """Take what is tracked, and perhaps the references. `joints` maps the model's to the log's."""
-    for name, joint in joints.items():
-        of_speed = experiment.settings.of(name).get("track") == "velocity"
-        if of_speed and f"{joint}.target" not in trace:
-            if np.isnan(trace[f"{joint}.velocity"]).all():
-                raise InputError(
-                    f"track:=velocity needs the speed of {joint}; name it with --columns velocity="
-                )
-            trace.add_column(f"{joint}.target", np.full(len(trace.rows), np.nan))
-    if not replaces:
-        return
-    time, names = trace["time"], experiment.machine.names
-    measured = np.zeros((len(time), len(names)))
-    for name, joint in joints.items():
-        measured[:, names.index(name)] = np.nan_to_num(filled(trace[f"{joint}.measured"]))
-    references = references_at(experiment, time - trace.start, measured)
-    if any(not np.isnan(trace[f"{joint}.reference"]).all() for joint in joints.values()):
-        trace.notices.append(
-            f"the settings replace the log's reference for {', '.join(joints.values())}"
-        )
-    for name, joint in joints.items():
-        trace[f"{joint}.reference"][:] = references[:, names.index(name)]

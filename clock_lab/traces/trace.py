@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clock_bringup.maths.rows import column_names
+from clock_bringup.saving import FilePath
+from clock_bringup.trace_writer import trace_writer
 from clock_core.errors import unknown
-from clock_lab.saving import FilePath
 from clock_lab.traces.metrics import Band, Figures, response_metrics, response_steps
 from clock_lab.traces.response import Response
-from clock_lab.traces.writer import trace_writer
 
 if TYPE_CHECKING:
     from clock_bringup.experiment import Experiment
