@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from clock_lab import Trace, report
 from clock_lab.traces.plot import plot_traces
+from command import clock_json
 from recordings import followed, lone_trace
 from urdfs import joint, link, write
 
@@ -94,3 +95,12 @@ def test_the_layout_suits_the_number_of_joints(draw, count, shape):
     rows = np.hstack([STEP.rows[:, :1], np.tile(STEP.rows[:, 1:], count)])
     panels = draw({"": Trace([f"j{i}" for i in range(count)], rows)})
     assert panels[0].get_gridspec().get_geometry() == shape
+
+
+def test_the_command_reports_and_draws_several_logs(tmp_path):
+    STEP.save(tmp_path / "a.csv")
+    lone_trace(TIME, reference=1, position=ANGLE / 2).save(tmp_path / "b.csv")
+    runs = clock_json("report", "a.csv", "b.csv", "--plot", "both.svg", cwd=tmp_path)["runs"]
+    assert runs["a.csv"]["joints"] == STEP.metrics()
+    assert runs["b.csv"]["joints"]["j"]["steady_state_error"] == pytest.approx(0.5)
+    assert all(name in (tmp_path / "both.svg").read_text() for name in runs)
