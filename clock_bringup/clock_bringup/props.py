@@ -12,7 +12,7 @@ import numpy as np
 
 from clock_bringup.readouts import Lookup, number
 from clock_control.references.cam import lift
-from clock_core.model.framing import BEZEL_RADIUS, framing
+from clock_core.model.framing import BEZEL_RADIUS, rough_framing
 from clock_core.model.kinematics import link_poses
 from clock_core.model.machine import Machine
 from clock_core.model.robot import Pose, Robot, rotation_about
@@ -124,10 +124,9 @@ def _mount(robot: Robot, gravity: np.ndarray) -> Iterator[Prop]:
     """A plumb line wherever gravity is not along −z, and bricks behind a dial that hangs."""
     if not gravity[:2].any():
         return
-    down, box = gravity / np.linalg.norm(gravity), framing(robot, [])
-    size = 2 * BEZEL_RADIUS if box.is_dial else float(max(box.size))
-    sideways = box.size[0] / 2 + (0.1 * size if box.is_dial else 0.0)
-    top = box.centre + max(sideways, 0.57 * size) * X - 0.3 * size * down
+    down, box = gravity / np.linalg.norm(gravity), rough_framing(robot)
+    size = float(max(box.size[1:]))
+    top = box.centre + (box.size[0] / 2 + 0.08 * size) * X - 0.3 * size * down
     bob = top + 0.6 * size * down
     yield Prop(
         [

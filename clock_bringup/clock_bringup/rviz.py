@@ -7,9 +7,8 @@ import yaml
 
 from clock_bringup.wiring import frame_prefix
 from clock_core.files import share
-from clock_core.model.framing import Framing, framing, rough_outline
+from clock_core.model.framing import rough_framing
 from clock_core.model.robot import Pose, Robot
-from clock_core.model.visuals import read_visuals
 
 FIELD_OF_VIEW, ASPECT = math.pi / 4, 1.1  # of RViz's picture, in the window that clock.rviz opens
 BORDER = 1.33  # leaves room for the line of status
@@ -22,7 +21,7 @@ def rviz_config(robot: Robot, namespace: str) -> str:
     manager = config["Visualization Manager"]
     manager["Global Options"]["Fixed Frame"] = frame_prefix(namespace) + robot.root
     manager["Displays"][0]["TF Prefix"] = namespace
-    box, view = _framing(robot), manager["Views"]["Current"]
+    box, view = rough_framing(robot), manager["Views"]["Current"]
     view["Focal Point"] = dict(zip("XYZ", box.centre.tolist(), strict=True))
     view["Distance"] = BORDER * box.distance(FIELD_OF_VIEW, ASPECT)
     view["Near Clip Distance"] = view["Distance"] / 100
@@ -34,10 +33,6 @@ def rviz_config(robot: Robot, namespace: str) -> str:
 
 def status_place(robot: Robot) -> tuple[Pose, float]:
     """Where a line of text sits just above the model in that view, and its letters' height [m]."""
-    box = _framing(robot)
+    box = rough_framing(robot)
     height = TEXT_HEIGHT * float(max(box.size))
     return Pose(np.eye(3), box.centre + (box.size @ box.up / 2 + 1.2 * height) * box.up), height
-
-
-def _framing(robot: Robot) -> Framing:
-    return framing(robot, (rough_outline(robot, visual) for visual in read_visuals(robot)[0]))

@@ -83,6 +83,7 @@ def test_a_payload_is_drawn_where_it_hangs():
 def test_a_plumb_line_shows_the_mount(mount, down, count):
     _, props = props_of(mount=mount)
     assert props[0].visuals[1].origin.rotation[1, 2] == pytest.approx(down)
+    assert props[0].visuals[1].origin.position[0] == pytest.approx(0.7, abs=0.05)  # by the bezel
     assert len(props) == count
 
 

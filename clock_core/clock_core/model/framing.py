@@ -10,7 +10,7 @@ import numpy as np
 
 from clock_core.model.kinematics import link_poses
 from clock_core.model.robot import Robot, UrdfJoint
-from clock_core.model.visuals import Visual, decorated, with_mimics
+from clock_core.model.visuals import Visual, decorated, read_visuals, with_mimics
 
 BEZEL_RADIUS = 0.6  # m
 OBLIQUE = np.array([0.36, -0.87, 0.34])  # toward a camera that looks from the side and above
@@ -74,11 +74,13 @@ def _travel(joint: UrdfJoint) -> tuple[float, float]:
     return (0.0, 0.0) if joint.type == "prismatic" else (-math.pi, math.pi)
 
 
-def rough_outline(robot: Robot, visual: Visual) -> tuple[str, np.ndarray]:
-    """A visual's outline, without reading any mesh.
+def rough_framing(robot: Robot) -> Framing:
+    """The framing of a robot whose meshes have not been read."""
+    return framing(robot, (_rough_outline(robot, visual) for visual in read_visuals(robot)[0]))
 
-    A mesh is taken to reach from its link's frame to twice as far as the centre of mass.
-    """
+
+def _rough_outline(robot: Robot, visual: Visual) -> tuple[str, np.ndarray]:
+    """A mesh is taken to reach from its link's frame to twice as far as the centre of mass."""
     if visual.shape != "mesh":
         size = visual.scale
     elif visual.link.endswith("bezel"):
