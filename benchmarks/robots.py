@@ -92,7 +92,9 @@ def compare(name: str, bench: Bench, duration: float = 200) -> None:
     truth = bench.theirs(1, 20)
     errors = [np.abs(end - truth).max() for end in (bench.ours(1), bench.theirs(1))]
     ours, theirs = microseconds(bench.ours, duration), microseconds(bench.theirs, 5)
-    grips = {f"{n}.friction": 0.02 * kp for n, kp in zip(bench.machine.names, bench.kp, strict=True)}
+    grips = {
+        f"{n}.friction": 0.02 * kp for n, kp in zip(bench.machine.names, bench.kp, strict=True)
+    }
     dry = microseconds(lambda duration: bench.ours(duration, **grips), duration / 4)
     python = microseconds(lambda duration: bench.ours(duration, compiled=False), 0.5)
     print(
@@ -105,7 +107,9 @@ def compare(name: str, bench: Bench, duration: float = 200) -> None:
 def speed() -> None:
     for name in ("double_pendulum", "ur5", "xarm7"):
         path = PUBLIC[name]
-        compare(name, Bench(path.with_stem("double_pendulum_continuous") if "pend" in name else path))
+        compare(
+            name, Bench(path.with_stem("double_pendulum_continuous") if "pend" in name else path)
+        )
 
 
 def large() -> None:
@@ -122,14 +126,18 @@ def sweep() -> None:
     grid = {"elbow_joint.kp": np.linspace(0.5, 1.5, runs) * bench.settings.pop("elbow_joint.kp")}
     ours = best(lambda: clock_lab.sweep(grid, duration=5, **bench.settings), time.perf_counter)
 
-    model = peer_of(bench.machine, servos=dict(zip(bench.machine.names, np.c_[bench.kp, bench.kd], strict=True)))
+    model = peer_of(
+        bench.machine, servos=dict(zip(bench.machine.names, np.c_[bench.kp, bench.kd], strict=True))
+    )
     model.opt.timestep = PERIOD
     wave = AMPLITUDE * np.sin(math.tau * FREQUENCY * PERIOD * np.arange(steps))
     targets = np.tile(wave[None, :, None], (runs, 1, model.nu))
     start = np.zeros((runs, mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_FULLPHYSICS)))
     data = [mujoco.MjData(model) for _ in os.sched_getaffinity(0)]
     theirs = best(lambda: rollout.rollout(model, data, start, targets), time.perf_counter)
-    print(f"UR5 sweep: {ours:.2f} s against rollout's {theirs:.2f}, {theirs / ours:.1f} times as fast")
+    print(
+        f"UR5 sweep: {ours:.2f} s against rollout's {theirs:.2f}, {theirs / ours:.1f} times as fast"
+    )
 
 
 def motor() -> None:
@@ -167,8 +175,12 @@ def compiling() -> None:
 def live() -> None:
     """`clock run` at full speed. It keeps real time if that is above 1."""
     for period in (0.001, 0.004):
-        settings = [f"{key}:={value}" for key, value in Bench(PUBLIC["ur5"], period).settings.items()]
-        short, long = (seconds(CLOCK, "run", *settings, "speed:=0", f"duration:={t}") for t in (1, 21))
+        settings = [
+            f"{key}:={value}" for key, value in Bench(PUBLIC["ur5"], period).settings.items()
+        ]
+        short, long = (
+            seconds(CLOCK, "run", *settings, "speed:=0", f"duration:={t}") for t in (1, 21)
+        )
         print(f"UR5 live at {1 / period:g} Hz: {20 / (long - short):.1f} times real time")
 
 

@@ -19,12 +19,12 @@ def measure(trace: Trace) -> dict[str, dict[str, float | None]]:
         return {}
     settings, machine, plant, _ = trace.experiment
     found: dict[str, dict[str, float | None]] = {}
-    for drive, motor in zip(machine.coordinates, plant.coordinates, strict=True):
-        angle, speed = trace[f"{drive.name}.position"], trace[f"{drive.name}.velocity"]
+    for coordinate, state in zip(machine.coordinates, plant.coordinates, strict=True):
+        angle, speed = trace[f"{coordinate.name}.position"], trace[f"{coordinate.name}.velocity"]
         before = np.flatnonzero((angle[:-1] < 0) & (angle[1:] >= 0))
-        if not motor.kick or len(before) < 2:
+        if not state.kick or len(before) < 2:
             continue
-        joint = drive.joints[0]
+        joint = coordinate.joints[0]
         # Carry the sample before each kick forward to the crossing, with a cubic in time.
         acceleration = -(joint.stiffness * angle + joint.damping * speed)[before] / joint.inertia
         jerk = -(joint.stiffness * speed[before] + joint.damping * acceleration) / joint.inertia
@@ -34,10 +34,10 @@ def measure(trace: Trace) -> dict[str, dict[str, float | None]]:
         times = trace["time"][before] + lead
         arrival = speed[before] + lead * (acceleration + lead * jerk / 2)
         energy_before = 0.5 * joint.inertia * arrival**2
-        energy_after = 0.5 * joint.inertia * (arrival + motor.kick / joint.inertia) ** 2
+        energy_after = 0.5 * joint.inertia * (arrival + state.kick / joint.inertia) ** 2
         period = float(times[-1] - times[0]) / (len(times) - 1)
-        hands = [name for name in machine.names if name != drive.name] or [drive.name]
-        found[drive.name] = {
+        hands = [name for name in machine.names if name != coordinate.name] or [coordinate.name]
+        found[coordinate.name] = {
             "beat_period": period,
             "amplitude": float(np.abs(angle[before[-2] : before[-1]]).max()),
             "energy_gained": float(energy_after[-2] - energy_before[-2]),

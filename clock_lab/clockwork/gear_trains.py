@@ -47,10 +47,10 @@ def gears(
     if not (math.isfinite(speed) and math.isfinite(torque)):
         raise InputError("the input's speed and torque must be finite")
     loaded = zip(reversed(inertias), reversed(shafts), strict=False)
-    axis = [Joint(0, inertia, ratio=float(ratio)) for inertia, ratio in loaded]
+    joints = [Joint(0, inertia, ratio=float(ratio)) for inertia, ratio in loaded]
     ratio = shafts[-1]
     stages_used = [[int(count) for count in stage] for stage in stages]
-    return Train(stages_used, ratio, speed * ratio, torque / ratio, loads(axis, 0.0, 0.0, 0.0)[0])
+    return Train(stages_used, ratio, speed * ratio, torque / ratio, loads(joints, 0.0, 0.0, 0.0)[0])
 
 
 def read_ratio(ratio: Fraction | float | str) -> Fraction:

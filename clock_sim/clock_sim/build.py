@@ -49,13 +49,19 @@ def runaway_error(joint: str, time: float) -> InputError:
 def _sensor(joint: UrdfJoint, own: Mapping[str, Any]) -> Sensor:
     counts, resolution = own["encoder_counts"], own["encoder_resolution"]
     if counts and resolution:
-        raise InputError(f"{joint.name} has both encoder_counts and encoder_resolution; set one to 0")
+        raise InputError(
+            f"{joint.name} has both encoder_counts and encoder_resolution; set one to 0"
+        )
     whole = 1.0 if joint.type == "prismatic" else math.tau
     return Sensor(own["seed"], whole / counts if counts else resolution, own["sensor_noise"])
 
 
 def _state(
-    own: Mapping[str, Any], coordinate: Coordinate, span: tuple[int, int], queue: int, period_ns: int
+    own: Mapping[str, Any],
+    coordinate: Coordinate,
+    span: tuple[int, int],
+    queue: int,
+    period_ns: int,
 ) -> CoordinateState:
     joints, motor = coordinate.joints, coordinate.motor
     start = given_or(own["initial_position"], coordinate.home)
@@ -68,9 +74,7 @@ def _state(
     if periods > MAX_DELAY_PERIODS:
         raise InputError(f"command_delay is over the limit of {MAX_DELAY_PERIODS} periods")
     dry = any(j.friction or j.breakaway for j in joints)
-    viscous = any(
-        j.damping or j.makkar_r6 or has_smooth_friction(j) for j in joints
-    )
+    viscous = any(j.damping or j.makkar_r6 or has_smooth_friction(j) for j in joints)
     varying = any(j.gravity_torque or j.stiffness or j.cos_bend != 1 for j in joints)
     return CoordinateState(
         *span,
@@ -79,7 +83,12 @@ def _state(
         upper=coordinate.upper,
         kick=own["kick"],
         uniform=not (
-            dry or viscous or varying or own["kick"] or coordinate.upper < math.inf or coordinate.coupled
+            dry
+            or viscous
+            or varying
+            or own["kick"]
+            or coordinate.upper < math.inf
+            or coordinate.coupled
         ),
         dry=dry,
         viscous=viscous,

@@ -73,7 +73,10 @@ def build_mechanisms(
             tree, routines = tree_of(machine, group), routines or [Integrator()]
             layout.routine, layout.work_mass = len(routines), BLOCK * len(tree.shape)
             routines += Routine(rigid_body_source(tree.shape)), Routine(solver_source(tree.shape))
-            layout.figures_start, layout.figures_end = len(figures), len(figures) + len(tree.figures)
+            layout.figures_start, layout.figures_end = (
+                len(figures),
+                len(figures) + len(tree.figures),
+            )
             figures += tree.figures
             for i, freedom in enumerate(own):
                 freedom.stages = layout.work_mass + triangle(len(group), 0) + i * STAGES_SIZE
@@ -115,8 +118,7 @@ def _freedoms(machine: Machine, group: list[int], states: list[CoordinateState])
 def _responses(state: CoordinateState, joints: list[Joint], period: float) -> list[list[float]]:
     """The exact response over each part of a period, or none unless the load is linear."""
     if state.kick or any(
-        j.gravity_torque or j.cos_bend != 1 or has_smooth_friction(j)
-        for j in joints
+        j.gravity_torque or j.cos_bend != 1 or has_smooth_friction(j) for j in joints
     ):
         return []
     inertia, _, _, damping = loads(joints, 0.0, 1.0, 0.0)

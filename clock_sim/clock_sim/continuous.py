@@ -13,8 +13,8 @@ class ContinuousPlant:
     """d(state)/dt for a machine, with no dry friction, backlash, stops, limits or delay.
 
     Dry friction includes Makkar's tanh terms, which stand for it. The state is every coordinate's
-    position, then every velocity, then the current of each motor with inductance. There is a command
-    for every coordinate; on an undriven one it is an outside torque.
+    position, then every velocity, then the current of each motor with inductance. Every coordinate
+    has a command; on an undriven one it is an outside torque.
     """
 
     def __init__(self, machine: Machine) -> None:

@@ -139,3 +139,32 @@ def test_a_torque_turns_into_volts_and_back():
     [own] = build_dynamics(machine_of("joint", **motor)).coordinates
     assert command_for(own, 1.0, 3.0) == pytest.approx(2 * 1.0 / 0.5 + 0.5 * 3)
     assert torque_from(own, 5.5, 3.0) == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize("inner", ["continuous", "fixed"])
+def test_a_shifted_payload_is_like_a_mass_welded_there(tmp_path, inner):
+    parts = (
+        link("a"),
+        link("b"),
+        joint("j", "a", kind=inner),
+        joint("k", "b", parent="a", axis="0 1 0"),
+    )
+    weight = link("w", 2, (0, 0, 0)), joint("weld", "w", "", "b", "fixed", xyz="0.1 -0.2 0.3")
+    shift = {"payload_mass": 2, "payload_x": 0.1, "payload_y": -0.2, "payload_z": 0.3}
+    loaded = machine_of(write(tmp_path / "a.urdf", *parts), **shift)
+    welded = machine_of(write(tmp_path / "b.urdf", *parts, *weight))
+    state = np.random.default_rng(0).uniform(-2, 2, (2, len(loaded.names)))
+    for ours, wanted in zip(terms(loaded, *state), terms(welded, *state), strict=True):
+        assert ours == pytest.approx(wanted, abs=1e-12)
+
+
+def test_a_mirrored_finger_with_the_first_fingers_limits_does_not_jam_the_gripper(tmp_path):
+    limit = '<limit lower="0" upper="0.5" effort="1" velocity="1"/>'
+    mirror = '<mimic joint="j" multiplier="-1"/>'
+    joints = (
+        joint("j", "a", limit, kind="revolute"),
+        joint("k", "b", limit + mirror, kind="revolute"),
+    )
+    machine = machine_of(write(tmp_path / "a.urdf", *map(link, "ab"), *joints))
+    assert (machine.coordinates[0].lower, machine.coordinates[0].upper) == (0, 0.5)
+    assert "limits of k would leave j no room" in machine.notices()[0]

@@ -14,7 +14,7 @@ from clock_lab import simulate
 from clock_sim.continuous import ContinuousPlant
 from clock_sim.maths.plant import move
 from plants import fixed_steps, plant_of, run, start_at
-from robots import PUBLIC, Peer, random_tree
+from robots import EXAMPLES, PUBLIC, Peer, random_tree
 from urdfs import joint, link, write
 
 STOPS = '<limit lower="-0.3" upper="0.4" effort="100" velocity="1"/>'
@@ -75,7 +75,9 @@ def test_a_second_of_free_motion_matches_mujoco(tmp_path, model):
         def rates(_, state):
             return [*state[len(ours) :], *accelerations(peer, *np.split(state, 2), 0)]
 
-        found = solve_ivp(rates, (0, 1), [*positions, *velocities], "DOP853", rtol=1e-11, atol=1e-11)
+        found = solve_ivp(
+            rates, (0, 1), [*positions, *velocities], "DOP853", rtol=1e-11, atol=1e-11
+        )
         wanted = found.y[: len(ours), -1]
     assert ours == pytest.approx(wanted, abs=1e-6)
 
@@ -133,7 +135,9 @@ def test_a_kick_on_a_coupled_joint_is_felt_by_the_other(tmp_path):
 
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.floats(0, 2), st.floats(0, 3), st.floats(0, 0.3), st.floats(0, 1))
-def test_nothing_gains_energy_or_passes_a_stop(tmp_path_factory, seed, dry, breakaway, smooth, drag):
+def test_nothing_gains_energy_or_passes_a_stop(
+    tmp_path_factory, seed, dry, breakaway, smooth, drag
+):
     model = random_tree(tmp_path_factory.getbasetemp() / "a.urdf", seed, 4, limit=STOPS)
     frictions = {"makkar_r1": smooth, "makkar_r4": smooth, "load_friction": smooth / 10}
     machine, plant = plant_of(model, friction=dry, breakaway=breakaway, damping=drag, **frictions)
@@ -159,7 +163,7 @@ def radau(peer, torques, period, drag, start):
 def test_the_papers_stiff_friction_on_the_whole_arm_matches_radau():
     friction = {"makkar_r1": 0.5, "makkar_r4": 2, "makkar_r6": 0.5, "stiffness": 3}
     machine, plant = plant_of("arm", period=0.04, **friction)
-    torques = np.random.default_rng(0).uniform(-4, 4, (6, 4)) + [0, 7, 0, 1]
+    torques = np.random.default_rng(0).uniform(-4, 4, (6, 4)) + np.array([0, 7, 0, 1])
 
     def drag(q, w):
         return 0.5 * (np.tanh(150 * w) - np.tanh(50 * w)) + 2 * np.tanh(100 * w) + 0.5 * w + 3 * q
@@ -227,6 +231,13 @@ def test_a_start_from_which_joints_could_move_no_mass_is_refused(tmp_path):
     parts = '<link name="a"/>', link("b"), joint("j", "a"), joint("k", "b", parent="a")
     with pytest.raises(InputError, match="'j' and 'k' can move without moving any mass"):
         plant_of(write(tmp_path / "a.urdf", *parts))
+
+
+def test_dozens_of_fingers_that_rattle_on_their_stops_come_to_rest(monkeypatch):
+    monkeypatch.setattr("clock_sim.maths.coupled.MAX_STEPS", 1000)
+    machine, plant = plant_of(EXAMPLES / "tiago_description/robots/tiago.urdf", period=0.01)
+    motion = run(plant, np.zeros((9, len(machine.coordinates))))
+    assert (motion.velocities[-1] == 0).sum() > 5
 
 
 def test_a_coupled_runaway_is_reported(tmp_path):

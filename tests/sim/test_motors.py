@@ -94,7 +94,9 @@ def test_motors_on_coupled_joints_match_radau(inductance):
 
     state = np.zeros(12)
     for row in volts:
-        state = solve_ivp(rates, (0, 0.01), state, "Radau", rtol=1e-9, atol=1e-10, args=[row]).y[:, -1]
+        state = solve_ivp(rates, (0, 0.01), state, "Radau", rtol=1e-9, atol=1e-10, args=[row]).y[
+            :, -1
+        ]
     motion = run(plant, volts)
     assert motion.positions[-1] == pytest.approx(state[:4], abs=1e-7)
     assert [*motion.velocities[-1], *motion.currents[-1]] == pytest.approx(state[4:], abs=1e-6)
@@ -122,7 +124,10 @@ def test_gears_engage_at_the_exact_moment_and_keep_their_momentum():
 def test_backlash_matches_a_fine_fixed_step_scheme(tmp_path, coupled):
     parts = [link("a", 1, (0.01,) * 3, "0.1 0 -0.1"), joint("j", "a", axis="0 1 0")]
     if coupled:
-        parts += link("b", 0.5, (0.01,) * 3, "0.1 0 0"), joint("k", "b", "", "a", axis="0 1 0", xyz="0.2 0 0")
+        parts += (
+            link("b", 0.5, (0.01,) * 3, "0.1 0 0"),
+            joint("k", "b", "", "a", axis="0 1 0", xyz="0.2 0 0"),
+        )
     figures = {"backlash": 0.06, "rotor_inertia": 0.01, "friction": 0.2, "period": 0.05}
     machine, plant = plant_of(write(tmp_path / "a.urdf", *parts), **figures)
     n, peer = len(machine.names), Peer(machine)
@@ -182,7 +187,10 @@ def test_a_disturbance_slows_a_motor_and_is_no_part_of_its_effort():
 
 def test_a_joint_with_no_motor_ignores_a_shared_voltage_drive():
     machine, plant = plant_of("clock", **CIRCUIT, **{"hour_joint.motor_torque": 0})
-    assert [(c.command_limit, c.command_unit) for c in machine.coordinates] == [(0, "N·m"), (12, "V")]
+    assert [(c.command_limit, c.command_unit) for c in machine.coordinates] == [
+        (0, "N·m"),
+        (12, "V"),
+    ]
     plant.coordinates[0].velocity = 1.0
     move(plant, 0)
     sense(plant, 1)

@@ -1,7 +1,7 @@
-"""The equations that the plant and the feed-forward laws share.
+"""The equations of one coordinate, which the plant and the laws share.
 
-An axis is one coordinate, the angle of a motor. It turns one or more joints, the motor's own
-first. These are plain functions of floats and records, which the lab compiles as they are.
+A coordinate is one degree of freedom. It moves one or more joints: its own first, then those that
+mimic it. For a prismatic joint, read m for rad and N for N·m.
 """
 
 import math
@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 @dataclass(slots=True)
 class Joint:
-    """One joint's load, and the transmission from its axis. SI units."""
+    """One joint's load, and the transmission from its coordinate. SI units."""
 
     slot: int  # its place in joint_states
     inertia: float
-    ratio: float = 1.0  # joint angle = ratio · axis angle + offset, before any Hooke's joint
+    ratio: float = 1.0  # joint angle = ratio · coordinate + offset, before any Hooke's joint
     offset: float = 0.0
     cos_bend: float = 1.0  # of the Hooke's joint; 1 is a straight shaft
     gravity_torque: float = 0.0  # the largest
@@ -55,7 +55,7 @@ def hooke(cos_bend: float, angle: float) -> tuple[float, float, float]:
 
 
 def transmit(joint: Joint, angle: float) -> tuple[float, float, float]:
-    """The joint's angle for an angle of its axis, with the first and second derivatives."""
+    """The joint's angle for a position of its coordinate, with the first and second derivatives."""
     geared = joint.ratio * angle + joint.offset
     if joint.cos_bend == 1.0:
         return geared, joint.ratio, 0.0
@@ -87,9 +87,9 @@ def makkar(joint: Joint, angle: float, speed: float) -> float:
 
 
 def loads(
-    axis: Axis, angle: float, speed: float, direction: float
+    joints: Sequence[Joint], angle: float, speed: float, direction: float
 ) -> tuple[float, float, float, float]:
-    """The terms of the axis's equation of motion, as its motor feels them:
+    """The terms of a lone coordinate's equation of motion, as its motor feels them:
 
         inertia · acceleration + centripetal + holding + friction = motor torque
 
@@ -97,7 +97,7 @@ def loads(
     which Coulomb friction opposes, or 0 to leave that friction out.
     """
     inertia = centripetal = holding = friction = 0.0
-    for joint in axis:
+    for joint in joints:
         turned, ratio, slope = transmit(joint, angle)
         inertia += joint.inertia * ratio * ratio
         centripetal += joint.inertia * ratio * slope * speed * speed
@@ -124,26 +124,26 @@ def has_smooth_friction(joint: Joint) -> bool:
     return joint.makkar_r1 != 0.0 or joint.makkar_r4 != 0.0 or joint.load_friction != 0.0
 
 
-def breakaway_torque(axis: Axis, angle: float) -> float:
-    """The net torque [N·m] that it takes to move the axis from rest."""
+def breakaway_torque(joints: Sequence[Joint], angle: float) -> float:
+    """The net torque [N·m] that it takes to move a coordinate from rest."""
     torque = 0.0
-    for joint in axis:
+    for joint in joints:
         torque += abs(transmit(joint, angle)[1]) * max(joint.breakaway, joint.friction)
     return torque
 
 
-def sliding_torque(axis: Axis, angle: float) -> float:
+def sliding_torque(joints: Sequence[Joint], angle: float) -> float:
     """The Coulomb friction [N·m] on a coordinate that moves."""
     torque = 0.0
-    for joint in axis:
+    for joint in joints:
         torque += abs(transmit(joint, angle)[1]) * joint.friction
     return torque
 
 
-def largest_gravity_torque(axis: Axis) -> float:
+def largest_gravity_torque(joints: Sequence[Joint]) -> float:
     """A bound [N·m] on gravity's torque at the motor, which a single joint reaches."""
     torque = 0.0
-    for joint in axis:
+    for joint in joints:
         torque += abs(joint.ratio) / joint.cos_bend * (joint.gravity_torque + abs(joint.weight))
     return torque
 

@@ -13,7 +13,6 @@ from clock_core.model.robot import Link, Mimic, Pose, Robot, UrdfJoint
 
 Vector = tuple[float, float, float]
 ZERO = (0.0, 0.0, 0.0)
-ROUNDING = 1e-3  # of a tensor's trace: a negative moment within this comes from rounded figures
 
 
 class Mass(NamedTuple):
@@ -71,7 +70,7 @@ class Body:
         """The whole mass properties, which only a body in series needs."""
         total = point_mass(0.0)
         for name, (mass, (rotation, centre), tensor) in self.links.items():
-            if np.linalg.eigvalsh(tensor)[0] < -ROUNDING * tensor.trace():
+            if np.linalg.eigvalsh(tensor)[0] < -_rounding(tensor):
                 raise InputError(
                     f"link {name!r} has a negative inertia; check its ixy, ixz and iyz"
                 )
@@ -152,6 +151,11 @@ def assemble(robot: Robot, locks: tuple[tuple[str, float], ...]) -> Assembly:
     return assembly
 
 
+def _rounding(tensor: np.ndarray) -> float:
+    """How negative a moment of inertia can come out from rounded figures alone."""
+    return max(1e-3 * float(tensor.trace()), 1e-15)
+
+
 def _radial(body: Body, vector: Vector) -> tuple[float, Vector]:
     """The length and direction of a vector's part across the body's axis."""
     across = add_scaled(vector, -dot(vector, body.axis), body.axis)
@@ -174,7 +178,7 @@ def _add_link(body: Body, name: str, link: Link, pose: Pose) -> None:
     local_axis = frame.rotation.T @ body.axis
     lever = cross(body.axis, centre)
     own = float(local_axis @ link.tensor @ local_axis)
-    if own < 0 and own < -ROUNDING * link.tensor.trace():
+    if own < 0 and own < -_rounding(link.tensor):
         raise InputError(
             f"link {name!r} has a negative inertia about the axis of {body.joint.name!r}; "
             "check its ixy, ixz and iyz"

@@ -113,7 +113,7 @@ def tree_of(machine: Machine, group: list[int]) -> Tree:
     for slot, *where in found:
         body = machine.bodies[slot]
         mass, moment, tensor = machine.loaded(slot)
-        pattern, geometry = _pattern(body)
+        pattern, geometry = _pattern(body, tuple(map(bool, machine.payloads[slot].shift)))
         values = [*geometry, mass, *moment.tolist(), *tensor[UPPER].tolist()]
         figures += [value for value, fixed in zip(values, pattern, strict=True) if fixed is None]
         parent = order[body.parent] if body.parent else -1
@@ -122,7 +122,7 @@ def tree_of(machine: Machine, group: list[int]) -> Tree:
 
 
 @lru_cache(maxsize=256)
-def _pattern(body: Body) -> tuple[tuple[float | None, ...], list[float]]:
+def _pattern(body: Body, shifted: tuple[bool, ...]) -> tuple[tuple[float | None, ...], list[float]]:
     """Which of a body's figures are 0 or ±1 under any payload, and its axis and offset."""
 
     def present(*vectors: object) -> np.ndarray:
@@ -131,7 +131,7 @@ def _pattern(body: Body) -> tuple[tuple[float | None, ...], list[float]]:
 
     offset = body.origin - body.parent.origin if body.parent else np.zeros(3)
     axis, payload = present(body.axis), present(body.tip, body.payload_position(1.0), body.outward)
-    own = body.properties
+    own, payload = body.properties, payload | shifted
     tensor = (
         present(own.tensor[UPPER]) | (np.outer(payload, payload) | np.eye(3, dtype=bool))[UPPER]
     )
@@ -140,5 +140,3 @@ def _pattern(body: Body) -> tuple[tuple[float | None, ...], list[float]]:
     if axis.sum() == 1:
         pattern[:3] = [float(round(part)) for part in body.axis]
     return tuple(pattern), [*body.axis, *offset.tolist()]
-
-

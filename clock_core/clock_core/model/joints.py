@@ -25,25 +25,30 @@ _VERBATIM = ("stiffness", "breakaway", "load_friction", *(f"makkar_r{i}" for i i
 class Payload(NamedTuple):
     mass: float = 0.0
     radius: float | None = None  # from the axis; None is the body's tip
+    shift: Vector = ZERO  # from there
+
+    def position(self, body: Body) -> Vector:
+        return add_scaled(body.payload_position(self.radius), 1.0, self.shift)
 
 
 def payload_of(body: Body, settings: Settings, coupled: bool) -> Payload:
     """A joint's payload. The bare `payload_mass` goes once on each arm, at its end."""
     name = body.joint.name
     own = settings.of(name)
+    shift = own["payload_x"], own["payload_y"], own["payload_z"]
     if not own["payload_mass"] or not (f"{name}.payload_mass" in settings.given or _ends_arm(body)):
-        return Payload()
+        return Payload(0.0, None, shift)
     has_tip = body.slides or body.reach or (coupled and (len(body.links) > 1 or body.children))
-    if own["payload_radius"] is None and not has_tip:
+    if own["payload_radius"] is None and not (has_tip or any(shift)):
         raise InputError(f"{name} carries no frame off its axis, so set its payload_radius")
-    return Payload(own["payload_mass"], own["payload_radius"])
+    return Payload(own["payload_mass"], own["payload_radius"], shift)
 
 
 def loaded(body: Body, payload: Payload) -> Mass:
     """A body's mass properties with its payload."""
     if not payload.mass:
         return body.properties
-    return body.properties.plus(point_mass(payload.mass), body.payload_position(payload.radius))
+    return body.properties.plus(point_mass(payload.mass), payload.position(body))
 
 
 def carried(masses: Mapping[Body, Mass]) -> dict[Body, Mass]:
@@ -69,6 +74,10 @@ def build_joint(
             body.mass + load.mass,
             add_scaled(body.moment, load.mass * radius, body.outward),
         )
+        if any(load.shift):
+            position = load.position(body)
+            moment = add_scaled(body.moment, load.mass, position)
+            radius = math.hypot(*cross(body.axis, position))
         if body.slides:
             inertia = given_or(own["inertia"], body.mass) + load.mass
         else:

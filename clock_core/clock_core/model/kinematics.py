@@ -30,9 +30,7 @@ def gearing(robot: Robot, joint: UrdfJoint) -> Mimic:
     """Follow a chain of mimic joints back to its leader. A joint that mimics none leads itself."""
     ratio, offset, chain = 1.0, 0.0, [joint.name]
     while mimic := joint.mimic:
-        leader = robot.joints.get(mimic.leader)
-        if leader is None or leader.type == "fixed":
-            raise InputError(f"joint {joint.name!r} mimics {mimic.leader!r}: no such moving joint")
+        leader = robot.joints[mimic.leader]
         if leader.name in chain:
             raise InputError(f"joints {', '.join(chain)} mimic each other in a circle")
         ratio, offset, joint = ratio * mimic.ratio, offset + ratio * mimic.offset, leader

@@ -150,7 +150,9 @@ def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...
     assembly = assemble(robot, locks)
     bodies = assembly.bodies
     if not bodies:
-        raise InputError(f"model {settings['model']!r} has no joint that is free to move")
+        raise InputError(
+            f"model {settings['model']!r} has no joint that is free to move{robot.hint}"
+        )
     groups = {body.joint.name: [body] for body in bodies if not body.joint.mimic}
     for body in bodies:
         if body.joint.mimic:
@@ -173,8 +175,11 @@ def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...
         )
         for slot, body in enumerate(bodies)
     }
+    changes: list[str] = []
     coordinates = [
-        _coordinate({body: joints[body] for body in group}, settings.of(name), group[0] in coupled)
+        _coordinate(
+            {body: joints[body] for body in group}, settings.of(name), group[0] in coupled, changes
+        )
         for name, group in groups.items()
     ]
     return Machine(
@@ -187,6 +192,7 @@ def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...
         bodies,
         list(payloads.values()),
         gravity,
+        changes,
     )
 
 
@@ -217,21 +223,13 @@ def _gravity(mount: str | float, strength: float) -> Vector:
     return (0.0, -strength * math.sin(tilt), -strength * math.cos(tilt))
 
 
-def _coordinate(joints: Mapping[Body, Joint], own: Mapping[str, Any], coupled: bool) -> Coordinate:
+def _coordinate(
+    joints: Mapping[Body, Joint], own: Mapping[str, Any], coupled: bool, changes: list[str]
+) -> Coordinate:
     body = next(iter(joints))
     leader, motor = body.joint, build_motor(body.joint, own)
     joints[body].inertia += motor.inertia
-    lower, upper = -math.inf, math.inf
-    for moved, joint in joints.items():
-        if math.isfinite(moved.joint.upper):
-            limits = moved.joint.lower, moved.joint.upper
-            stops = [hooke(1 / joint.cos_bend, limit)[0] for limit in limits]
-            low, high = sorted((stop - joint.offset) / joint.ratio for stop in stops)
-            lower, upper = max(lower, low), min(upper, high)
-    if lower >= upper:
-        raise InputError(
-            f"the limits of {leader.name!r} and its mimic joints leave no room to move"
-        )
+    lower, upper = _stops(joints, changes)
     limit = motor_limit(leader, own)
     if motor.voltage_drive:
         limit = motor.torque_per_amp * motor.supply_voltage / motor.resistance
@@ -248,6 +246,23 @@ def _coordinate(joints: Mapping[Body, Joint], own: Mapping[str, Any], coupled: b
         body.slides,
         coupled,
     )
+
+
+def _stops(joints: Mapping[Body, Joint], changes: list[str]) -> tuple[float, float]:
+    """The range of a coordinate within which all its joints keep their limits."""
+    lower, upper = -math.inf, math.inf
+    for body, joint in joints.items():
+        if math.isfinite(body.joint.upper):
+            stops = [hooke(1 / joint.cos_bend, x)[0] for x in (body.joint.lower, body.joint.upper)]
+            low, high = sorted((stop - joint.offset) / joint.ratio for stop in stops)
+            if max(lower, low) < min(upper, high):
+                lower, upper = max(lower, low), min(upper, high)
+            else:  # grippers often give a mirrored finger the limits of the first
+                changes.append(
+                    f"the limits of {body.joint.name} would leave {body.drive.leader} no room to "
+                    "move, so they are ignored"
+                )
+    return lower, upper
 
 
 def _is_massless(machine: Machine, coordinate: Coordinate) -> bool:
@@ -270,6 +285,7 @@ def _check_inertia(machine: Machine, coordinate: Coordinate) -> None:
         raise InputError(
             f"joint {coordinate.name!r} has no inertia about its axis; "
             f"check the <inertial> of link {machine.robot.joints[coordinate.name].child!r}"
+            f"{machine.robot.hint}"
         )
 
 

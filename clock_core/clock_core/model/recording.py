@@ -44,7 +44,7 @@ class Recording:
             if number in uses:
                 uses.update(expressions[number][1])
 
-        lines, texts, depths = ["def run(inputs, outputs):"], {}, dict[int, int]()
+        lines, texts, depths = ["def run(inputs, outputs):"], dict[int, str](), dict[int, int]()
         for number in sorted(uses):
             form, operands = expressions[number]
             text = form.format(*(texts[operand] for operand in operands))

@@ -35,6 +35,9 @@ SETTINGS = [
                 "A point mass that the joint carries. The bare name loads only an arm's end."),
         Setting("payload_radius", None, "m", number(-1e3, 1e3),
                 "The payload's distance from the axis; auto is the farthest frame carried."),
+        *(Setting(f"payload_{axis}", 0.0, "m", number(-1e3, 1e3),
+                  f"Moves the payload along the base's {axis} axis, taken with all joints at zero.")
+          for axis in "xyz"),
         Setting("inertia", None, "kg·m²", number(1e-12),
                 "Inertia about the axis, before any payload; auto is the URDF's."),
         Setting("gravity_torque", None, "N·m", NOT_NEGATIVE,

@@ -1,13 +1,14 @@
 """Print what is derived from a model: inertias, gravity torques and limits.
 
 clock inspect mount:=wall
-clock inspect model:=my_arm.urdf locked:=0 elbow.locked:=free
+clock inspect model:=my_arm.urdf payload_mass:=2
+clock inspect scenario:=servo
 """
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from clock_lab.analysis.inspect import UNITS, inspect
+from clock_lab.analysis.inspect import PRISMATIC_UNITS, UNITS, inspect
 from clock_lab.cli.arguments import add_results, add_settings, read_settings
 from clock_lab.printing import print_joints, print_json, print_notices
 
@@ -23,6 +24,12 @@ def execute(arguments: Namespace) -> None:
     if arguments.json:
         print_json(asdict(result))
         return
-    print_joints(result.joints, UNITS)
+    turning = {name: own for name, own in result.joints.items() if name not in result.prismatic}
+    sliding = {name: result.joints[name] for name in result.prismatic}
+    for joints, units in ((turning, UNITS), (sliding, PRISMATIC_UNITS)):
+        if joints:
+            print_joints(joints, units)
+    for mechanism in result.coupled:
+        print("coupled, with figures for the starting pose:", ", ".join(mechanism["joints"]))
     if result.locked:
         print("locked:", ", ".join(f"{joint} at {at:g}" for joint, at in result.locked.items()))

@@ -20,6 +20,8 @@ from clock_sim.maths.freedoms import (
 
 LEAST_RATE = 1e-9  # rad/s² or rad/s; a freedom that would set off more slowly stays held
 LEAST_FLIGHT = 1e-7  # s; so does one that would bounce off a stop for less, or it would never rest
+TOUCHING = 1e-10  # rad; a freedom this near a stop shares in an impact, or they would take turns
+HALTING = 1e-9  # s; likewise, a freedom that would halt this soon after an event halts with it
 MAX_PIVOTS = 1000  # only rounding could cause a cycle, between answers that are equally good
 NO_EVENT = 2.0  # as a share of the step
 
@@ -37,10 +39,14 @@ def is_struck(own: Freedom) -> bool:
 
 def strike(system: System) -> None:
     """Apply kicks and inelastic impacts. Friction is finite, so it takes no part in them."""
-    apply_forces(system)  # for the inertias
     fastest = 0.0
     for own in system.freedoms:
         fastest = max(fastest, abs(own.rate))
+        if own.position < own.lower + TOUCHING:
+            own.position = own.lower
+        elif own.position > own.upper - TOUCHING:
+            own.position = own.upper
+    apply_forces(system)  # for the inertias
     for own in system.freedoms:
         momentum = own.inertia * own.velocity + own.impulse
         if is_play(own):
@@ -105,7 +111,7 @@ def next_event(own: Freedom, step: float) -> float:
 def arrive(own: Freedom, step: float) -> None:
     """Take a step that ends just past an event, and put the freedom exactly on its own event."""
     barrier, speed = _barrier(own), own.velocity + own.gain
-    if _may_halt(own, step) and own.direction * speed < 0.0:
+    if _may_halt(own, step) and own.direction * (speed + HALTING * own.rate) < 0.0:
         speed = 0.0
     if abs(own.turn) > abs(barrier - own.position):
         own.position = barrier
@@ -137,7 +143,9 @@ def _crossing(before: float, after: float) -> float:
 
 def _grip(system: System, own: Freedom, sliding: bool) -> float:
     joints = system.joints[own.first : own.last]
-    return sliding_torque(joints, own.position) if sliding else breakaway_torque(joints, own.position)
+    return (
+        sliding_torque(joints, own.position) if sliding else breakaway_torque(joints, own.position)
+    )
 
 
 def _set_holds(system: System, own: Freedom, grip: float, least_rate: float) -> None:

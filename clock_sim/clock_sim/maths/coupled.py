@@ -183,7 +183,9 @@ def _begin_step(system: System) -> float:
         elif own.viscous:
             joints = system.joints[own.first : own.last]
             faster = loads(joints, own.position, own.velocity + NUDGE, 0.0)[3]
-            own.drag = max((faster - loads(joints, own.position, own.velocity, 0.0)[3]) / NUDGE, 0.0)
+            own.drag = max(
+                (faster - loads(joints, own.position, own.velocity, 0.0)[3]) / NUDGE, 0.0
+            )
         own.mobility = mobility_of(system, own)
         decay = own.drag * own.mobility
         if own.inductance != 0.0:

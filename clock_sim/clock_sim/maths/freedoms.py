@@ -128,7 +128,9 @@ def apply_forces(system: System) -> None:
             joints = system.joints[own.first : own.last]
             if own.bearing:
                 load_bearings(joints, work, own.block)
-            own.inertia, centripetal, holding, friction = loads(joints, position, speed, own.direction)
+            own.inertia, centripetal, holding, friction = loads(
+                joints, position, speed, own.direction
+            )
             torque -= centripetal + holding + friction
         own.force = torque - (work[own.block + GRAVITY] + work[own.block + CORIOLIS])
         work[own.block + FORCE], work[own.block + ADDED] = own.force, own.inertia

@@ -66,7 +66,10 @@ def move_mechanism(
     for own in members:
         state = states[own.coordinate]
         if state.voltage_drive:
-            state.voltage, own.start_flux = mean_command(state, state.older, state.newer), flux(state)
+            state.voltage, own.start_flux = (
+                mean_command(state, state.older, state.newer),
+                flux(state),
+            )
 
     time = 0.0
     while time < period:

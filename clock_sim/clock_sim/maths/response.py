@@ -52,4 +52,6 @@ def respond(
 def _weigh(
     table: Sequence[float], at: int, speed: float, current: float, volts: float, load: float
 ) -> float:
-    return table[at] * speed + table[at + 1] * current + table[at + 2] * volts + table[at + 3] * load
+    return (
+        table[at] * speed + table[at + 1] * current + table[at + 2] * volts + table[at + 3] * load
+    )

@@ -51,7 +51,7 @@ def runge_kutta(system: System, step: float) -> None:
 
 
 def dormand_prince(system: System, step: float) -> None:
-    """A fifth-order method: half as dear again as `runge_kutta`, for steps several times as long."""
+    """A fifth-order method: six stages to `runge_kutta`'s four, for much longer steps."""
     work = system.work
     for own in system.freedoms:
         own.gain, own.rate, own.current_rate = 0.0, own.start_rate, own.start_current_rate
@@ -59,7 +59,11 @@ def dormand_prince(system: System, step: float) -> None:
         weights = TABLEAU[stage]
         for own in system.freedoms:
             at = own.stages + 3 * stage
-            work[at], work[at + 1], work[at + 2] = own.velocity + own.gain, own.rate, own.current_rate
+            work[at], work[at + 1], work[at + 2] = (
+                own.velocity + own.gain,
+                own.rate,
+                own.current_rate,
+            )
             turn = gain = surge = 0.0
             for i in range(stage + 1):
                 at, weight = own.stages + 3 * i, weights[i]
@@ -69,7 +73,11 @@ def dormand_prince(system: System, step: float) -> None:
             if stage < 6:
                 own.turn, own.gain, own.surge = step * turn, step * gain, step * surge
             else:
-                own.turn_error, own.gain_error, own.surge_error = step * turn, step * gain, step * surge
+                own.turn_error, own.gain_error, own.surge_error = (
+                    step * turn,
+                    step * gain,
+                    step * surge,
+                )
         if stage < 6:
             accelerate(system)
 
