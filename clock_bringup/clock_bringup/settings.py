@@ -33,9 +33,9 @@ CONTROLLER_MODEL = Setting(
     "A scenario or URDF of the machine as the controller believes it; by default the plant.")
 # fmt: on
 GROUPS = {
-    "Run": [*WIRING_SETTINGS, *RUN_SETTINGS],
+    "Running": [*WIRING_SETTINGS, *RUN_SETTINGS],
     "Machine": MACHINE_SETTINGS,
-    "Start, sensors and delay": PLANT_SETTINGS,
+    "Plant": PLANT_SETTINGS,
     "Controller": [*CONTROL_SETTINGS, CONTROLLER_MODEL],
     "Reference": REFERENCE_SETTINGS,
 }

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 from clock_core.errors import InputError, unknown
@@ -25,6 +26,11 @@ COMMANDS = {
 }
 LIVE = ("run", "view", "webots")  # these handle signals themselves
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+BROKEN_PIPE = 141  # the status of a process that SIGPIPE ends
+NEEDS_ROS = (
+    "`clock {}` needs ROS 2 Jazzy or Kilted, and its wheels are only for Linux on x86-64. Use "
+    "WSL 2 or your own ROS; the offline commands, such as `clock simulate`, work here"
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,23 +39,37 @@ class Parser(argparse.ArgumentParser):
 
 
 def main() -> int:
-    signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
+    _hold_interrupts(True)
     # Our matrices are small, and a pool of BLAS threads takes longer to start than they take.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "win32":  # its pipes would refuse the units' symbols
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8")
     try:
         return dispatch(sys.argv[1:])
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
     except BrokenPipeError:  # as with `clock --help | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return BROKEN_PIPE
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         print(f"error: {where}{error.strerror or error}", file=sys.stderr)
+    except MemoryError:
+        print(
+            "error: this does not fit in memory; try a shorter run or a smaller input",
+            file=sys.stderr,
+        )
     except KeyboardInterrupt:
-        signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
+        _hold_interrupts(True)
         return 128 + signal.SIGINT
     return 2
+
+
+def _hold_interrupts(hold: bool) -> None:
+    """Keep Ctrl-C pending while no handler is ready for it. Windows cannot."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, INTERRUPTS)
 
 
 def dispatch(words: list[str]) -> int:
@@ -57,17 +77,22 @@ def dispatch(words: list[str]) -> int:
     if name not in LIVE:
         for number in INTERRUPTS:
             signal.signal(number, signal.default_int_handler)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
+        _hold_interrupts(False)
     if name in ("-h", "--help", "help"):
-        print(import_module("clock_lab.cli.manual").overview(COMMANDS), flush=True)
+        manual = import_module("clock_lab.cli.manual")
+        if words[1:] and words[1] in COMMANDS:
+            return dispatch([words[1], "--help"])
+        print(manual.about(words[1]) if words[1:] else manual.overview(COMMANDS), flush=True)
         return 0
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
+    if name in LIVE and not find_spec("rclpy"):
+        raise InputError(NEEDS_ROS.format(name))
     command = import_module(f"clock_lab.cli.commands.{name}")
     parser = Parser(
         prog=f"clock {name}",
         description=command.__doc__,
-        epilog="`clock --help` lists the settings.",
+        epilog="`clock help` lists the settings by topic.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.add_arguments(parser)

@@ -1,32 +1,77 @@
-"""The settings as text: for `clock --help`, and as the tables in docs/settings.md."""
+"""The settings as text: for `clock help`, and as the tables in docs/settings.md."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from clock_bringup.scenario import bundled_scenarios
-from clock_bringup.settings import GROUPS
+from clock_bringup.scenario import bundled_scenarios, load_settings
+from clock_bringup.settings import DEFAULTS, GROUPS
+from clock_control.law import BUILT_IN
+from clock_control.references.choice import REFERENCES
+from clock_core.errors import unknown
 from clock_core.model.urdf import bundled_models
+from clock_core.settings.values import Setting
+
+WIDTH = 100
 
 
 def overview(commands: Mapping[str, str]) -> str:
     lines = ["usage: clock COMMAND [name:=value ...] [options]", "", "Commands (each has --help):"]
-    lines += [f"  {name:10}{purpose}" for name, purpose in commands.items()]
-    lines += ["  test      run the tests (./clock in a checkout only)", ""]
+    lines += [f"  {name:11}{purpose}" for name, purpose in commands.items()]
+    lines += ["  test       run the tests (./clock in a checkout only)", ""]
+    lines += ["What to run. The first three also take a file of your own:"]
+    choices = {
+        "scenario": bundled_scenarios(),
+        "model": bundled_models(),
+        "controller": [*BUILT_IN, "none"],
+        "reference": REFERENCES,
+    }
+    for name, options in choices.items():
+        lines += _wrap(f"  {name}:=", ", ".join(options), 16)
     lines += [
-        f"Scenarios: {', '.join(bundled_scenarios())}",
-        f"Models: {', '.join(bundled_models())}",
+        "",
+        "Settings by topic: `clock help TOPIC`, `clock help SETTING` or `clock help all`.",
     ]
-    lines += ["", "A per-joint setting is written hour_joint.kp:=2; kp:=2 sets every joint."]
     for group, settings in GROUPS.items():
-        lines += ["", f"{group}:"]
-        for setting in settings:
-            choices = setting.kind.allowed if setting.kind.allowed.startswith("one of") else ""
-            text = f"{setting.summary()} {choices and f'({choices})'}"
-            name = f"  {setting.name}:={setting.default_text()}"
-            lines += textwrap.wrap(
-                text, 100, initial_indent=f"{name:29} ", subsequent_indent=" " * 30
-            )
+        names = ", ".join(setting.name for setting in settings)
+        lines.append(
+            f"  {group.lower():13} {textwrap.shorten(names, WIDTH - 16, placeholder=' …')}"
+        )
+    lines += ["", "kp:=2 sets every joint, and hour_joint.kp:=2 sets one. Try these:"]
+    lines += ["  clock simulate kp:=1 kd:=0.4 --plot step.png", "  clock run --view"]
     return "\n".join(lines)
+
+
+def about(word: str) -> str:
+    """A topic's settings, one setting, or a law's gains."""
+    topics = {group.lower(): settings for group, settings in GROUPS.items()}
+    if word == "all":
+        return "\n\n".join(map(about, topics))
+    if word in topics:
+        return "\n".join([f"{word.capitalize()}:", *_described(topics[word])])
+    if word in BUILT_IN or word.endswith(".py"):
+        settings = load_settings({"controller": word})
+        gains = [settings.declared[settings.gain_name(field.name)] for field in settings.law.gains]
+        return "\n".join([(settings.law.module.__doc__ or word).strip(), *_described(gains)])
+    if word not in DEFAULTS.declared:
+        raise unknown("topic or setting", word, [*topics, *DEFAULTS.declared])
+    return "\n".join(_described([DEFAULTS.declared[word]]))
+
+
+def _described(settings: Iterable[Setting]) -> list[str]:
+    lines = []
+    for setting in settings:
+        choices = f" ({setting.kind.allowed})" if setting.kind.allowed.startswith("one of") else ""
+        lines += _wrap(
+            f"  {setting.name}:={setting.default_text()}", setting.summary() + choices, 30
+        )
+    return lines
+
+
+def _wrap(label: str, text: str, indent: int) -> list[str]:
+    first = f"{label:{indent - 1}} "
+    return textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent=" " * indent) or [
+        label
+    ]
 
 
 def settings_tables() -> str:

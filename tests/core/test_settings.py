@@ -8,7 +8,7 @@ from clock_bringup.experiment import load_experiment
 from clock_bringup.scenario import load_settings, scenario_text
 from clock_bringup.settings import DEFAULTS
 from clock_core.errors import InputError
-from command import clock, refusal
+from command import ROOT, clock, refusal
 
 HEAD = "/**:\n  ros__parameters:\n"
 
@@ -157,8 +157,33 @@ def test_a_written_scenario_reads_back_the_same(tmp_path_factory, kp, start_time
 
 
 def test_help_lists_every_setting_and_mistakes_are_one_line():
-    text = clock("--help").stdout
+    assert len(clock("--help").stdout.splitlines()) < 45
+    assert clock("help", "kd").stdout.split()[:2] == ["kd:=0.01", "Derivative"]
+    assert "cutoff:=4" in clock("help", ROOT / "examples/laws/observer.py").stdout
+    text = clock("help", "all").stdout
     assert all(f" {name}:=" in text for name in DEFAULTS.declared)
     assert "did you mean 'simulate'" in refusal("simulte")
     assert "--bogus" in refusal("simulate", "--bogus")
     assert ".png" in refusal("simulate", "--plot", "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "gains"),
+    [
+        (f"{HEAD}    kp: 1\n/right/**:\n  ros__parameters: {{kp: 3}}", (1, 0.01)),
+        (f"clock_controller:\n  ros__parameters: {{kp: 2, kd: 2}}\n{HEAD}    kp: 1", (1, 2)),
+        (f"{HEAD}    kp: 1\n{HEAD}    kd: 0.5", (1, 0.5)),
+        ("hour_joint: &g {kp: 1, kd: 0.3}\nminute_joint: {kp: 2, <<: *g}", (2, 0.3)),
+    ],
+    ids=["another_namespace", "later_wins", "two_blocks", "merge"],
+)
+def test_sections_resolve_as_in_rclpy(scenario, text, gains):
+    own = scenario(text).of("minute_joint")
+    assert (own["kp"], own["kd"]) == gains
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("33.3rpm", 3.48717), ("90 deg/s", 1.5708), ("1RPM", 0.10472)]
+)
+def test_a_speed_may_have_its_unit(text, value):
+    assert load_settings({"amplitude": text})["amplitude"] == pytest.approx(value, rel=1e-5)
