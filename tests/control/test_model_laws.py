@@ -73,7 +73,7 @@ def test_computed_torque_makes_every_error_critically_damped(damping):
     settings = {
         "reference": "step",
         "amplitude": 0.3,
-        "period": 0.001,
+        "period": 0.0005,
         "duration": 2,
         "damping": damping,
     }
@@ -89,7 +89,7 @@ def test_feedforward_uses_the_coupling():
         "reference": "sine",
         "frequency": 0.5,
         "amplitude": 0.5,
-        "period": 0.001,
+        "period": 0.0005,
     }
     settings |= {"initial_velocity": 0.5 * math.pi, "kp": 1, "kd": 0.1, "duration": 2}
     trace = simulate(controller="feedforward", **settings)
