@@ -61,7 +61,7 @@ def _same(first: Run, second: Run) -> bool:
 
 
 def missed_limits(case: Case, joints: dict[str, Figures], trace: Trace) -> list[str]:
-    """A metric that does not exist, such as the settling time of a run that never settles, misses."""
+    """A metric that does not exist misses its limit, as when a run never settles."""
     missed = []
     for joint, response in trace.responses().items():
         units = metric_units(response.unit, response.command_unit)

@@ -29,8 +29,11 @@ from clock_lab.offline.batches import CORES
 MAX_JOBS = 64
 JOBS_PER_CORE = 4  # a node's run is mostly a wait for discovery
 MEMORY_PER_JOB = 300_000_000  # bytes
-# -I would also drop PYTHONPATH; this only keeps the marker's folder of submissions off the path.
-WORKER = "import sys; del sys.path[0]; from clock_lab.grading.worker import main; main()"
+# The working folder is taken off the path, as it may hold a submission called random.py.
+WORKER = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from clock_lab.grading.worker import main; main()"
+)
 ENVIRONMENT = {
     "PYTHONHASHSEED": "0",  # so that a loop over a set repeats
     "PYTHONUNBUFFERED": "1",

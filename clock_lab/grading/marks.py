@@ -56,7 +56,7 @@ class Marks:
             replacing(path) as partial,
             partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
         ):
-            writer = csv.writer(file, lineterminator="\n")
+            writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
             writer.writerow(map(as_text, header))
             for name, submission in self.submissions.items():
                 for case, mark in submission.cases.items():

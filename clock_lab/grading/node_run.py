@@ -89,11 +89,13 @@ class Invigilator:
             self._answered += 1
 
     def _on_warning(self, kind: str, text: str) -> None:
+        if self._failure or not self._run.sim.lockstep.engaged:
+            return  # whether a command from before the first state arrives is down to chance
         if kind == "unknown joint":
             self._unknown_joint = text
         elif kind == "surplus":
             self.one_answer_each = False
-        elif kind.startswith("dropped") and "must answer a state" not in text and not self._failure:
+        elif kind.startswith("dropped") and "must answer a state" not in text:
             when, cause = self._answered * self._period, text.removeprefix("dropped a command ")
             self._failure = Failure(FAIL, f"wrong answer at t = {when:g} s {cause}")
 
@@ -119,7 +121,7 @@ class Invigilator:
             time.sleep(CHECK_INTERVAL / 2)
 
     def _wrong_topics(self) -> Failure | None:
-        """A node that reads and publishes has started, so it has only `timeout` to put that right."""
+        """A node that reads and publishes has started, so it has only `timeout` left to join."""
         topics, now = node_topics(self._run.sim), self._watch.stopwatch.seconds
         if topics != self._topics:
             self._topics, self._topics_since = topics, now

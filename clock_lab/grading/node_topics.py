@@ -10,6 +10,10 @@ from clock_sim.lockstep.graph import PROCESS_BYTES
 EVERY_NODE_HAS = ("/rosout", "/parameter_events", f"/{topics.CLOCK}")
 STATES = {f"/{topics.STATES} (JointState)", f"/{topics.OBSERVATIONS} (JointState)"}
 COMMANDS = {f"/{topics.COMMANDS} (JointState)", f"/{topics.ARRAY_COMMANDS} (Float64MultiArray)"}
+ANSWER = (
+    "answer for every driven joint from the state's callback; "
+    "a timer needs timer_driven in the spec"
+)
 
 
 class NodeTopics(NamedTuple):
@@ -25,7 +29,7 @@ class NodeTopics(NamedTuple):
             needs.append(f"read {' or '.join(sorted(STATES))}")
         if self.published.isdisjoint(COMMANDS):
             needs.append(f"publish {' or '.join(sorted(COMMANDS, reverse=True))}")
-        need = " and ".join(needs) or "answer for every driven joint, from the state's callback"
+        need = " and ".join(needs) or ANSWER
         return f"it reads {read} and publishes {published}; it must {need}"
 
 

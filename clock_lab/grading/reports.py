@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from textwrap import fill, shorten
 from typing import Any
 
 from clock_bringup.saving import destination, replacing
@@ -61,8 +62,6 @@ def _plot(path: str, name: str, results: Sequence[tuple[Case, Result]]) -> None:
 
 
 def draw_case(upper: Any, lower: Any, case: Case, result: Result) -> None:
-    from textwrap import fill, shorten
-
     from clock_lab.plotting import draw_line
 
     mark = result.mark

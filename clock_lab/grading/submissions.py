@@ -32,7 +32,7 @@ class Submission(NamedTuple):
 
 
 def find_submissions(given: Iterable[FilePath]) -> list[Submission]:
-    """Raises InputError for a mistake of the marker's. A bad file is its author's, and is marked."""
+    """Raises InputError for a wrong path or command. A file that cannot run gets a `fault`."""
     found: dict[Path | str, Submission] = {}
     for word in given:
         path = Path(os.path.abspath(os.path.expanduser(word)))

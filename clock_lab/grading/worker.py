@@ -7,9 +7,9 @@ standard error is the submission's log. When its input closes, it ends all that 
 import os
 import pickle
 import shutil
-import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -66,10 +66,12 @@ def _leave(scratch: str) -> None:
 
 
 def main() -> None:
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # so that no library's print can spoil the results
+    # The pipes move off the standard streams, so that no library can use or block on them.
+    orders, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     try:
-        job = pickle.load(sys.stdin.buffer)
+        job = pickle.load(orders)
     except (EOFError, pickle.UnpicklingError):  # the marking was stopped
         return
     scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="clock-grade-")
@@ -77,7 +79,7 @@ def main() -> None:
     processes.adopt_orphans()
 
     def leave_when_input_closes() -> None:
-        os.read(0, 1)
+        orders.read()
         _leave(scratch)
 
     threading.Thread(target=leave_when_input_closes, daemon=True).start()
@@ -88,7 +90,7 @@ def main() -> None:
     except InputError as error:
         results.write(pickle.dumps(error))
         results.flush()
-    except Exception as error:
-        sys.__excepthook__(type(error), error, error.__traceback__)
+    except Exception:
+        traceback.print_exc()
     finally:
         _leave(scratch)

@@ -1,0 +1,179 @@
+"""`clock grade` on real law files and real nodes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from classroom import ARRAY, BROKEN, DAEMON, LAW, OWN_CLOCK, write, write_broken
+from clock_lab import grade, simulate
+from clock_lab.grading.stopwatch import Stopwatch
+from command import CLOCK, clock, refusal
+
+STEP = {"model": "joint", "reference": "step", "amplitude": 0.3, "duration": 1.5}
+# The built-in pd law, in a node that writes down where it runs.
+WHEREABOUTS = """\
+effort, last = 6 * error - 1.5 * (state.position[0] - last) / 0.02, state.position[0]
+if not t:
+    import json, psutil
+    sockets = [c.laddr.ip for c in psutil.Process().net_connections()]
+    place = [node.context.get_domain_id(), node.get_parameter("use_sim_time").value, sockets]
+    open(__file__ + ".json", "w").write(json.dumps(place))"""
+
+
+def write_spec(folder, timeout=2, startup=20, **settings):
+    case = {"settings": STEP | settings, "limits": {"overshoot_percent": 5, "final_error": 0.01}}
+    spec = {"timeout": timeout, "startup_timeout": startup, "cases": {"step": case}}
+    (folder / "spec.yaml").write_text(json.dumps(spec))
+    return folder / "spec.yaml"
+
+
+def marks_of(spec, *files):
+    return {name: mark.cases["step"] for name, mark in grade(spec, *files).submissions.items()}
+
+
+def daemons(folder):
+    return [int(path.suffixes[-2][1:]) for path in folder.glob("*.pid")]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_law_files_get_the_numbers_of_simulate_and_need_no_ros(tmp_path):
+    (tmp_path / "no_ros").mkdir()
+    (tmp_path / "no_ros/sitecustomize.py").write_text("import sys; sys.modules['rclpy'] = None")
+    options = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "no_ros")}, "cwd": tmp_path}
+    good, weak = write(tmp_path / "ada/law.py", LAW), write(tmp_path / "bo/law.py", LAW, kd=0.1)
+    words = "grade", write_spec(tmp_path), "ada/law.py"
+    done = clock(*words, weak, "--json", "--reports=r", status=1, **options)
+    marks = json.loads(done.stdout)["submissions"]
+    assert [mark["cases"]["step"]["status"] for mark in marks.values()] == ["pass", "fail"]
+    expected = simulate(controller=good, compiled=False, **STEP).metrics()
+    assert marks["ada/law.py"]["cases"]["step"]["joints"] == expected
+    assert "step: fail: overshoot_percent" in (tmp_path / "r/bo_law.py.log").read_text()
+    assert (tmp_path / "r/bo_law.py.png").read_bytes().startswith(b"\x89PNG")
+    assert clock(*words, **options).stdout.split()[-3:] == ["law.py", "pass", "1/1"]
+
+
+def test_broken_laws_get_their_status_and_reason(tmp_path):
+    laws = {
+        "raises": ({"each": "if t >= 0.5: {}[object()]"}, "crashed", "0.5 s: KeyError: <object object>"),
+        "loads": ({"start": "import no_such"}, "crashed", "loads.py, line 4: ModuleNotFound"),
+        "dies": ({"start": DAEMON, "each": "if t >= 0.5: os._exit(3)"}, "crashed", "3 at t = 0.5"),
+        "nan": ({"each": "effort = math.nan"}, "fail", "finite number, not nan"),
+        "spins": ({"each": "while t >= 0.5: pass"}, "timeout", "state at t = 0.5 s"),
+        "floods": ({"each": "while True: print('x' * 999)"}, "crashed", "flooded"),
+        "chance": ({"each": "effort += 1e-9 * random.random()"}, "fail", "do not repeat"),
+        "slow_start": ({"start": "time.sleep(1)"}, "pass", ""),
+    }  # fmt: skip
+    files = [write(tmp_path / f"{name}.py", LAW, **law[0]) for name, law in laws.items()]
+    marks = marks_of(write_spec(tmp_path, timeout=0.5), *files)
+    for name, (_, status, reason) in laws.items():
+        mark = marks[f"{name}.py"]
+        assert mark.status == status and reason in mark.reason and str(tmp_path) not in mark.reason
+    assert daemons(tmp_path) and not any(map(psutil.pid_exists, daemons(tmp_path)))
+
+
+def test_nothing_runs_and_nothing_is_replaced_after_a_mistake(tmp_path):
+    law = write(tmp_path / "law.py", LAW, start="open(__file__ + '.ran', 'w')")
+    spec = write_spec(tmp_path)
+    assert "is an input" in refusal("grade", spec, law, "--out", spec)
+    assert "neither a file" in refusal("grade", spec, law, "gone.py")
+    assert "duration must be" in refusal("grade", write_spec(tmp_path, duration=-1), law)
+    assert not list(tmp_path.glob("*.ran"))
+
+
+@pytest.mark.ros
+def test_nodes_are_scored_like_the_same_law_each_in_its_own_domain_on_loopback(tmp_path):
+    array = ARRAY | {"message": "Float64MultiArray(data=[effort])", "each": WHEREABOUTS}
+    strays = "os.environ.update(ROS_DOMAIN_ID=sys.argv[1]); del sys.argv[1:]"
+    users = os.environ["ROS_DOMAIN_ID"]
+    files = [
+        write(tmp_path / "observes.py", each=WHEREABOUTS),
+        write(tmp_path / "knows.py", reads="joint_states", target="0.3", **array),
+        f"python {write(tmp_path / 'command.py', start=strays, each=WHEREABOUTS)} {users}",
+    ]
+    marks = marks_of(write_spec(tmp_path, timeout=10), *files)
+    expected = simulate(compiled=False, kp=6, kd=1.5, **STEP).metrics()["joint"]
+    for mark in marks.values():
+        assert (mark.status, mark.repeats) == ("pass", True)
+        assert mark.joints["joint"] == pytest.approx(expected, abs=1e-9)
+    domains, simulated, sockets = zip(
+        *(json.loads(path.read_text()) for path in tmp_path.glob("*.json")), strict=True
+    )
+    assert len({*domains, int(users)}) == 4 and all(simulated)
+    assert all(set(own) == {"127.0.0.1"} for own in sockets)
+
+
+@pytest.mark.ros
+def test_a_nodes_clock_shows_each_states_time(tmp_path):
+    deaf = "node.destroy_subscription(next(node.subscriptions)) if not t else None\n"  # to /clock
+    node = write(tmp_path / "node.py", each=f"{deaf}{OWN_CLOCK}\nassert abs(now - t) < 1e-9")
+    mark = marks_of(write_spec(tmp_path, timeout=10), node)["node.py"]
+    assert (mark.reason, mark.repeats) == ("", True)
+
+
+@pytest.mark.ros
+def test_broken_nodes_get_their_status_and_reason_and_harm_no_other(tmp_path):
+    names = [name for name in BROKEN if name not in ("spins", "never_starts", "quits", "import")]
+    files = [*write_broken(tmp_path, names), write(tmp_path / "good.py")]
+    marks = marks_of(write_spec(tmp_path), *files)
+    assert marks["good.py"].status == "pass"
+    for name in names:
+        mark, (_, status, reason) = marks[f"{name}.py"], BROKEN[name]
+        assert mark.status == status and reason in mark.reason, mark
+    assert daemons(tmp_path) and not any(map(psutil.pid_exists, daemons(tmp_path)))
+
+
+@pytest.mark.ros
+def test_a_command_that_never_starts_times_out(tmp_path):
+    mark = marks_of(write_spec(tmp_path, startup=0.5), "sleep 600")["sleep 600"]
+    assert mark.status == "timeout" and "reads nothing and publishes nothing" in mark.reason
+
+
+@pytest.mark.ros
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_the_marking_leaves_nothing_behind(tmp_path, number):
+    node = write(tmp_path / "node.py", start=DAEMON, each="time.sleep(600)")
+    (out := tmp_path / "marks.csv").write_text("old")
+    (scratch := tmp_path / "scratch").mkdir()
+    words = [*CLOCK, "grade", write_spec(tmp_path, timeout=500), node, "--out", out]
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment) as marking:
+        try:
+            wait_until(lambda: daemons(tmp_path))
+            started = psutil.Process(marking.pid).children(recursive=True)
+        finally:
+            marking.send_signal(number)
+        assert not marking.communicate(timeout=60)[1]
+    assert marking.returncode == (130 if number == signal.SIGINT else -number)
+    wait_until(lambda: not list(scratch.iterdir()))
+    submitted = [each.pid for each in started[1:]] + daemons(tmp_path)
+    assert len(submitted) > 1 and not any(map(psutil.pid_exists, submitted))
+    assert out.read_text() == "old"
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="it pins processes to one core")
+def test_waiting_for_a_core_is_not_charged():
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(3)]
+    try:
+        for spinner in spinners:
+            os.sched_setaffinity(spinner.pid, {min(os.sched_getaffinity(0))})
+        stopwatch, began = Stopwatch(spinners[0].pid), time.monotonic()
+        while time.monotonic() < began + 0.8:  # before it would look for our other children
+            charged = stopwatch.read()
+            time.sleep(0.05)
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+    assert 0 < charged < 0.6 * (time.monotonic() - began)
