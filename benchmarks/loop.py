@@ -44,8 +44,9 @@ def main() -> None:
     }
     if shutil.which("ros2"):
         launch = ["ros2", "launch", "clock_bringup", "sim.launch.py", "rviz:=false"]
-        cases["ros2 launch"] = (ours(*launch), 20_000, None)
-        cases["ros2 launch tf:=false"] = (ours(*launch, "tf:=false"), 30_000, None)
+        cases["ros2 launch"] = (ours(*launch), 60_000, None)
+        cases["ros2 launch tf:=false"] = (ours(*launch, "tf:=false"), 60_000, None)
+        cases["ros2 launch apart:=true"] = (ours(*launch, "apart:=true"), 20_000, None)
     rounds = [{name: rate(*case) for name, case in cases.items()} for _ in range(5)]
     medians = {name: statistics.median(each[name] for each in rounds) for name in cases}
     for name, median in medians.items():

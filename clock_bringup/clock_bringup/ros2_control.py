@@ -9,17 +9,20 @@ import numpy as np
 
 from clock_bringup.experiment import Experiment
 from clock_core.errors import InputError
-from clock_core.maths.dynamics import command_for
+from clock_core.maths.dynamics import Dynamics, command_for
 from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
 from clock_core.model.machine import Machine
 
 CONTROLLER = "joint_trajectory_controller"
 PLUGIN = "joint_state_topic_hardware_interface/JointStateTopicSystem"
-LAG_SHARE = (
-    0.15  # bandwidth × (period + delay); it leaves room for a state that comes a period late
-)
-FASTEST = 30.0  # rad/s
-INTEGRAL_SHARE = 0.2  # the integral's corner, over the joint's natural frequency
+ARM_PERIOD = 0.005  # s; at 50 Hz no PID is stiff enough to hold an arm against gravity
+# With lag = period + delay, these keep a phase margin of 35° even if a state comes a period late.
+DAMPING_SHARE = 0.4  # d · lag / inertia
+STIFFNESS_SHARE = 0.1  # p · lag / d
+INTEGRAL_SHARE = 0.25  # of the integral gain at which the joint's heaviest pose would oscillate
+SHORTEST_LAG = 0.002  # s; no stiffer than this allows
+POSES = 64  # at which an arm's inertia is sampled
+LIGHTEST_POSE_ALLOWANCE = 3.0  # far from home, d · lag / inertia may be 1.2; the loop fails at 2
 GAINS = {"p": "kp", "i": "ki", "d": "kd"}  # ros2_control's names for ours
 
 
@@ -72,35 +75,63 @@ def manager_parameters(experiment: Experiment) -> dict[str, Any]:
 
 
 def pid_gains(experiment: Experiment) -> dict[str, dict[str, Any]]:
-    """Each driven joint's kp, ki and kd where they are given, or else gains from its inertia.
-
-    A joint of an arm feels least inertia while the others are free, and that limits its gains.
-    They are critically damped for the mechanism's lightest mode, at its starting pose.
-    """
+    """Each driven joint's kp, ki and kd where they are given, or else gains from its inertia."""
     machine, settings = experiment.machine, experiment.settings
-    dynamics, count = build_dynamics(machine), len(machine.coordinates)
-    evaluate_all(dynamics, [c.angle for c in experiment.plant.coordinates], [0.0] * count)
-    gains = {}
-    for members in machine.mechanisms:
-        mass = mass_matrix(dynamics, members)
-        mobility = np.linalg.inv(mass)
-        felt = 1.0 / np.diag(mobility)
-        felt /= np.linalg.eigvals(mobility * felt).real.max()
-        for i, light, heavy in zip(members, felt.tolist(), np.diag(mass).tolist(), strict=True):
-            coordinate = machine.coordinates[i]
-            if not coordinate.command_limit:
-                continue
-            own = settings.of(coordinate.name)
-            rate = min(LAG_SHARE / (machine.period_ns / 1e9 + own["command_delay"]), FASTEST)
-            inertia = command_for(dynamics.coordinates[i], light, 0.0)
-            pid = {"p": inertia * rate**2, "d": 2.0 * inertia * rate}
-            pid["i"] = INTEGRAL_SHARE * pid["p"] * rate * math.sqrt(light / heavy)
-            for theirs, ours in GAINS.items():
-                if not {ours, f"{coordinate.name}.{ours}"}.isdisjoint(settings.given):
-                    pid[theirs] = float(own[ours])
-            gains[coordinate.name] = pid | {
-                "u_clamp_max": float(coordinate.command_limit),
-                "u_clamp_min": -float(coordinate.command_limit),
-                "antiwindup_strategy": "conditional_integration",
-            }
+    dynamics, gains = build_dynamics(machine), {}
+    for i, (light, heavy) in sorted(_inertia_ranges(machine, dynamics).items()):
+        coordinate = machine.coordinates[i]
+        if not coordinate.command_limit:
+            continue
+        own = settings.of(coordinate.name)
+        lag = max(machine.period_ns / 1e9 + own["command_delay"], SHORTEST_LAG)
+        d = DAMPING_SHARE * light / lag
+        p = STIFFNESS_SHARE * d / lag
+        corner = INTEGRAL_SHARE * min(d / heavy, p / d)
+        per_torque = command_for(dynamics.coordinates[i], 1.0, 0.0)
+        pid = {"p": p * per_torque, "i": corner * p * per_torque, "d": d * per_torque}
+        for theirs, ours in GAINS.items():
+            if not {ours, f"{coordinate.name}.{ours}"}.isdisjoint(settings.given):
+                pid[theirs] = float(own[ours])
+        gains[coordinate.name] = pid | {
+            "u_clamp_max": float(coordinate.command_limit),
+            "u_clamp_min": -float(coordinate.command_limit),
+            "antiwindup_strategy": "conditional_integration",
+        }
     return gains
+
+
+def _inertia_ranges(machine: Machine, dynamics: Dynamics) -> dict[int, tuple[float, float]]:
+    """The least and the most inertia that each coordinate's controller meets, over its poses.
+
+    A joint of an arm feels least while the others are free to give way. The least values are then
+    scaled down together, until no mode of the mechanism is lighter than they say.
+    """
+    ends = np.array(
+        [
+            (max(c.lower, c.home - math.pi), min(c.upper, c.home + math.pi))
+            for c in machine.coordinates
+        ]
+    )
+    poses = np.random.default_rng(0).uniform(*ends.T, (POSES, len(ends))).tolist()
+    masses: list[list[np.ndarray]] = [[] for _ in machine.mechanisms]
+    for pose in [[c.home for c in machine.coordinates], *poses]:
+        evaluate_all(dynamics, pose, [0.0] * len(pose))
+        for own, members in zip(masses, machine.mechanisms, strict=True):
+            own.append(mass_matrix(dynamics, members))
+    ranges = {}
+    for own, members in zip(masses, machine.mechanisms, strict=True):
+        mobility = np.linalg.inv(own)
+        mobility[1:] /= LIGHTEST_POSE_ALLOWANCE
+        light = 1.0 / np.einsum("pii->pi", mobility).max(axis=0)
+        light /= np.linalg.eigvals(mobility * light).real.max()
+        heavy = np.einsum("pii->pi", own).max(axis=0)
+        ranges |= dict(zip(members, zip(light.tolist(), heavy.tolist(), strict=True), strict=True))
+    return ranges
+
+
+def suited_settings(experiment: Experiment) -> dict[str, Any]:
+    """Values for the settings that were left open and whose defaults do not suit ros2_control."""
+    suited: dict[str, Any] = {"lockstep": True}  # a late command can upset gains as stiff as ours
+    if any(coordinate.coupled for coordinate in experiment.machine.coordinates):
+        suited["period"] = ARM_PERIOD
+    return {name: value for name, value in suited.items() if name not in experiment.settings.given}

@@ -3,6 +3,7 @@
 from clock_bringup.launching.processes import announce, control_loop, rviz
 from clock_bringup.launching.ros2_control import controller_manager, trajectory_controller
 from clock_bringup.launching.session import Session, describe
+from clock_bringup.ros2_control import suited_settings
 from clock_bringup.settings import DEFAULTS
 from clock_bringup.wiring import describe_run
 from launch import Action, LaunchDescription
@@ -12,6 +13,7 @@ FIXED = {"controller": "none", "timer_driven": "true", "tf": "true"}
 
 
 def processes(session: Session) -> list[Action]:
+    session.override(suited_settings(session.experiment))
     return [
         *announce(session, describe_run(session.experiment, "ros2_control")),
         *control_loop(session, plant_only=True),  # the nodes clock_sim and clock_markers

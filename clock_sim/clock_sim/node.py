@@ -153,7 +153,7 @@ class SimNode(PolledNode):
         if rules.timer_driven:
             if self._time_at < math.inf:  # the state before has yet to have its time
                 self._outputs.publish_time()
-            self._time_at = monotonic() + STATE_LEAD
+            self._time_at = monotonic() + min(STATE_LEAD, rules.period_ns / 4e9)
         self._outputs.publish_state(stamp, with_time=not rules.timer_driven)
 
     def move(self, unanswered: Collection[str]) -> None:

@@ -108,9 +108,7 @@ def test_a_dump_loads_back_and_is_a_scenario(rig):
     dump.write_text(ros2("param", "dump", *options, node).stdout)
     rig.set("kd", 0.5)
     loaded = ros2("param", "load", *options, node, dump)
-    assert (loaded.stdout + loaded.stderr).count(
-        "failed"
-    ) <= 1  # ROS's own start_type_description_service
+    assert all("read-only" in line for line in loaded.stderr.splitlines())
     assert [rig.get("hour_joint.kd"), rig.get("minute_joint.kd")] == [1e-5, 0.01]
     settings = load_experiment({"scenario": str(dump)}).settings
     assert (settings.of("hour_joint")["kd"], settings["start_time"]) == (1e-5, "9:41")

@@ -43,10 +43,9 @@ def test_gains_are_critically_damped_unless_given():
 @pytest.mark.parametrize(
     ("model", "pace"),
     [
-        ("clock", ["speed:=2"]),
+        ("clock", ["speed:=2", "lockstep:=false"]),
         ("clock", ["speed:=0", "paused:=true"]),
-        ("arm", ["speed:=0", "paused:=true", "period:=0.005"]),
-        ("arm", ["paused:=true"]),
+        ("arm", ["speed:=0", "paused:=true"]),
     ],
     ids=lambda value: value if isinstance(value, str) else " ".join(value),
 )

@@ -69,6 +69,12 @@ class Session:
     def experiment(self) -> Experiment:
         return build_experiment(self.settings, self.robot)
 
+    def override(self, settings: Mapping[str, Any]) -> None:
+        """Change settings, before any process is made from them."""
+        self.overrides |= settings
+        self.settings = load_settings(self.overrides)
+        self.experiment = build_experiment(self.settings, self.robot)
+
     def node(
         self,
         package: str,

@@ -218,7 +218,9 @@ class Lockstep:
                 )
             self.pacer.release()
         else:
-            harmless = not rules.lockstep or (rules.repeatable and not awaited)
+            harmless = (
+                not rules.lockstep or rules.timer_driven or (rules.repeatable and not awaited)
+            )
             # An answer that is on its way could not be told from the answer to a repeat.
             idle = now - self._sent_at > LONG_WAIT
             allowed = idle and (harmless or not delivery.graph.drivers)
@@ -226,7 +228,7 @@ class Lockstep:
                 return
         if self._sent_at > -math.inf:
             self._referee.repeated = self.stamp
-            if rules.lockstep:
+            if rules.lockstep and not rules.timer_driven:  # a timer does not answer a repeat
                 self.answers.await_unstamped_again(self.stamp)
         self._send(now)
 
