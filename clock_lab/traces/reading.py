@@ -79,12 +79,11 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     strays = np.zeros(len(samples.time), bool)
     for name, own in () if is_trace else joints.items():
         strays |= _drop_stray_angles(name, own)
-    partly_stray = int((strays & _sampled(joints)).sum())  # the row's other joints are kept
-    time = _merge_rows(samples.time, joints)
+    time, used = _merge_rows(samples.time, joints)
     sampled = _sampled(joints)
     if sampled.sum() < 2:
         raise InputError("it has fewer than two samples of an angle")
-    if skipped := log.skipped + len(samples.time) - int(sampled.sum()) + partly_stray:
+    if skipped := log.skipped + int((strays | ~used).sum()):
         stray = f"; in {strays.sum()}, an angle is far from its neighbours" if strays.any() else ""
         notices.append(f"skipped {skipped} rows that are blank, repeated, garbled or stray{stray}")
     kept = sampled.copy()
@@ -138,22 +137,30 @@ def _drop_stray_angles(joint: str, own: dict[str, np.ndarray]) -> np.ndarray:
     return strays
 
 
-def _merge_rows(time: np.ndarray, joints: dict[str, dict[str, np.ndarray]]) -> np.ndarray:
-    """Put the joints' columns in order of time, a row for each time, and return those times."""
+def _merge_rows(
+    time: np.ndarray, joints: dict[str, dict[str, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Put the joints' columns in order of time, with a row for each time.
+
+    Return those times, and a mask of the log's rows that gave a sample.
+    """
     steps = np.diff(time)
     if (steps > 0).all() and steps[[0, -1]].max() < 1000 * steps[len(steps) // 2]:
-        return time
+        return time, _sampled(joints)
     rows = np.flatnonzero(~np.isnan(time))
     least = cleaning.SUDDEN * cleaning.usual_size(np.diff(time[rows]))
     rows = rows[~cleaning.find_strays(time[rows], least)]
     cleaning.check_order(time[rows])
     times, merged_row = np.unique(time[rows], return_inverse=True)
+    used = np.zeros(len(time), bool)
     for own in joints.values():
+        known = np.flatnonzero(~np.isnan(_motion(own)[rows]))
+        used[rows[known[np.unique(merged_row[known], return_index=True)[1]]]] = True
         for quantity, values in own.items():
             known = np.flatnonzero(~np.isnan(values[rows]))[::-1]  # so of two, the first stays
             own[quantity] = np.full(len(times), np.nan)
             own[quantity][merged_row[known]] = values[rows[known]]
-    return times
+    return times, used
 
 
 def _hold_commands(own: dict[str, np.ndarray], columns: dict[str, Column], log: Log) -> int:

@@ -352,6 +352,7 @@ def test_a_row_per_joint_gives_each_its_own(tmp_path, grouped):
     )
     assert_is_the_run(trace, "a")
     assert trace["b.position"] == pytest.approx(-ANGLE)
+    assert trace.skipped_rows == 0
 
 
 def test_a_garbled_name_makes_no_joint(tmp_path):
