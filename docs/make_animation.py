@@ -126,6 +126,7 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         tab = browser.new_page(viewport={"width": 1250, "height": 560})  # the scene is square
+        tab.set_default_timeout(180_000)
         draw_mechanisms(tab)
         tab.set_viewport_size({"width": 1130, "height": 690})
         save(record(tab))
