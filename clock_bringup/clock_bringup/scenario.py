@@ -42,6 +42,7 @@ def load_settings(overrides: Mapping[str, Any]) -> Settings:
         base = under(base, layer)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    base.stored = frozenset(map(base.canonical, layer))
     return under(base, overrides)
 
 

@@ -17,7 +17,7 @@ from clock_control.references.records import Signal
 from clock_control.settings import GAIN_SETTINGS
 from clock_core.maths.mechanics import largest_gravity_torque, loads
 from clock_core.model.machine import Coordinate, Machine
-from clock_core.settings.values import Settings
+from clock_core.settings.values import Settings, split_key
 
 
 def control_notices(settings: Settings, machine: Machine, control: Control) -> list[str]:
@@ -65,13 +65,15 @@ def cam_torque(signal: Signal, coordinate: Coordinate) -> float:
 
 
 def _unused_gains(settings: Settings) -> list[str]:
-    """A gain that has its default value does not count, as a parameter dump holds them all."""
+    """A default value does not count, as a dump holds them all; nor do another law's scenario's."""
     used = {field.name for field in settings.law.gains}
-    unused = [
-        gain.name
-        for gain in GAIN_SETTINGS
-        if gain.name not in used and set(settings.values_of(gain.name)) - {gain.default}
-    ]
+    defaults = {gain.name: gain.default for gain in GAIN_SETTINGS if gain.name not in used}
+    of_another_law = () if "controller" in settings.stored else settings.stored
+    unused = {
+        name: None
+        for key, value in settings.given.items()
+        if defaults.get(name := split_key(key)[1], value) != value and key not in of_another_law
+    }
     if not unused or settings["controller"] == "none":
         return []
     return [f"controller:={settings['controller']} does not use {', '.join(unused)}"]

@@ -121,7 +121,7 @@ def _with_law(settings: Settings, law: Law) -> Settings:
     result = Settings([*others, *GAIN_SETTINGS, *gains], law)
     kept = {key: v for key, v in settings.given.items() if _still_applies(key, settings, result)}
     result = result.updated(kept)
-    result.derived = settings.derived
+    result.derived, result.stored = settings.derived, settings.stored
     return result
 
 

@@ -65,6 +65,7 @@ class Settings:
         self.law = law  # the loaded law whose gains are among the declarations
         self.given: dict[str, Value] = {}
         self.derived: frozenset[str] = frozenset()  # keys in `given` that we chose, not the user
+        self.stored: frozenset[str] = frozenset()  # keys in `given` that a scenario set
         self._shared: dict[str, Any] = {s.name: s.default for s in self.declared.values()}
         self._by_joint: dict[str, dict[str, Value]] = {}
         self._given_by_name: dict[str, list[Value]] = {}
@@ -130,6 +131,7 @@ class Settings:
         result = Settings((), self.law)
         result.declared, result.given = self.declared, kept | values
         result.derived = self.derived.union(values) if derived else self.derived.difference(values)
+        result.stored = self.stored.difference(values)
         result._shared = dict(self._shared)
         for key, value in result.given.items():
             joint, name = split_key(key)
