@@ -18,7 +18,7 @@ from clock_lab.identification.motion import Drive, Motion
 Values = Mapping[str, float]
 MAX_DELAY = 0.25  # s
 USUAL_DELAY = 0.05  # s; how far the delay is taken to be from 0 where a log cannot tell
-SHARPNESS = (2.0, 1000.0)  # s/rad, the range of Makkar's r2 and r5
+BLUNTEST, SHARPEST = math.log(2), math.log(1000)  # the range, in s/rad, of Makkar's r2 and r5
 
 
 class Parameter(NamedTuple):
@@ -29,9 +29,9 @@ class Parameter(NamedTuple):
 
 # Those of Makkar's parameters that do not multiply a column; r3 is `fading` × r2.
 MAKKAR_SHAPE = {
-    "log_r2": Parameter(*np.log(SHARPNESS), 100.0),
+    "log_r2": Parameter(BLUNTEST, SHARPEST, 100.0),
     "fading": Parameter(0.0, 0.9, 100.0),
-    "log_r5": Parameter(*np.log(SHARPNESS), 100.0),
+    "log_r5": Parameter(BLUNTEST, SHARPEST, 100.0),
 }
 
 

@@ -16,6 +16,7 @@ FIRM = 0.1  # a figure is firm if its ± is within this share of it
 SLIGHT, ABSENT = 0.01, 0.05
 FIRM_DELAY = 0.01  # s
 ROUGH = 0.3  # a leading figure that is less certain than this makes a fit poor
+UNBOUNDED = 1e9  # a ± beyond this is only kept finite by rounding
 GOOD, FAIR = 0.9, 0.5  # shares of the motion explained
 USUAL_ADVICE = "record more speeds and angles, or give one of them with --fix"
 ADVICE = {
@@ -47,6 +48,7 @@ class Findings:
     inseparable: list[list[str]] = field(default_factory=list)
 
     def add(self, key: str, value: float, doubt: float, firm: bool) -> None:
+        doubt = doubt if doubt < UNBOUNDED else math.inf
         self.values |= {key: value, f"{key}_uncertainty": doubt}
         if not firm:
             self.loose[key] = doubt / abs(value) if value else math.inf
@@ -71,7 +73,7 @@ class Findings:
             return [
                 f"{name} fits poorly: the model explains {explained:.0%} of its motion, so do not "
                 "trust the figures; it may be pushed from outside or move too little, or the angle "
-                "may not be in radians, or the torque may have the other sign"
+                "may not be in radians"
             ]
         notices = []
         if explained < GOOD:

@@ -31,7 +31,8 @@ class Linearised(NamedTuple):
         """The best change within the bounds. Damping holds it back where slopes look alike."""
         sizes = np.linalg.norm(self.slopes, axis=0) + 1e-100
         table = np.column_stack([self.slopes / sizes, self.errors])
-        small = np.linalg.qr(np.vstack([table, damping * np.eye(len(sizes), len(sizes) + 1)]), "r")
+        table = np.vstack([table, damping * np.eye(len(sizes), len(sizes) + 1)])
+        small = np.asarray(np.linalg.qr(table, "r"))
         bounds = (self.low - self.values) * sizes, (self.high - self.values) * sizes
         return np.asarray(lsq_linear(small[:, :-1], small[:, -1], bounds, "bvls").x / sizes)
 

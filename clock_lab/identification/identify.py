@@ -12,6 +12,7 @@ from clock_core.errors import InputError, unknown
 from clock_core.model.machine import build_machine
 from clock_core.settings.values import Settings
 from clock_lab.identification import fixed
+from clock_lab.identification.figures import GOOD
 from clock_lab.identification.joint import fit_torques, joint_equation
 from clock_lab.identification.motion import MIN_SAMPLES, Drive, Motion, rows_to_fit
 from clock_lab.identification.motor import fit_motor
@@ -142,24 +143,36 @@ class _Fitter:
         slides = any(c.slides for c in coordinates if c.name == name or len(coordinates) == 1)
         slides |= name in self.log.prismatic
 
-        result = None
-        if volts is not None:
-            equation = joint_equation(motion, Drive(self.time, volts), slides)
-            current = None if amps is None else np.nan_to_num(amps[rows])
-            result = fit_motor(
-                name, equation, current, self.fixed.of(name, fixed.OF_A_MOTOR), aligned
-            )
-        # A voltage that does not explain the motion may be the supply's.
-        if effort is not None and (result is None or result.figures()["quality"] == "poor"):
-            equation = joint_equation(motion, Drive(self.time, effort), slides)
-            result = fit_torques(
-                name, equation, self.fixed.of(name, fixed.OF_A_JOINT), self.makkar, aligned
-            )
-        elif self.makkar:
+        def fit(values: np.ndarray, sign: int) -> JointFit:
+            equation = joint_equation(motion, Drive(self.time, sign * values), slides)
+            if values is volts:
+                current = None if amps is None else sign * np.nan_to_num(amps[rows])
+                held = self.fixed.of(name, fixed.OF_A_MOTOR)
+                result = fit_motor(name, equation, current, held, aligned)
+            else:
+                held = self.fixed.of(name, fixed.OF_A_JOINT)
+                result = fit_torques(name, equation, held, self.makkar, aligned)
+            if sign < 0:
+                result.notices.append(
+                    f"{name}: a positive drive turns it backward, so the drive's sign was reversed"
+                )
+            result.slides = slides
+            return result
+
+        # A voltage that fits poorly may be the supply's, and an encoder may be wired either way.
+        drives = [
+            values for values in (None if self.makkar else volts, effort) if values is not None
+        ]
+        if not drives:
             raise InputError("is driven in volts, and --friction makkar needs torques")
-        assert result is not None
-        result.slides = slides
-        return result
+        first = fit(drives[0], 1)
+        if first.quality() != "poor":
+            return first
+        others = (fit(values, sign) for sign in (1, -1) for values in drives[sign > 0 :])
+        explained = max(first.curves.explained, GOOD)
+        return next(
+            (f for f in others if f.quality() != "poor" and f.curves.explained >= explained), first
+        )
 
     def _robot(self, group: list[int]) -> list[JointFit]:
         machine = self.experiment.machine
@@ -174,7 +187,7 @@ class _Fitter:
         for coordinate, angle in zip(coordinates, angles.T, strict=True):
             _check_unit(coordinate.name, angle, fast=False)
         motions = [Motion(self.time[rows], angle) for angle in angles[rows].T]
-        drives, held = {}, {}
+        drives, held = {}, dict[str, float]()
         for coordinate, motion in zip(coordinates, motions, strict=True):
             name = coordinate.name
             volts = self._column(name, "voltage") if coordinate.motor.voltage_drive else None

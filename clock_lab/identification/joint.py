@@ -151,13 +151,12 @@ def allow_for_friction(
     match. `least` is the smallest share of their size that those terms can have.
     """
     values, findings = result.estimate.fit.values, result.findings
-    least = max(least, 1e-12)
+    least = max(least, 1e-15)
     shrunk = {name: least * values[name] for name in result.equation.columns}
     extreme = values | shrunk | {"coulomb": (1 - least) * level}
     for key, figure in figures.items():
         value = findings.values[key]
         doubt = findings.values[f"{key}_uncertainty"] + abs(figure.formula(extreme) - value)
-        doubt = math.inf if doubt > 1e9 * abs(value) > 0 else doubt
         findings.add(key, value, doubt, key not in alike or doubt <= FIRM * abs(value))
     findings.rough |= alike & findings.loose.keys()
     findings.link(alike)

@@ -44,7 +44,7 @@ def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:
     for panel in (motion, residual, drive):
         for i, (start, end) in enumerate(curves.pushes):
             panel.axvspan(start, end, color="C3", alpha=0.15, lw=0, label=None if i else "pushed")
-    motion.set_title(f"{fit.name}: a {fit.figures()['quality']} fit")
+    motion.set_title(f"{fit.name}: a {fit.quality()} fit")
     motion.legend(fontsize=8)
 
 

@@ -67,13 +67,15 @@ class JointFit:
     command_delay: float | None = None  # for a scenario; None leaves the scenario's own
     notices: list[str] = field(default_factory=list)
 
+    def quality(self) -> str:
+        return self.findings.quality(self.curves.explained, self.leading)
+
     def figures(self) -> dict[str, Any]:
         """All that `--json` gives for the joint."""
-        explained = self.curves.explained
         return self.findings.values | {
-            "explained": explained,
+            "explained": self.curves.explained,
             "rms_residual": self.curves.rms_residual,
-            "quality": self.findings.quality(explained, self.leading),
+            "quality": self.quality(),
             "inseparable": self.findings.inseparable,
             "undetermined": self.findings.undetermined(),
             "pushes": self.curves.pushes,

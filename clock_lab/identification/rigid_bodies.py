@@ -38,7 +38,7 @@ class RigidBodies:
         self._run = code["run"]
 
         self._work: dict[int, np.ndarray] = {}
-        self._blocks, by_block = [], {}
+        self._blocks, by_block = list[int](), dict[int, Body]()
         for i, motion in zip(group, motions, strict=True):
             self._blocks.append(len(by_block) * layout.BLOCK)
             self._work[self._blocks[-1] + layout.VELOCITY] = motion.speed

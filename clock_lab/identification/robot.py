@@ -79,8 +79,9 @@ def fit_robot(
     fitted, results = estimate(list(equations.values()), extras, held, makkar), []
     for i in group:
         coordinate = machine.coordinates[i]
-        if (equation := equations.get(coordinate.name)) is None:
+        if coordinate.name not in equations:
             continue
+        equation = equations[coordinate.name]
         figures = friction_figures(equation.prefix)
         figures["added_inertia"] = value_of(equation.prefix + "inertia")
         if machine.bodies[coordinate.joints[0].slot] in carrying:

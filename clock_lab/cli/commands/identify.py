@@ -42,7 +42,7 @@ def execute(arguments: Namespace) -> None:
     files, settings = split_files(arguments.words)
     if len(files) != 1:
         raise InputError(f"name one log to fit, not {len(files)}")
-    options = log_options(arguments) | {
+    options: dict[str, Any] = log_options(arguments) | {
         "joint": arguments.joint,
         "friction_model": arguments.friction,
         "fix": ",".join(arguments.fix) if arguments.fix else None,
