@@ -13,7 +13,7 @@ from scipy.linalg import solveh_banded
 from clock_lab.identification.equation import Equation
 from clock_lab.identification.fitting import Fit
 from clock_lab.identification.motion import runs
-from clock_lab.identification.windows import bands, windows
+from clock_lab.identification.windows import bands, require, windows
 
 STRETCH = 0.6  # s
 STRETCH_SAMPLES = 12, 2000  # the fewest and the most
@@ -38,11 +38,12 @@ def compare(fit: Fit, equation: Equation) -> Curves:
     errors, used = equation.errors(values), equation.trusted(values) & ~equation.pushed
     length = int(np.clip(round(STRETCH / motion.step), *STRETCH_SAMPLES))
     rows = np.flatnonzero(used & (np.arange(len(used)) % length > 1))
+    require(motion.to_speed[rows], 0)
     missed = -_smallest_angles(equation.sensitivity(values)[rows], errors[rows])
     curving = _smallest_angles(motion.to_acceleration[rows], motion.acceleration_impulse[rows])
     # No model explains the encoder's own noise, so that counts on neither side.
     noise = min(motion.noise**2 * len(rows), 0.9 * (curving @ curving))
-    explained = 1 - (missed @ missed - noise) / (curving @ curving - noise + 1e-300)
+    explained = 1 - (missed @ missed - noise) / (curving @ curving - noise + 1e-100)
 
     means = windows(motion, motion.inner, max(2, round(min(fit.width, 0.05) / motion.step)))
     drive = means @ equation.drive.impulse(motion, equation.own(values, "delay"))

@@ -51,11 +51,18 @@ class Equation:
     # friction alone would match it best, with no motion in the equation at all.
     measured_in: str | None = None
     usable: np.ndarray = field(init=False)  # the samples that the fit uses
+    drive_size: float = field(init=False)  # its RMS in motion, which errors are compared with
     pushed: np.ndarray = field(init=False)  # those left out because something else acted
 
     def __post_init__(self) -> None:
         self.usable = self.motion.inner & ~self.motion.resting
         self.pushed = np.zeros_like(self.usable)
+        self.drive_size = self.size_of(self.drive.impulse(self.motion, 0.0))
+
+    def size_of(self, impulses: np.ndarray) -> float:
+        """The RMS of a term while the joint moves."""
+        means = (impulses / self.motion.area)[self.usable]
+        return float(np.linalg.norm(means)) / math.sqrt(max(len(means), 1))
 
     def start_from_rest(self) -> None:
         """Use the rests too, and take the drive to have been off before the log."""
@@ -82,17 +89,10 @@ class Equation:
             + self.own(values, "viscous") * self.motion.to_speed
         )
 
-    def drive_size(self) -> float:
-        """The RMS of the drive while the joint moves; of the model's torque, if it has no motor."""
-        moving = self.motion.inner & ~self.motion.resting
-        drive = self.drive.impulse(self.motion, 0.0) if self.drive.values.any() else self.known
-        drive = drive / self.motion.area
-        return float(np.sqrt(np.mean(drive[moving if moving.any() else slice(None)] ** 2)))
-
     def use_makkar(self) -> None:
         """Replace Coulomb friction, whose parameter becomes r4, by Makkar's smooth curve."""
         del self.columns[self.prefix + "coulomb"]
-        added = {"makkar_r1": Parameter(0.0, expected=0.3 * self.drive_size()), **MAKKAR_SHAPE}
+        added = {"makkar_r1": Parameter(0.0, expected=0.3 * self.drive_size), **MAKKAR_SHAPE}
         self.parameters = self.parameters | {self.prefix + k: each for k, each in added.items()}
 
     def errors(self, values: Values) -> np.ndarray:
@@ -133,8 +133,9 @@ def friction_equation(motion: Motion, drive: Drive, prefix: str = "") -> Equatio
         "viscous": motion.speed_impulse,
     }
     parameters = dict.fromkeys(columns, Parameter(0.0))
-    earliest = -max(2 * motion.step, USUAL_DELAY)  # a drive may also be logged late
-    parameters["delay"] = Parameter(earliest, MAX_DELAY, max(USUAL_DELAY, motion.step))
+    latest = min(MAX_DELAY, float(motion.elapsed.max()) / 5)
+    earliest = -min(max(2 * motion.step, USUAL_DELAY), latest)  # a drive may also be logged late
+    parameters["delay"] = Parameter(earliest, latest, max(USUAL_DELAY, motion.step))
     return Equation(
         motion,
         drive,

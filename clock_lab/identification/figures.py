@@ -131,4 +131,4 @@ def _is_firm(
     effect = math.hypot(
         *(d * math.sqrt(np.mean(e**2)) for d, e in zip(doubts, effects, strict=True))
     )
-    return effect <= (SLIGHT if value else ABSENT) * equation.drive_size()
+    return effect <= (SLIGHT if value else ABSENT) * equation.drive_size

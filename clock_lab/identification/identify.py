@@ -130,11 +130,12 @@ class _Fitter:
     def _joint(self, name: str) -> JointFit:
         angle, aligned = self.log[f"{name}.measured"], self.log.efforts_are_aligned
         effort, volts, amps = (self._column(name, key) for key in ("effort", "voltage", "current"))
-        drive = effort if volts is None else volts
-        if drive is None:
-            if np.isnan(self.log[f"{name}.effort"]).all():
+        if effort is None and volts is None:
+            blank = np.isnan(self.log[f"{name}.effort"]).all()
+            if blank and "inertia" not in self.fixed.of(name, fixed.OF_A_JOINT):
                 raise InputError("has no effort, torque or voltage column")
-            raise InputError("has no torque, so nothing sets the scale of its inertia")
+            effort = np.zeros_like(angle)  # a free swing
+        drive = effort if volts is None else volts
         if np.nanmax(angle) == np.nanmin(angle):
             raise InputError("never moves")
         rows = rows_to_fit(angle[:, None], ~np.isnan(angle + drive))

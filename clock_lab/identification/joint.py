@@ -9,12 +9,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Estimate, Extra, estimate
 from clock_lab.identification.figures import FIRM, Figure, friction_figures, value_of
 from clock_lab.identification.motion import Drive, Motion
 from clock_lab.identification.result import JointFit, joint_fit
-from clock_lab.identification.windows import windows
+from clock_lab.identification.windows import require, windows
 
 GRAVITY = ("gravity_sin", "gravity_cos")
 MAX_WINDING = 2 * math.tau  # a joint that turns further than this has no spring
@@ -56,14 +57,16 @@ def fit_joint(
     The ± allows for the drive's zero to be out by `zero_error` of its RMS.
     """
     held, level = dict(held), 0.0
+    if not equation.drive_size:
+        _swing_freely(equation, held)
     steady = drive_follows(equation, "offset")
     if not equation.measured_in and (steady or equation.drive.stepwise):
         equation.measured_in = "inertia"
     scaled = held.keys() & {"coulomb", "inertia", "viscous"}
     if steady and not scaled and drive_follows(equation, "coulomb"):
-        held["coulomb"], level, makkar = 0.0, equation.drive_size(), False
+        held["coulomb"], level, makkar = 0.0, equation.drive_size, False
         equation.start_from_rest()
-    size, reach = equation.drive_size(), float(np.sqrt(np.mean(equation.motion.angle**2)))
+    size, reach = equation.drive_size, float(np.sqrt(np.mean(equation.motion.angle**2)))
     extras = [
         Extra(("offset",), -1.0, hidden=zero_error * size, provable=not steady),
         Extra(("stiffness",), hidden=HIDDEN_LOAD * size / reach),
@@ -77,6 +80,18 @@ def fit_joint(
     elif held.keys() & {"gravity_torque", "rest_angle"} and GRAVITY[0] in equation.columns:
         return _with_gravity_held(equation, extras, held, makkar), level
     return estimate([equation], extras, held, makkar), level
+
+
+def _swing_freely(equation: Equation, held: dict[str, float]) -> None:
+    """With no drive, a log only gives each term over the inertia."""
+    motion = equation.motion
+    require(windows(motion, equation.usable, 2), 0)
+    if "inertia" not in held:
+        raise InputError(
+            "has no torque, so nothing sets the scale of its inertia; if you know that, give it with --fix"
+        )
+    equation.drive_size = held["inertia"] * equation.size_of(motion.to_speed @ motion.speed) + 1e-30
+    held.setdefault("delay", 0.0)
 
 
 def _with_gravity_held(

@@ -12,10 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import lsq_linear
 
-from clock_core.errors import InputError
 from clock_lab.identification.equation import USUAL_DELAY, Equation, Values
 from clock_lab.identification.motion import runs
-from clock_lab.identification.windows import windows
+from clock_lab.identification.windows import require, windows
 
 NARROWEST, WIDEST = 0.03, 0.15  # s between windows
 MAX_WINDOWS = 2000
@@ -42,8 +41,6 @@ def first_estimate(equation: Equation, held: Values, unlikely: Values) -> dict[s
     """
     search = _Search(equation, held)
     table = search.table(equation.usable, search.spacing)
-    if len(table.columns) < len(search.names) + 3:
-        raise InputError("moves too briefly or too little for its encoder to show")
     values, clean = search.settle(search.solve(table, search.trusted_rows(table)))
     # In a log of steady speeds, the best 60% needs no inertia, and each change looks like a push.
     if equation.pushed.any() and search.ignores_acceleration(values, clean):
@@ -66,9 +63,9 @@ class _Search:
         ).T
         self._delay = equation.prefix + "delay"
         low, high, _ = equation.parameters[self._delay]
-        tried = np.append(np.arange(low, 0.08, 0.005), np.arange(0.08, high, 0.02))
+        tried = np.append(np.arange(0.0, 0.08, 0.005), np.arange(0.08, high, 0.02))
+        tried = np.append(np.arange(0.0, low, -0.005)[1:], tried[tried <= high])
         self._delays = [held[self._delay]] if self._delay in held else tried.tolist()
-        self._drive_size = equation.drive_size()
 
         # Widen the windows until the acceleration stands well above the encoder's noise.
         count = int(equation.usable.sum())
@@ -103,6 +100,7 @@ class _Search:
         self, table: _Table, rows: np.ndarray | slice, absent: Collection[str] = ()
     ) -> dict[str, float]:
         """Least squares within the bounds, at the best of the delays. `absent` terms are 0."""
+        require(table.means, len(self.names))
         weights = (1 - 0.7 * table.unclear[rows])[:, None]
         names = [name for name in self.names if name not in absent]
         columns = (table.columns[rows] * weights)[:, [name in names for name in self.names]]
@@ -129,6 +127,7 @@ class _Search:
 
     def trusted_rows(self, table: _Table) -> np.ndarray:
         """The share TRUSTED of the windows that one set of values fits best."""
+        require(table.means, len(self.names))
         drives, count = table.means @ self._drives, len(table.columns)
         kept = max(round(TRUSTED * count), min(count, 3 * len(self.names)))
         blocks = np.array_split(np.arange(count), max(min(12, count // 4), 1))
@@ -168,7 +167,7 @@ class _Search:
     def ignores_acceleration(self, values: Values, table: _Table) -> bool:
         accelerations = table.means @ self._equation.motion.acceleration_impulse
         inertial = self._equation.inertia(values) * np.sqrt(np.mean(accelerations**2))
-        return bool(inertial < 2 * SMALLEST * self._drive_size)
+        return bool(inertial < 2 * SMALLEST * self._equation.drive_size)
 
     def pushes(self, values: Values) -> np.ndarray:
         """Strong pushes show in narrow windows; weak and long ones only in wide windows."""
@@ -186,7 +185,7 @@ class _Search:
             unlike = np.sum(table.columns.T * np.linalg.solve(seen, table.columns.T), axis=0)
             # An encoder's rounding is not random at some speeds, and can then add up in a window.
             gains = abs(table.means @ equation.sensitivity(values)).sum(axis=1)
-            least = np.maximum(1.5 * motion.noise * gains, SMALLEST * self._drive_size)
+            least = np.maximum(1.5 * motion.noise * gains, SMALLEST * self._equation.drive_size)
             deviation = np.maximum(deviation, least / STARTS) * np.sqrt(1 + 3 * unlike)
             # At low speeds real friction may be anywhere from none to twice its Coulomb value.
             creeping = table.means @ (motion.area * (motion.slow | (motion.unclear_for > 0)))

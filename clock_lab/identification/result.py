@@ -109,8 +109,8 @@ def joint_fit(
         if len(pushes) > MAX_LISTED:
             spans.append(f"and {len(pushes) - MAX_LISTED} more")
         result.notices.append(
-            f"{name}: something outside pushed, or the log is wrong, so these times are left out: "
-            + ", ".join(spans)
+            f"{name}: something outside pushed, or the motor did not give the logged drive, so "
+            "these times are left out: " + ", ".join(spans)
         )
     if findings.loose and (share := _drive_noise(estimate, equation)) > NOISY:
         result.notices.append(
@@ -128,7 +128,7 @@ def _drive_noise(estimate: Estimate, equation: Equation) -> float:
     """The noise that the fit finds in the drive and that shows from row to row, over its RMS."""
     fitted = next(noise.drive_noise for each, _, noise in estimate.fit.parts() if each is equation)
     seen = 0.6 * float(np.median(np.abs(np.diff(equation.drive.values, 2))))  # if it is white
-    return min(fitted, seen) / equation.drive_size()
+    return min(fitted, seen) / equation.drive_size
 
 
 def _explain_delay(result: JointFit, aligned: bool) -> None:
@@ -166,7 +166,7 @@ def _explain_delay(result: JointFit, aligned: bool) -> None:
 def _hits_on_stops(equation: Equation, values: Values) -> list[tuple[float, float]]:
     """The times left out in which its highest or lowest angle struck it, or held it back."""
     motion, errors, hits = equation.motion, equation.errors(values), []
-    enough = 3 * equation.own(values, "coulomb") + 0.1 * equation.drive_size()
+    enough = 3 * equation.own(values, "coulomb") + 0.1 * equation.drive_size
     for side in (-1, 1):
         there = side * motion.angle >= (side * motion.angle).max() - 8 * motion.noise
         for first, end in runs(motion.inner & (motion.resting | equation.pushed)):
@@ -174,6 +174,6 @@ def _hits_on_stops(equation: Equation, values: Values) -> list[tuple[float, floa
             pressed, held_for = side * errors[stay], motion.area[stay] @ there[stay]
             at_once = pressed @ widened(there[stay], 1)
             struck = equation.pushed[stay].any() and at_once > 0.7 * pressed.sum() > 0
-            if struck or (held_for > REST and at_once > enough * held_for):
+            if at_once > enough * held_for if held_for > REST else struck:
                 hits.append((motion.time[first], motion.time[end - 1]))
     return hits

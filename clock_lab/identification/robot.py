@@ -67,7 +67,8 @@ def fit_robot(
         for name, (columns, parameter) in payloads.items():
             equation.columns[name], equation.parameters[name] = columns[place], parameter
         equations[coordinate.name] = equation
-        if not equation.drive.values.any():
+        if not equation.drive_size:
+            equation.drive_size = equation.size_of(known[place]) + 1e-30
             held[equation.prefix + "delay"] = 0.0
         elif aligned:
             extras.append(Extra((equation.prefix + "delay",), 0.01, hidden=0.0))

@@ -135,7 +135,10 @@ def _trial_settings(fit: JointFit) -> dict[str, Any]:
     """The log's period and largest drive, and a step that half of that drive can hold."""
     values, equation = fit.estimate.fit.values, fit.equation
     period, inertia = max(equation.motion.step, 1e-3), equation.inertia(values)
-    limit, gravity = float(np.abs(equation.drive.values).max()), gravity_torque(values)
+    limit, gravity = (
+        float(np.abs(equation.drive.values).max()) or 2 * equation.drive_size,
+        gravity_torque(values),
+    )
     bandwidth = min(6.0, 0.1 / period, 0.2 / (given_or(fit.command_delay, 0.0) + 1e-9))
     holdable = math.asin(min(0.5 * limit / (gravity + values.get("stiffness", 0.0) + 1e-12), 1.0))
     rest = rest_angle(values) if gravity > 0.01 * limit else 0.0

@@ -101,10 +101,13 @@ def spread(fit: Fit, free: Collection[str], others: Values | None = None) -> Spr
     errors = linear.errors - linear.slopes @ change
     sizes = np.linalg.norm(linear.slopes, axis=0) + 1e-30
     slopes = linear.slopes / sizes
-    gram = slopes.T @ slopes + 1e-13 * np.eye(count)
+    gram = slopes.T @ slopes + 1e-12 * np.eye(count)
     likeness = np.linalg.inv(gram)
-    false = np.diag(_false_information(fit, linear, np.diag(likeness) / sizes**2) / sizes**2)
-    inverse = np.linalg.inv(gram - false)
+    false = _false_information(fit, linear, np.diag(likeness) / sizes**2) / sizes**2
+    # The inverse of the Gram matrix without each false part (the Sherman–Morrison formula).
+    inverse = (
+        likeness + likeness * (false / np.maximum(1 - false * np.diag(likeness), 1e-9)) @ likeness
+    )
 
     rows = len(errors) - count
     freedom = max(rows - count, 1)

@@ -11,6 +11,7 @@ from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import minimize
 
+from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Values
 from clock_lab.identification.motion import Motion, runs
 
@@ -40,6 +41,12 @@ def windows(motion: Motion, usable: np.ndarray, spacing: int) -> sparse.csr_arra
     return sparse.diags_array(1 / (weights @ motion.area)) @ weights
 
 
+def require(means: sparse.csr_array, unknowns: int) -> None:
+    """Refuse a fit that has hardly more windows than unknowns."""
+    if means.shape[0] < unknowns + 3:
+        raise InputError("moves too briefly, or too little for its encoder to show")
+
+
 def bands(matrix: sparse.csr_array) -> np.ndarray:
     """The product of a matrix and its transpose, as LAPACK stores a symmetric band."""
     product, size = matrix @ matrix.T, matrix.shape[0]
@@ -57,6 +64,7 @@ class Noise:
     """
 
     def __init__(self, equation: Equation, values: Values, means: sparse.csr_array) -> None:
+        require(means, 0)
         motion, errors = equation.motion, means @ equation.errors(values)
         viscous, coulomb = equation.own(values, "viscous"), equation.own(values, "coulomb")
         self._encoder = means @ equation.sensitivity(values)

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.integrate import solve_ivp
 
-from clock_lab import InputError, identify, simulate
+from clock_lab import InputError, Trace, identify, simulate
 from command import clock, clock_json, refusal
 from hardware import random_log
 from recordings import csv_text
@@ -177,3 +177,44 @@ def test_the_command_reads_named_columns_in_a_window_and_prints_each_uncertainty
     assert (float(row[2]), row[3]) == (pytest.approx(0.02, rel=0.01), "±")
     assert "pushed" not in done.stderr
     assert "did you mean" in refusal(*words, "--fix", "inertai=1", cwd=tmp_path).lower()
+
+
+def test_a_free_swing_gives_gravity_and_friction_once_the_inertia_is_given(tmp_path):
+    time, angle, _ = pendulum_log(lambda _: 0.0, start=2.0)
+    (tmp_path / "swing.csv").write_text(csv_text({"time": time, "position": angle}))
+    result = identify(tmp_path / "swing.csv", fix="inertia=0.02")
+    found = result.joints["joint"]
+    assert {key: found[key] for key in PENDULUM} == pytest.approx(PENDULUM, rel=0.02)
+    assert result.scenario().of("joint")["motor_torque"] > 0
+
+
+def test_an_encoder_that_counts_against_the_torque_is_named(tmp_path):
+    time, angle, torque = pendulum_log(swinging)
+    result = identify(written(tmp_path, time, -angle, torque))
+    assert {k: result.joints["joint"][k] for k in PENDULUM} == pytest.approx(PENDULUM, rel=0.02)
+    assert any("sign was reversed" in notice for notice in result.notices)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(25))
+def test_a_drive_that_has_nothing_to_do_with_the_motion_is_refused_or_not_called_good(seed):
+    random = np.random.default_rng(seed)
+    rows = random.choice([24, 30, 80, 300])
+    share = np.linspace(0, 1, rows)
+    noise = random.normal(size=(3, rows))
+    angles = [
+        np.sin(9 * share),
+        0.1 * noise[0],
+        share,
+        1.0 * (share > 0.4),
+        np.sin(9 * share).round(1),
+    ]
+    drives = [noise[1], noise[2].cumsum(), 1.0 * (share > 0.9), np.eye(rows)[5]]
+    angle, drive = random.choice(angles), random.choice(drives) * random.choice([1e-9, 1, 1e6])
+    time = np.arange(rows) * random.choice([1e-4, 0.02, 0.2])
+    try:
+        result = identify(Trace(["j"], np.column_stack([time, *[angle] * 4, drive])))
+    except InputError:
+        return
+    assert result.joints["j"]["quality"] != "good"
+    assert not any(value != value for value in result.joints["j"].values())
