@@ -37,13 +37,17 @@ def compare(fit: Fit, equation: Equation) -> Curves:
     motion, values = equation.motion, fit.values
     errors, used = equation.errors(values), equation.trusted(values) & ~equation.pushed
     length = int(np.clip(round(STRETCH / motion.step), *STRETCH_SAMPLES))
-    rows = np.flatnonzero(used & (np.arange(len(used)) % length > 1))
+    # A stretch also ends at a reversal, where friction is unknown for a moment.
+    rows = np.flatnonzero(used & (motion.unclear_for == 0) & (np.arange(len(used)) % length > 1))
     require(motion.to_speed[rows], 0)
     missed = -_smallest_angles(equation.sensitivity(values)[rows], errors[rows])
     curving = _smallest_angles(motion.to_acceleration[rows], motion.acceleration_impulse[rows])
     # No model explains the encoder's own noise, so that counts on neither side.
     noise = min(motion.noise**2 * len(rows), 0.9 * (curving @ curving))
-    explained = 1 - (missed @ missed - noise) / (curving @ curving - noise + 1e-100)
+    borrowed = (equation.noise**2 - motion.noise**2) * len(rows)  # from a robot's other joints
+    explained = 1 - (missed @ missed - noise - borrowed) / max(
+        curving @ curving - noise, 2 * noise, 1e-100
+    )
 
     means = windows(motion, motion.inner, max(2, round(min(fit.width, 0.05) / motion.step)))
     drive = means @ equation.drive.impulse(motion, equation.own(values, "delay"))

@@ -52,14 +52,20 @@ class Equation:
     measured_in: str | None = None
     usable: np.ndarray = field(init=False)  # the samples that the fit uses
     drive_size: float = field(init=False)  # its RMS in motion, which errors are compared with
+    noise: float = field(init=False)  # of the encoders, as an error in this joint's angle
     pushed: np.ndarray = field(init=False)  # those left out because something else acted
 
     def __post_init__(self) -> None:
         self.usable = self.motion.inner & ~self.motion.resting
         self.pushed = np.zeros_like(self.usable)
-        self.drive_size = self.size_of(self.drive.impulse(self.motion, 0.0))
+        self.noise = self.motion.noise
+        self.drive_size = self._size_of(self.drive.impulse(self.motion, 0.0))
 
-    def size_of(self, impulses: np.ndarray) -> float:
+    def take_as_undriven(self, inertia: float) -> None:
+        """With no drive, errors are compared with the torque that the joint's inertia takes."""
+        self.drive_size = inertia * self._size_of(self.motion.to_speed @ self.motion.speed) + 1e-30
+
+    def _size_of(self, impulses: np.ndarray) -> float:
         """The RMS of a term while the joint moves."""
         means = (impulses / self.motion.area)[self.usable]
         return float(np.linalg.norm(means)) / math.sqrt(max(len(means), 1))

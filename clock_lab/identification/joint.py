@@ -84,13 +84,12 @@ def fit_joint(
 
 def _swing_freely(equation: Equation, held: dict[str, float]) -> None:
     """With no drive, a log only gives each term over the inertia."""
-    motion = equation.motion
-    require(windows(motion, equation.usable, 2), 0)
+    require(windows(equation.motion, equation.usable, 2), 0)
     if "inertia" not in held:
         raise InputError(
-            "has no torque, so nothing sets the scale of its inertia; if you know that, give it with --fix"
+            "has no torque, so nothing sets the scale of its inertia, unless --fix gives it"
         )
-    equation.drive_size = held["inertia"] * equation.size_of(motion.to_speed @ motion.speed) + 1e-30
+    equation.take_as_undriven(held["inertia"])
     held.setdefault("delay", 0.0)
 
 

@@ -4,16 +4,17 @@ Without its inductance, a motor has a joint's equation of motion, with every ter
 
     (time_constant·ω̇ + ω) / speed_gain + friction_voltage·sign ω = V
 
-A logged current i adds V = resistance·i + torque_constant·ω, which turns those volts into torques.
+A logged current i adds V = resistance·i + inductance·di/dt + torque_constant·ω, which turns those
+volts into torques.
 """
 
 import math
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from clock_lab.identification.equation import Equation, Parameter, Values
-from clock_lab.identification.estimate import Estimate, estimate
+from clock_lab.identification.estimate import Estimate, Extra, estimate
 from clock_lab.identification.figures import FIRM, Figure, value_of
 from clock_lab.identification.joint import (
     allow_for_friction,
@@ -23,6 +24,7 @@ from clock_lab.identification.joint import (
 )
 from clock_lab.identification.result import JointFit, joint_fit
 
+WINDING = {"resistance": "resistance", "inductance": "inductance", "torque_constant": "viscous"}
 LEADING = ("speed_gain", "time_constant")
 
 
@@ -66,15 +68,19 @@ def fit_motor(
 
 
 def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
-    """The resistance, and the back-EMF constant as `viscous`, if the current gives them."""
-    motion, known = result.equation.motion, result.equation.parameters
-    columns = {"resistance": motion.impulse(current), "viscous": motion.speed_impulse}
-    parameters = dict.fromkeys(columns, Parameter(0.0)) | {"delay": known["delay"]}
-    circuit = estimate(
-        [Equation(motion, result.equation.drive, columns, parameters)], [], {}, False
-    )
+    """The winding's figures, with the back-EMF constant as `viscous`, if the current gives them."""
+    motion, drive = result.equation.motion, result.equation.drive
+    columns = {
+        "resistance": motion.impulse(current),
+        "inductance": motion.to_speed @ current,
+        "viscous": motion.speed_impulse,
+    }
+    parameters = dict.fromkeys(columns, Parameter(0.0))
+    parameters["delay"] = result.equation.parameters["delay"]
+    equation, extra = Equation(motion, drive, columns, parameters), Extra(("inductance",), hidden=0)
+    circuit = estimate([equation], [extra], {}, makkar=False)
     values, doubt = circuit.fit.values, circuit.uncertainty.of
-    if all(doubt(value_of(name).formula) < 0.5 * values[name] for name in columns):
+    if all(doubt(value_of(n).formula) < 0.5 * values[n] for n in ("resistance", "viscous")):
         return circuit
     result.notices.append(
         f"{result.name}: the current does not fit V = R·i + k·ω, so it is not used; it may be the "
@@ -83,37 +89,45 @@ def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
     return None
 
 
-def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
-    """Add the circuit's figures, and the joint's in SI units. Return the latter."""
-    findings, motion, fitted = result.findings, result.estimate, circuit.fit.values
-    # An inductance passes for a delay, and lowers the resistance by delay / time constant.
-    lag = min(max(fitted["delay"], 0.0), max(motion.fit.values["delay"], 0.0))
-    low_by = lag / (findings.values["time_constant"] + 1e-30)
-    for key, name, share in (
-        ("resistance", "resistance", low_by),
-        ("torque_constant", "viscous", 0),
-    ):
-        doubt = circuit.uncertainty.of(value_of(name).formula) + share * fitted[name]
-        findings.add(key, fitted[name], doubt, doubt <= FIRM * fitted[name])
-
-    in_volts: dict[str, Callable[[Values, float], float]] = {
-        "inertia": lambda values, _: result.equation.inertia(values),
-        "coulomb": lambda values, _: values["coulomb"],
-        "viscous": lambda values, back_emf: max(values["viscous"] - back_emf, 0.0),
-        "gravity_torque": lambda values, _: gravity_torque(values),
-        "stiffness": lambda values, _: values.get("stiffness", 0.0),
+def _in_torques(key: str, equation: Equation, values: Values, winding: Values) -> float:
+    """One of the joint's figures in SI units, from its fit in volts and that of its winding."""
+    back_emf, resistance = winding["viscous"], winding["resistance"]
+    volts = {
+        # The fit in volts takes L/R for a delay, and so finds a time constant that much shorter.
+        "inertia": equation.inertia(values) + back_emf * winding["inductance"] / resistance,
+        "coulomb": values["coulomb"],
+        "viscous": max(values["viscous"] - back_emf, 0.0),
+        "gravity_torque": gravity_torque(values),
+        "stiffness": values.get("stiffness", 0.0),
     }
+    return volts[key] * back_emf / resistance
+
+
+def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
+    """Add the winding's figures, and the joint's in SI units. Return the latter."""
+    findings, values, winding = result.findings, result.estimate.fit.values, circuit.fit.values
+    lag = winding["inductance"] / winding["resistance"]
+    if result.command_delay:
+        result.command_delay = max(result.command_delay - lag, 0.0)
+    # What is left of the delay may be inductance too, which would make the resistance look low.
+    unseen = max(min(winding["delay"], values["delay"] - lag), 0.0)
+    share = unseen / (findings.values["time_constant"] + 1e-30)
+    for key, name in WINDING.items():
+        if winding[name]:
+            doubt = circuit.uncertainty.of(value_of(name).formula)
+            doubt += {
+                "resistance": share * winding[name],
+                "inductance": unseen * winding["resistance"],
+            }.get(key, 0.0)
+            findings.add(
+                key, winding[name], doubt, key == "inductance" or doubt <= FIRM * winding[name]
+            )
+
     figures = {}
-    for key, volts in in_volts.items():
-
-        def torque(
-            values: Values = motion.fit.values,
-            wiring: Values = fitted,
-            volts: Callable[[Values, float], float] = volts,
-        ) -> float:
-            return volts(values, wiring["viscous"]) * wiring["viscous"] / wiring["resistance"]
-
-        doubts = motion.uncertainty.of(torque), circuit.uncertainty.of(lambda c: torque(wiring=c))
-        findings.add(key, torque(), math.hypot(*doubts), firm=True)  # judged in volts
-        figures[key] = Figure(torque, ())
+    for key in ("inertia", "coulomb", "viscous", "gravity_torque", "stiffness"):
+        figure = partial(_in_torques, key, result.equation)
+        figures[key], value = Figure(partial(figure, winding=winding), ()), figure(values, winding)
+        from_volts = result.estimate.uncertainty.of(figures[key].formula)
+        doubt = math.hypot(from_volts, circuit.uncertainty.of(partial(figure, values)))
+        findings.add(key, value, doubt + share * value, firm=True)  # it was judged in volts
     return figures

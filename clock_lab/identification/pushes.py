@@ -185,7 +185,7 @@ class _Search:
             unlike = np.sum(table.columns.T * np.linalg.solve(seen, table.columns.T), axis=0)
             # An encoder's rounding is not random at some speeds, and can then add up in a window.
             gains = abs(table.means @ equation.sensitivity(values)).sum(axis=1)
-            least = np.maximum(1.5 * motion.noise * gains, SMALLEST * self._equation.drive_size)
+            least = np.maximum(1.5 * equation.noise * gains, SMALLEST * self._equation.drive_size)
             deviation = np.maximum(deviation, least / STARTS) * np.sqrt(1 + 3 * unlike)
             # At low speeds real friction may be anywhere from none to twice its Coulomb value.
             creeping = table.means @ (motion.area * (motion.slow | (motion.unclear_for > 0)))

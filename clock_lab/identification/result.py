@@ -21,6 +21,7 @@ UNITS = {
     "spring_voltage": "V/rad",
     "voltage_offset": "V",
     "resistance": "Ω",
+    "inductance": "H",
     "torque_constant": "N·m/A",
     "payload_mass": "kg",
     "payload_x": "m",

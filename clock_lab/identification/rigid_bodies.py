@@ -51,14 +51,14 @@ class RigidBodies:
         self.bodies = [by_block[body.block] for body in shape]
 
     def torques(self, masses: Mapping[Body, Mass]) -> tuple[np.ndarray, np.ndarray]:
-        """Each coordinate's impulses and mean inertia, if these were the only bodies with mass."""
+        """Each coordinate's impulses, and the mass matrix's RMS, if only these bodies had mass."""
         inputs = list(self._gravity)
         for body, geometry in zip(self.bodies, self._geometry, strict=True):
             mass, moment, tensor = masses.get(body, (0.0, np.zeros(3), np.zeros((3, 3))))
             inputs += [*geometry, mass, *moment, *tensor[UPPER]]
         count, size = len(self._motions), len(self._motions[0].time)
         accelerations = np.array([motion.acceleration_impulse for motion in self._motions])
-        smooth, inertial, own = np.zeros((3, count, size))
+        (smooth, inertial), squares = np.zeros((2, count, size)), np.zeros((count, count))
         for first in range(0, size, CHUNK):
             rows = slice(first, first + CHUNK)
             work = {at: values[rows] for at, values in self._work.items()}
@@ -70,6 +70,8 @@ class RigidBodies:
                 inertial[i, rows] = sum(
                     m * a for m, a in zip(entries, accelerations[:, rows], strict=True)
                 )
-                own[i, rows] = entries[i]
+                squares[i] += [
+                    np.sum(np.broadcast_to(m, smooth[i, rows].shape) ** 2) for m in entries
+                ]
         impulses = [motion.impulse(s) for motion, s in zip(self._motions, smooth, strict=True)]
-        return impulses + inertial, own.mean(axis=1)
+        return impulses + inertial, np.sqrt(squares / size)

@@ -63,17 +63,22 @@ def fit_robot(
             continue
         equation = _equation(coordinate, motions[place], *drives[coordinate.name])
         equation.known += known[place]
-        equation.known_inertia += inertias[place]
+        equation.known_inertia += inertias[place, place]
+        shares = np.where(
+            np.arange(len(group)) == place, 1, inertias[place] / equation.known_inertia
+        )
+        equation.noise = float(np.linalg.norm(shares * [motion.noise for motion in motions]))
         for name, (columns, parameter) in payloads.items():
             equation.columns[name], equation.parameters[name] = columns[place], parameter
         equations[coordinate.name] = equation
         if not equation.drive_size:
-            equation.drive_size = equation.size_of(known[place]) + 1e-30
+            equation.take_as_undriven(equation.known_inertia)
             held[equation.prefix + "delay"] = 0.0
         elif aligned:
             extras.append(Extra((equation.prefix + "delay",), 0.01, hidden=0.0))
         extras.append(Extra((equation.prefix + "inertia",), 0.1))
     for body in carrying:
+        extras.append(Extra((f"{body.joint.name}.payload_mass",), 1.0))
         extras.append(Extra(tuple(f"{body.joint.name}.tensor_{axes}" for axes in TENSOR)))
         extras.append(Extra(tuple(f"{body.joint.name}.moment_{axis}" for axis in MOMENT), 0.3))
 

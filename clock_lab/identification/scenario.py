@@ -85,17 +85,17 @@ def _plant_settings(
 
 
 def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
-    values, plant = fit.estimate.fit.values, dict[str, Any]()
+    values, found, plant = fit.estimate.fit.values, fit.findings.values, dict[str, Any]()
     scale, back_emf = 1.0, 0.0  # N·m per unit of the drive, and V per rad/s
     if fit.in_volts:
         resistance, back_emf = _circuit(fit, own)
         scale = back_emf / resistance
         plant |= {"drive": "voltage", "resistance": resistance}
         plant |= {"torque_constant": back_emf / own["gear_ratio"]}
-        if own["inductance"]:  # its lag is in the fitted delay
-            plant["inductance"] = 0.0
+        if own["inductance"] or "inductance" in found:  # unless fitted, it is in the delay
+            plant["inductance"] = found.get("inductance", 0.0)
     inertia, rotor = (
-        scale * fit.equation.inertia(values),
+        found.get("inertia", scale * fit.equation.inertia(values)),
         own["gear_ratio"] ** 2 * own["rotor_inertia"],
     )
     if rotor >= inertia:  # the fit has both, so the rotor can only have a part of it

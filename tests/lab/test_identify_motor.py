@@ -138,3 +138,19 @@ def test_json_has_no_bound_on_the_gain_of_a_bump_test(tmp_path):
     found = clock_json("identify", "log.csv", cwd=tmp_path)["joints"]["joint"]
     assert found["speed_gain_uncertainty"] is None
     assert math.isfinite(found["time_constant_uncertainty"])
+
+
+@pytest.mark.parametrize("inductance", [0, 0.03])
+def test_a_trace_of_the_servo_gives_its_motor_back(inductance):
+    motor = {"inductance": inductance, "coulomb": 5e-4, "resistance": 8.4, "torque_constant": 0.042}
+    test = {"controller": "open_loop", "reference": "square", "amplitude": 2, "offset": 3}
+    test |= {"frequency": 0.5, "duration": 4, "inductance": inductance, "friction": 5e-4}
+    trace = simulate("servo", **test, compiled=False)
+    result = identify(trace, scenario="servo")
+    [(joint, found)] = result.joints.items()
+    given = {key: true for key, true in motor.items() if key in found}
+    assert {key: found[key] for key in given} == pytest.approx(given, rel=0.02)
+    assert ("inductance" in found) == (inductance > 0.01)
+    fitted = {key: value for key, value in result.scenario().given.items() if key.startswith(joint)}
+    again = simulate("servo", **test | fitted, compiled=False)
+    assert again[f"{joint}.velocity"] == pytest.approx(trace[f"{joint}.velocity"], abs=0.3)
