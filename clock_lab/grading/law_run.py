@@ -13,12 +13,11 @@ import numpy as np
 from clock_control.mistakes import LawError
 from clock_core.errors import InputError
 from clock_lab.grading.marks import CRASHED, FAIL
-from clock_lab.grading.spec import Allowances, Case
+from clock_lab.grading.spec import Allowances, Case, case_trace
 from clock_lab.grading.submissions import Submission
 from clock_lab.grading.watch import CHECK_INTERVAL, Failure, Run, Watch, run_folder, started
 from clock_lab.offline.engines import python_engine
 from clock_lab.offline.maths.kernel import FINISHED
-from clock_lab.traces.trace import Trace
 from clock_sim.build import runaway_error
 
 # The files through which the two processes talk. The law's process maps the last two into memory.
@@ -52,8 +51,7 @@ def run_law(submission: Submission, case: Case, allowances: Allowances) -> Run:
         if failure:
             failure = failure._replace(reason=watch.tidy(failure.reason), doubtful=False)
         rows = np.fromfile(exchange / ROWS).reshape(case.periods + 1, -1)[: max(state(), 0)]
-    trace = Trace(experiment.machine.names, rows, experiment, (), experiment.extra_columns())
-    return Run(trace, watch.flood() or failure)
+    return Run(case_trace(experiment, rows), watch.flood() or failure)
 
 
 def _simulate(law: str, case: Case, exchange: Path) -> Failure | None:

@@ -114,7 +114,8 @@ class Workers:
         return results + [Result(CaseMark(CRASHED, reason), {})] * missing, log
 
     def _ask_worker(self, submission: Submission, log: IO[bytes]) -> list[Result]:
-        token, results = secrets.token_hex(16), []
+        token = secrets.token_hex(16)
+        results: list[Result] = []
         job = pickle.dumps(Job(submission, self._spec, self._keeps_responses))
         worker = subprocess.Popen(
             [sys.executable, "-c", WORKER],

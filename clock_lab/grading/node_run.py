@@ -16,10 +16,9 @@ from clock_core.ros.signals import Stop
 from clock_core.ros.spinner import Spinner, ros_context
 from clock_lab.grading.marks import CRASHED, FAIL, TIMEOUT
 from clock_lab.grading.node_topics import NodeTopics, node_topics
-from clock_lab.grading.spec import Allowances, Case
+from clock_lab.grading.spec import Allowances, Case, case_trace
 from clock_lab.grading.submissions import NODE_PATH, Submission
 from clock_lab.grading.watch import CHECK_INTERVAL, Failure, Run, Watch, run_folder, started
-from clock_lab.traces.trace import Trace
 from clock_sim.lockstep.graph import SETTLE
 
 SURVEY_INTERVAL = 0.5  # s between looks at the topics of a node that is not driving yet
@@ -41,8 +40,7 @@ def run_node(submission: Submission, case: Case, allowances: Allowances) -> Run:
                 failure = invigilator.run()
         except OSError as error:
             return Run(None, Failure(CRASHED, f"it cannot be started: {error.strerror}", True))
-    rows = np.array(invigilator.rows).reshape(-1, len(run.columns))
-    trace = Trace(experiment.machine.names, rows, experiment, (), experiment.extra_columns())
+    trace = case_trace(experiment, np.array(invigilator.rows))
     return Run(trace, watch.flood() or failure, invigilator.one_answer_each)
 
 
@@ -50,7 +48,7 @@ def _environment(submission: Submission, scratch: Path) -> dict[str, str]:
     environment = node_environment("localhost", os.environ, scratch)
     inherited = environment.get("PYTHONPATH", "").split(os.pathsep)
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(NODE_PATH), *inherited]))
-    if submission.words[0] != sys.executable and environment.pop(WHEELS_STARTED, None):
+    if submission.words[0] != sys.executable and environment.pop(WHEELS_STARTED, ""):
         # A program from another ROS installation must not load the wheels' libraries.
         folders = environment.get("LD_LIBRARY_PATH", "").split(os.pathsep)
         others = [
@@ -126,7 +124,7 @@ class Invigilator:
         if topics != self._topics:
             self._topics, self._topics_since = topics, now
         if topics.read and topics.published and now - self._topics_since > self._patience:
-            return Failure(TIMEOUT, "it never joined the loop", at_startup=True)
+            return Failure(TIMEOUT, "it never joined the loop", in_every_case=True)
         return None
 
     def _explained(self, failure: Failure) -> Failure:
@@ -135,5 +133,7 @@ class Invigilator:
             return failure
         if self._unknown_joint:
             return Failure(FAIL, self._watch.tidy(f"wrong answer: {self._unknown_joint}"))
-        advice = node_topics(self._run.sim).advice()
-        return failure._replace(reason=self._watch.tidy(f"{failure.reason}: {advice}"))
+        reason = self._watch.tidy(f"{failure.reason}: {node_topics(self._run.sim).advice()}")
+        # A timer-driven node has had states while it warmed up.
+        everywhere = failure.in_every_case and not self._greeted
+        return failure._replace(reason=reason, in_every_case=everywhere)

@@ -15,11 +15,9 @@ MARKER = "CLOCK_MARKING"  # an environment variable that a submission's processe
 KEPT_BYTES = 32_000  # of each end of a run's output
 PR_SET_CHILD_SUBREAPER = 36
 # A group of its own: Ctrl-C reaches only the command, and signals to its own group reach no other.
-APART: dict[str, Any] = (
-    {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    if sys.platform == "win32"
-    else {"start_new_session": True}
-)
+APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 starting = threading.Lock()  # a worker that is ending holds it, so that nothing more starts
 
 

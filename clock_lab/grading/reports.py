@@ -53,10 +53,10 @@ def _plot(path: str, name: str, results: Sequence[tuple[Case, Result]]) -> None:
     with figure_panels(path, 2 * down, across, height_ratios=[1.7, 1] * down) as grid:
         grid[0, 0].figure.suptitle(name.encode(errors="replace").decode(), fontweight="bold")
         for i in range(across * down):
-            panels = grid[2 * (i // across) :, i % across][:2]
+            upper, lower = grid[2 * (i // across) :, i % across][:2]
             if i < len(results):
-                draw_case(*panels, *results[i])
-            for panel in panels:
+                draw_case(upper, lower, *results[i])
+            for panel in (upper, lower):
                 if not panel.lines:
                     panel.set_axis_off()
 

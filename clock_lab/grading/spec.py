@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
 
 from clock_bringup.experiment import Experiment, build_experiment
@@ -18,7 +19,8 @@ from clock_core.files import locate
 from clock_core.settings.kinds import angle, number
 from clock_core.settings.values import GAINS, Setting, split_key
 from clock_lab.offline.simulation import offline_settings, periods_of
-from clock_lab.traces.metrics import ABOUT, UNITS, blank_score
+from clock_lab.traces.metrics import ABOUT, UNITS, blank_score, metric_units
+from clock_lab.traces.trace import Trace
 
 MAX_MEGABYTES = 1
 MAX_CASES = 200
@@ -167,7 +169,7 @@ def _case(name: str, layers: list[dict[str, yaml.Node]], folder: Path) -> Case:
     case = Case(name, scenario, scenario_law, settings, {}, band, about, 0)
     experiment = case.experiment()
     _check(experiment)
-    limits = _limits(written, experiment.machine.names)
+    limits = _limits(written, _units(experiment))
     return case._replace(limits=limits, periods=periods_of(experiment))
 
 
@@ -184,7 +186,7 @@ def _check(experiment: Experiment) -> None:
 
 def _written_limits(node: yaml.Node | None) -> dict[str, str]:
     """Limits by `metric` or `joint.metric`. A joint's may also be in a block under its name."""
-    written = {}
+    written: dict[str, str] = {}
     for key, value in _block(node).items():
         if isinstance(value, yaml.MappingNode) and key not in UNITS:
             written |= {f"{key}.{name}": _text(own, name) for name, own in _block(value).items()}
@@ -193,7 +195,21 @@ def _written_limits(node: yaml.Node | None) -> dict[str, str]:
     return written
 
 
-def _limits(written: Mapping[str, str], joints: list[str]) -> dict[str, dict[str, float]]:
+def _units(experiment: Experiment) -> dict[str, dict[str, str]]:
+    """The unit of each metric of each joint."""
+    responses = case_trace(experiment, np.empty(0)).responses().items()
+    return {joint: metric_units(each.unit, each.command_unit) for joint, each in responses}
+
+
+def case_trace(experiment: Experiment, numbers: np.ndarray) -> Trace:
+    """A trace of these numbers, which are its rows one after another."""
+    rows = numbers.reshape(-1, len(experiment.columns()))
+    return Trace(experiment.machine.names, rows, experiment, (), experiment.extra_columns())
+
+
+def _limits(
+    written: Mapping[str, str], joints: Mapping[str, Mapping[str, str]]
+) -> dict[str, dict[str, float]]:
     """Each joint's upper bounds. One that names the joint wins over one for every joint."""
     limits: dict[str, dict[str, float]] = {joint: {} for joint in joints}
     for key in sorted(written, key=lambda key: "." in key):
@@ -202,9 +218,10 @@ def _limits(written: Mapping[str, str], joints: list[str]) -> dict[str, dict[str
             raise unknown("metric", metric, UNITS)
         if joint and joint not in joints:
             raise unknown("joint", joint, joints)
-        unit = UNITS[metric] or "%"
-        kind = angle(0, 1e9) if unit == "rad" else number(0, 1e9)
-        bound: Any = Setting(key, 0.0, unit, kind, "").parse(_bare(written[key], unit), key)
         for name in [joint] if joint else joints:
+            unit = joints[name][metric] or "%"
+            kind = angle(0, 1e9) if unit.startswith("rad") else number(0, 1e9)
+            kind = kind._replace(allowed=f"{kind.allowed}, in {unit}")
+            bound: Any = Setting(key, 0.0, unit, kind, "").parse(_bare(written[key], unit), key)
             limits[name][metric] = bound
     return limits

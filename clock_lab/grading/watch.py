@@ -28,7 +28,7 @@ class Failure(NamedTuple):
 
     status: str
     reason: str
-    at_startup: bool = False  # before the submission saw anything of the case
+    in_every_case: bool = False  # it came before the submission saw anything of this one
     doubtful: bool = False  # a lost first message would look the same
 
 
@@ -90,7 +90,7 @@ class Watch:
         cause = self._exception(self.child.output())
         hint = self._submission.hint if at_startup and not status else ""
         reason = f"it {how} {when}: {cause}" if cause else f"it {how} {when}{hint}"
-        return self.flood() or Failure(CRASHED, self.tidy(reason), at_startup)
+        return self.flood() or Failure(CRASHED, self.tidy(reason))
 
     def _exception(self, output: str) -> str:
         """The last Python traceback's exception, and its deepest line in the submission."""

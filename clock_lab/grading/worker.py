@@ -52,7 +52,11 @@ def _results(job: Job) -> Iterator[Result]:
                 yield Result(never_starts, {})
                 continue
             mark, shown = mark_case(case, partial(run, job.submission, case, job.spec.allowances))
-            if shown.failure and shown.failure.at_startup and mark.repeats is not False:
+            if (
+                shown.failure
+                and shown.failure.in_every_case
+                and mark.reason == shown.failure.reason
+            ):
                 never_starts = mark
             trace = shown.trace if job.keeps_responses else None
             yield Result(mark, trace.responses() if trace and len(trace.rows) > 1 else {})

@@ -80,6 +80,7 @@ def test_paths_are_from_the_specs_folder(tmp_path):
         ("cases: {a: {limits: {overshot_percent: 5}}}", "did you mean 'overshoot_percent'"),
         ("cases: {a: {limits: {settling_time: 1,5}}}", "unknown metric '5'"),
         ("cases: {a: {limits: {settling_time: .nan}}}", "settling_time must be a number"),
+        ("cases: {a: {limits: {peak_effort: 3V}}}", "in N·m, not '3V'"),
         ("cases: {a: {limits: {settling_time: [1, 2]}}}", "must be one value"),
         ("cases: {a: {limits: {elbow.rms_error: 1}}}", "unknown joint 'elbow'"),
         ("cases: {a: {settings: {durtion: 1}}}", "did you mean 'duration'"),
