@@ -19,7 +19,7 @@ class Gains:
     k: tuple[float, ...] = (-2.0, 34.9, -1.10, 2.97)
     pump: float = declare(1500.0, "rad/s²", "The arm's acceleration per share of missing energy.")
     push: float = declare(40.0, "rad/s²", "The most that it accelerates.")
-    centre: float = declare(2.0, "rad/s", "How fast the arm returns to its target meanwhile.")
+    centre: float = declare(3.0, "rad/s", "How fast the arm returns to its target meanwhile.")
     catch: float = declare(0.45, "rad", "The lean at which balancing takes over.")
     corner: float = declare(120.0, "rad/s", "Of the filter that smooths the encoders' speeds.")
 
