@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import load_experiment
-from clock_control.settings import REFERENCE_NAMES, cam_torque
+from clock_control.notices import cam_torque
+from clock_control.references.choice import CAM
 from clock_core.maths.mechanics import Joint, largest_gravity_torque, loads
 from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
 from clock_core.model.machine import Coordinate, Machine
@@ -57,13 +58,13 @@ def inspect(scenario: FilePath = "default", **settings: Any) -> Inspection:
     experiment = load_experiment({"scenario": scenario, **settings})
     machine, names = experiment.machine, experiment.machine.names
     joints: dict[str, dict[str, Any]] = {name: {} for name in names}
-    for coordinate, shape in zip(machine.coordinates, experiment.control.shapes, strict=True):
+    for coordinate, signal in zip(machine.coordinates, experiment.control.signals, strict=True):
         for joint in coordinate.joints:
             joints[names[joint.slot]] = _joint_figures(machine, coordinate, joint)
         if not coordinate.coupled:
             joints[coordinate.name] |= _lone_figures(coordinate)
-        if REFERENCE_NAMES[shape.reference] == "cam":
-            joints[coordinate.name]["cam_torque"] = cam_torque(shape, coordinate)
+        if signal.reference == CAM:
+            joints[coordinate.name]["cam_torque"] = cam_torque(signal, coordinate)
     starts = [state.angle for state in experiment.plant.coordinates]
     coupled = _add_coupled_figures(machine, starts, joints)
     for coordinate in machine.coordinates:
