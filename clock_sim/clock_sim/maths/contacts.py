@@ -38,7 +38,10 @@ def is_struck(own: Freedom) -> bool:
 
 
 def strike(system: System) -> None:
-    """Apply kicks and inelastic impacts. Friction is finite, so it takes no part in them."""
+    """Apply kicks and inelastic impacts.
+
+    Friction is finite, so it resists only an impulse that it would undo within LEAST_FLIGHT.
+    """
     fastest = 0.0
     for own in system.freedoms:
         fastest = max(fastest, abs(own.rate))
@@ -54,10 +57,11 @@ def strike(system: System) -> None:
         else:
             for other in system.coordinates:
                 momentum += mass_between(system, own.place, other.place) * other.velocity
-        own.resting = not own.lower < own.position < own.upper
+        own.resting = is_resting(own) or not own.lower < own.position < own.upper
         own.held, own.direction, own.impulse = own.resting, 0.0, 0.0
         own.force = own.applied = momentum
         _set_holds(system, own, 0.0, LEAST_RATE + LEAST_FLIGHT * fastest)
+        own.slack += LEAST_FLIGHT * _grip(system, own, False)
     _pivot(system)  # given momenta, the rates that come out are velocities
     for own in system.freedoms:
         own.velocity = own.rate
