@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from clock_core.errors import InputError
     from clock_lab.analysis.inspect import inspect
+    from clock_lab.analysis.linearize import linearize
     from clock_lab.analysis.margins import margins
     from clock_lab.analysis.sweep import sweep
     from clock_lab.analysis.tune import tune
@@ -30,6 +31,7 @@ __all__ = [
     "grade",
     "identify",
     "inspect",
+    "linearize",
     "margins",
     "report",
     "simulate",
@@ -44,6 +46,7 @@ _HOMES = {
     "grade": "clock_lab.grading.marking",
     "identify": "clock_lab.identification.identify",
     "inspect": "clock_lab.analysis.inspect",
+    "linearize": "clock_lab.analysis.linearize",
     "margins": "clock_lab.analysis.margins",
     "report": "clock_lab.traces.report",
     "simulate": "clock_lab.offline.simulation",

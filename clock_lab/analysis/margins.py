@@ -1,14 +1,17 @@
-"""Phase, gain and delay margins of the sampled loop, by python-control's definitions."""
+"""Phase, gain and delay margins of the sampled loops, for any law."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from clock_bringup.experiment import build_experiment
-from clock_core.errors import InputError
-from clock_lab.analysis.linear_loop import LinearLoop
+from clock_control.defaults import describe_choice
+from clock_core.model.machine import Coordinate
+from clock_lab.loops.crossings import LoopMargins
+from clock_lab.loops.groups import loop_groups
+from clock_lab.loops.pose import Angles, start_pose
 from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath
 
@@ -18,61 +21,74 @@ UNITS = {
     "delay_margin": "s",
     "gain_margin": "",
     "crossover": "rad/s",
+    "phase_crossover": "rad/s",
 }
-
-
-def loop_margins(frequency: np.ndarray, loop: np.ndarray, stable: bool) -> dict[str, Any]:
-    """The figures in UNITS for an open loop's response. NaN where it has no such crossing."""
-
-    def crossings(curve: np.ndarray) -> list[np.ndarray]:
-        """The frequencies where a curve crosses zero, and the loop's values there."""
-        i = np.flatnonzero(curve[:-1] * curve[1:] < 0)
-        share = curve[i] / (curve[i] - curve[i + 1])
-        return [x[i] * (x[i + 1] / x[i]) ** share for x in (frequency, loop)]
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        size = np.abs(loop)
-        crossovers, values = crossings(np.log(size))
-        gains = 1 / np.abs(crossings(np.where(loop.real < 0, loop.imag / size, np.nan))[1])
-    phases = np.angle(-values)
-    found = dict.fromkeys(UNITS, math.nan) | {"stable": bool(stable)}
-    if len(phases):
-        least = np.abs(phases).argmin()
-        found["phase_margin_deg"] = math.degrees(phases[least])
-        found["crossover"] = float(crossovers[least])
-        found["delay_margin"] = float((phases % math.tau / crossovers).min())
-    if len(gains):
-        found["gain_margin"] = float(gains[np.abs(np.log(gains)).argmin()])
-    return found if stable else found | {"delay_margin": 0.0}
+FAR = 0.1  # rad or m; a joint that rests further than this from its target gets a notice
 
 
 @dataclass
 class Margins:
-    joints: dict[str, dict[str, Any]]  # the figures in UNITS
-    responses: dict[str, tuple[np.ndarray, np.ndarray]]  # frequency [rad/s], complex open loop
-    notices: list[str]
+    """All are by joint. `joints` has the figures in UNITS, and the `position` that they are for."""
+
+    joints: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The frequencies [rad/s], and the complex open loop at each.
+    responses: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    poles: dict[str, np.ndarray] = field(default_factory=dict)  # of the closed loop, in z
+    units: dict[str, str] = field(default_factory=dict)  # of the figures
+    period: float = math.nan
 
     def plot(self, path: FilePath) -> None:
+        """A Bode plot with both margins marked, and the closed-loop poles beside it."""
         from clock_lab.analysis.bode_plot import plot_bode
 
-        plot_bode(self, path)
+        plot_bode(self.joints, self.responses, self.poles, self.period, path)
 
 
-def margins(scenario: FilePath = "default", **settings: Any) -> Margins:
-    """Phase, gain and delay margins of each driven joint's loop."""
+def margins(
+    scenario: FilePath = "default", *, at: Angles | None = None, **settings: Any
+) -> Margins:
+    """The margins of each driven joint's loop, with the other loops closed.
+
+    The loops are linearised where they come to rest, with the targets held where the reference
+    starts. `at` gives other targets by joint, as in {"pole": "180deg"}.
+    """
     experiment = build_experiment(offline_settings(scenario, settings))
-    result = Margins({}, {}, experiment.machine.notices())
-    for i, drive in enumerate(experiment.machine.coordinates):
-        if not drive.effort_limit:
-            continue
-        axis, gains = LinearLoop(experiment, i), experiment.control.gains[i]
-        if abs(axis.holding) >= min(gains.max_effort, drive.effort_limit):
-            result.notices.append(
-                f"{drive.name} saturates at its target, so its margins do not apply"
-            )
-        [loop], [stable] = axis.close([gains])
-        result.joints[drive.name] = loop_margins(axis.frequency, loop, stable)
-        result.responses[drive.name] = axis.frequency, loop
-    if not result.joints:
-        raise InputError("no joint has a motor, so there is no loop to analyse")
+    coordinates, gains = experiment.machine.coordinates, experiment.gains()
+    notices = experiment.machine.notices() + describe_choice(experiment.settings)
+    positions: dict[int, float] = {}
+    found: dict[int, LoopMargins] = {}
+    for group in loop_groups(experiment, at):
+        analysis = group.analyse(gains, may_fall=not at)
+        positions |= analysis.positions
+        found |= analysis.margins
+        if analysis.obstacle:
+            others = " or to the joints linked to it" if len(analysis.positions) > 1 else ""
+            notices.append(f"{analysis.obstacle}, so margins do not apply to it{others}")
+
+    unit = " or ".join(sorted({coordinates[i].position_unit for i in positions}, reverse=True))
+    result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.plant.period)
+    targets = start_pose(experiment, at).positions
+    for i, position in sorted(positions.items()):
+        name, own = coordinates[i].name, found.get(i)
+        figures = {key: getattr(own, key, None if key == "stable" else math.nan) for key in UNITS}
+        result.joints[name] = figures | {"position": position}
+        if own:
+            result.responses[name], result.poles[name] = (own.frequency, own.response), own.poles
+            notices += _remarks(coordinates[i], own, position - targets[i])
     return result
+
+
+def _remarks(coordinate: Coordinate, found: LoopMargins, sag: float) -> list[str]:
+    remarks = []
+    if abs(sag) > FAR:
+        remarks.append(
+            f"{coordinate.name} comes to rest {abs(sag):.3g} {coordinate.position_unit} from its "
+            "target, and its margins are for that position"
+        )
+    if not (np.abs(found.response) > 1e-12).any():
+        remarks.append(
+            f"the command of {coordinate.name} does not respond to small motions at rest, as in a "
+            "dead zone, so its loop is open there"
+        )
+    return remarks

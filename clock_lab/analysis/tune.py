@@ -1,39 +1,44 @@
-"""Searches each joint's gains for a goal, on the full nonlinear simulation."""
+"""Searches a law's gains for a goal, on the full nonlinear simulation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.scenario import load_settings, scenario_text
-from clock_control.maths.laws import Gains
+from clock_control.settings import under
 from clock_core.errors import InputError, unknown
-from clock_core.settings.values import Settings
-from clock_lab.analysis import swarm
-from clock_lab.analysis.linear_loop import LinearLoop
-from clock_lab.analysis.margins import loop_margins
-from clock_lab.offline.batches import CORES, NEW_SCORE, gain_table, on_all_cores, run_scores
+from clock_core.settings.values import Settings, join_key
+from clock_lab.analysis.tuning import swarm
+from clock_lab.analysis.tuning.judge import (
+    SETTLED_BY,
+    Judge,
+    Limits,
+    Poses,
+    Trial,
+    run_trial,
+    shortfall,
+)
+from clock_lab.analysis.tuning.moves import Moves, vary
+from clock_lab.analysis.tuning.space import GainSpace
+from clock_lab.analysis.tuning.survey import Survey
+from clock_lab.loops.groups import driven_coordinates, linked_coordinates, loop_groups
+from clock_lab.loops.law_function import NoMargins
+from clock_lab.offline.batches import gain_table, run_scores
+from clock_lab.offline.engines import compiled_law
 from clock_lab.offline.simulation import offline_settings
 from clock_lab.saving import FilePath, replacing
-from clock_lab.traces.maths.scoring import SETTLING_BAND
-from clock_lab.traces.metrics import figures
+from clock_lab.traces.metrics import figures, metric_units
 
 GOALS = ("settling_time", "rms_error")
-GAINS_OF_LAW = {
-    "pd": ("kp", "kd"),
-    "pid": ("kp", "kd", "ki"),
-    "feedforward": ("kp", "kd"),
-    "velocity_free": ("kp", "kd", "filter_rate"),
-    "position": ("position_gain", "servo_bandwidth"),
-    "hooke": ("kp", "kd"),
-}
-PARTICLES, ROUNDS = 48, 30
+PARTICLES, ROUNDS = 40, 30
+REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after a survey has found a move that fails
+NEARBY = 0.04  # of the unit cube; how far such a search spreads from the best points so far
 NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
-SETTLED_BY = 0.8  # of the duration; the rest shows that the joint stays
-TRIAL_STEP = 0.5  # rad
-UNMET = 1e6  # the cost of missing a limit; any gains that meet them all cost less
+BAR_DELAY = 2.0  # s; a quicker search shows no progress bar
 
 
 @dataclass
@@ -42,6 +47,7 @@ class Tuning:
     settings: Settings  # the scenario with those gains
     goal: str
     notices: list[str]
+    units: dict[str, dict[str, str]] = field(default_factory=dict)  # of all that is in `joints`
 
     def save(self, path: FilePath) -> None:
         """Write a scenario that `ros2 launch` and every `clock` command take."""
@@ -55,152 +61,185 @@ def tune(
     goal: str = "settling_time",
     max_overshoot: float = 5.0,
     min_delay_margin: float | None = None,
+    progress: bool = False,
     **settings: Any,
 ) -> Tuning:
-    """Gains with the least `goal`, within an overshoot [%] and a delay margin [s; one period]."""
+    """Gains with the least `goal`, within an overshoot [%] and a delay margin [s; one period].
+
+    Where the settings give no move, the limits hold for every move up to half a turn.
+    """
     if goal not in GOALS:
         raise unknown("goal", goal, GOALS)
-    experiment = build_experiment(offline_settings(scenario, settings))
+    # A duration given for the search would end every run of the result.
+    lasting = {key: value for key, value in settings.items() if key != "duration"}
+    chosen, offline = (
+        load_settings({"scenario": scenario, **lasting}),
+        offline_settings(scenario, settings),
+    )
+    if "start_time" not in chosen.given or chosen["start_time"] == "now":
+        offline = offline.updated({"start_time": offline["start_time"]}, derived=True)
+    experiment = build_experiment(offline)
     if min_delay_margin is None:
         min_delay_margin = experiment.plant.period
     if not (max_overshoot >= 0 and 0 <= min_delay_margin < math.inf):
         raise InputError("the limits on overshoot and delay margin must be numbers, 0 or more")
-    notices = experiment.notices()
-    if starts := _trial_starts(experiment):
-        idle = ", ".join(starts)
-        if goal == "settling_time":
-            layer = {f"{name}.initial_position": angle for name, angle in starts.items()}
-            experiment = build_experiment(experiment.settings.updated(layer))
-            notices.append(f"{idle} would start on target, so the figures are for a trial step")
-        else:
-            notices.append(f"{idle} starts on target, so the limit on overshoot does not apply")
-    search = _Search(experiment, goal, max_overshoot, min_delay_margin)
-    best = swarm.minimise(
-        search.cost, search.start(), PARTICLES, ROUNDS, experiment.settings["seed"]
-    )
 
-    costs, gains, found = search.cost(best[None])[0], search.gains(best), search.judge(best[None])
-    joints: dict[str, dict[str, Any]] = {}
-    tuned: dict[str, float] = {}
-    for k, name in enumerate(search.names):
-        own = dict(zip(search.tunable, gains[k].tolist(), strict=True))
-        joints[name] = own | {key: float(values[0, k]) for key, values in found.items()}
-        tuned |= {f"{name}.{gain}": value for gain, value in own.items()}
-        if costs[k] >= UNMET:
-            raise InputError(
-                f"no gains keep {name} within {max_overshoot:g}% overshoot and a delay margin of "
-                f"{min_delay_margin:g} s; loosen a limit"
-            )
-        if math.isnan(joints[name][goal]):
-            raise InputError(
-                f"no gains settle {name} within {experiment.settings['duration']:g} s; "
-                "try the goal rms_error, another controller, or a stronger motor"
-            )
-    # A duration given for the search would end every run of the result.
-    lasting = {key: value for key, value in settings.items() if key != "duration"}
-    result = load_settings({"scenario": scenario, **lasting}).updated(tuned)
-    return Tuning(joints, result, goal, notices)
+    search = _Search(experiment, Limits(goal, max_overshoot, min_delay_margin))
+    with tqdm(
+        total=0, unit="round", delay=BAR_DELAY, leave=False, disable=None if progress else True
+    ) as bar:
+        table = search.run(bar)
+    joints, units = search.figures(table)
+    search.check(table, joints)
 
-
-def _trial_starts(experiment: Experiment) -> dict[str, float]:
-    """Other starts, within the stops, for the driven joints that have no step to settle from."""
-    starts = {}
-    for i, drive in enumerate(experiment.machine.coordinates):
-        angle = experiment.plant.coordinates[i].angle
-        if drive.effort_limit and abs(LinearLoop(experiment, i).angle - angle) <= SETTLING_BAND:
-            ends = max(angle - TRIAL_STEP, drive.lower), min(angle + TRIAL_STEP, drive.upper)
-            starts[drive.name] = max(ends, key=lambda end: abs(end - angle))
-    return starts
+    # What was derived goes in too: once a gain is given, another law might be derived.
+    given = experiment.settings.given
+    layer = {
+        key: given[key] for key in given if key in experiment.settings.derived - {"start_time"}
+    }
+    for i in search.driven:
+        gains = search.space.gains_of(table, i)
+        for gain in search.space.fields:
+            owner = experiment.coordinate_names[i] if experiment.law.is_per_joint(gain) else ""
+            layer[join_key(owner, experiment.settings.gain_name(gain.name))] = gains[gain.name]
+    return Tuning(joints, under(chosen, layer), goal, search.notices, units)
 
 
 class _Search:
-    """Maps the swarm's unit cube to gains, and gains to a cost. Each axis is its own problem."""
+    """One call of `tune`. Groups of linked joints are searched side by side."""
 
-    def __init__(self, experiment: Experiment, goal: str, overshoot: float, delay: float) -> None:
-        law, drives = experiment.settings["controller"], experiment.machine.coordinates
-        if law not in GAINS_OF_LAW:
-            raise InputError(
-                f"controller:={law} cannot be tuned; choose from {', '.join(GAINS_OF_LAW)}"
+    def __init__(self, experiment: Experiment, limits: Limits) -> None:
+        groups, self.driven = linked_coordinates(experiment), driven_coordinates(experiment)
+        self._problems = [[i for i in group if i in self.driven] for group in groups]
+        self.space, self._limits = GainSpace(experiment, self._problems), limits
+        self.notices = experiment.notices() + compiled_law(experiment).notices
+        moves = Moves(experiment, groups, self.driven)
+        self._experiment = experiment = self._with_steps(experiment, moves)
+        seed = experiment.settings["seed"]
+        run_scores(experiment, gain_table(experiment, 1), np.array([seed]))  # a mistake shows here
+
+        self._judge = judge = Judge(experiment, self._problems, limits)
+        self._survey = Survey(experiment, moves, judge) if moves.free else None
+        is_noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
+        self._own = Trial(experiment, seed + np.arange(NOISY_SEEDS if is_noisy else 1), True)
+        judge.trials += [*(self._survey.first_trials() if self._survey else []), self._own]
+        self._random = np.random.default_rng(seed)
+        try:
+            loops = loop_groups(experiment)
+            for group in loops:
+                group.analyse(experiment.gains())
+            judge.poses.append(Poses(loops, limits.delay_margin))
+        except NoMargins as reason:
+            delays = {
+                f"{name}.command_delay": experiment.settings.of(name)["command_delay"]
+                + limits.delay_margin
+                for name in (experiment.coordinate_names[i] for i in self.driven)
+            }
+            judge.trials.append(self._own._replace(experiment=vary(experiment, delays)))
+            self.notices.append(
+                f"{str(reason).partition(';')[0]}; in place of a delay margin, the gains are also "
+                f"tried with {limits.delay_margin:g} s more delay"
             )
-        self._experiment, self._goal, self._overshoot, self._delay = (
-            experiment,
-            goal,
-            overshoot,
-            delay,
-        )
-        self._axes = [i for i, drive in enumerate(drives) if drive.effort_limit]
-        if not self._axes:
-            raise InputError("no joint has a motor, so there is nothing to tune")
-        self._linear = [LinearLoop(experiment, i) for i in self._axes]
-        self.tunable = GAINS_OF_LAW[law]
-        self.names = [drives[i].name for i in self._axes]
-        bounds = [_bounds(axis.inertia, experiment.plant.period) for axis in self._linear]
-        self._low, self._high = np.log([[b[g] for g in self.tunable] for b in bounds]).transpose(
-            2, 0, 1
-        )
-        noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
-        self._seeds = experiment.settings["seed"] + np.arange(NOISY_SEEDS if noisy else 1)
 
-    def start(self) -> np.ndarray:
-        own = self._experiment.control.gains
-        gains = [[max(getattr(own[i], gain), 1e-300) for gain in self.tunable] for i in self._axes]
-        return np.asarray((np.log(gains) - self._low) / (self._high - self._low))
+    def run(self, bar: Any) -> np.ndarray:
+        """A table with the best gains."""
+        space, random = self.space, self._random
+        problems, kinds = np.arange(len(space.kinds))[:, None], space.kinds.max() + 1
 
-    def gains(self, points: np.ndarray) -> np.ndarray:
-        """Rounded to four digits before they are tried, so the scenario holds what was judged."""
-        exact = np.exp(self._low + points * (self._high - self._low))
-        return np.array([float(f"{gain:.4g}") for gain in exact.ravel()]).reshape(exact.shape)
+        def cost(points: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+            costs = self._judge.cost(space.table(points), to_beat)
+            bar.update()
+            return costs
 
-    def judge(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        """Each metric's worst over the seeds and over an axis's joints, and the delay margin."""
-        experiment, gains = self._experiment, self.gains(points)
-        table = gain_table(experiment, len(points))
-        for k, gain in enumerate(self.tunable):
-            table[gain][:, self._axes] = gains[:, :, k]
-        runs, seeds = np.repeat(table, len(self._seeds), axis=0), np.tile(self._seeds, len(points))
-        scores = np.empty((len(runs), len(experiment.machine.names)), NEW_SCORE.dtype)
+        def go_on(points: np.ndarray, rounds: int) -> np.ndarray:
+            bar.total += rounds
+            kept = len(points) // 4
+            points[kept:] = points[0] + NEARBY * random.normal(size=points[kept:].shape)
+            points[-1] = space.start
+            return swarm.minimise(cost, points, rounds, random, NEARBY)
 
-        def work(rows: np.ndarray) -> None:
-            scores[rows] = run_scores(experiment, runs[rows], seeds[rows])
+        # At first, linked joints share each gain's place in its range, which suits their loads.
+        bar.total += ROUNDS
+        shared = random.random((PARTICLES, len(problems), kinds))
+        shared[0, problems, space.kinds[:, ::-1]] = space.start[:, ::-1]
+        points = swarm.minimise(
+            lambda x, to_beat: cost(x[:, problems, space.kinds], to_beat), shared, ROUNDS, random
+        )[:, problems, space.kinds]
+        if space.size > kinds:
+            points = go_on(points, ROUNDS)
+        for _ in range(REPAIRS):
+            if not (self._survey and self._survey.add_failures(space.table(points[:1]))):
+                break
+            points = go_on(points, REPAIR_ROUNDS)
+        return space.table(points[:1])
 
-        on_all_cores(work, np.array_split(np.arange(len(runs)), min(4 * CORES, len(runs))))
-        slots = [
-            [joint.slot for joint in experiment.machine.coordinates[i].joints] for i in self._axes
-        ]
-        found = {
-            metric: np.stack([v[:, s].reshape(len(points), -1).max(axis=1) for s in slots], axis=1)
-            for metric, v in figures(scores).items()
-        }
+    def figures(self, table: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
+        """By joint: its gains, its worst metrics on the scenario's move, and their units."""
+        experiment, found = self._experiment, figures(run_trial(self._own, table)[0])
         late = found["settling_time"] > SETTLED_BY * experiment.settings["duration"]
         found["settling_time"][late] = np.nan
-        delays = []
-        for i, axis in zip(self._axes, self._linear, strict=True):
-            closed = zip(*axis.close([Gains(*own) for own in table[:, i].tolist()]), strict=True)
-            delays.append([loop_margins(axis.frequency, *each)["delay_margin"] for each in closed])
-        return found | {"delay_margin": np.transpose(delays)}
+        delays = {}
+        for poses in self._judge.poses[:1]:
+            for group in poses.groups:
+                if not shortfall(group, table[0], 0.0):
+                    delays |= group.analyse(table[0]).margins
+        joints, units = {}, {}
+        for i in self.driven:
+            own = experiment.machine.coordinates[i]
+            slots = [joint.slot for joint in own.joints]
+            metrics = {name: float(values[:, slots].max()) for name, values in found.items()}
+            metrics["delay_margin"] = delays[i].delay_margin if i in delays else math.nan
+            per_second = "/s" if experiment.control.signals[i].tracks_velocity else ""
+            # A gain may have a metric's name.
+            gains = {
+                f"gains.{name}" if name in metrics else name: value
+                for name, value in self.space.gains_of(table, i).items()
+            }
+            joints[own.name] = gains | metrics
+            units[own.name] = dict.fromkeys(gains, "") | metric_units(
+                own.position_unit + per_second, own.command_unit
+            )
+            units[own.name]["delay_margin"] = "s"
+        return joints, units
 
-    def cost(self, points: np.ndarray) -> np.ndarray:
-        found = self.judge(points)
-        rms = np.minimum(np.nan_to_num(found["rms_error"], nan=1e3), 1e3)
-        cost = rms
-        if self._goal == "settling_time":  # it moves in whole periods, so the error breaks ties
-            never = self._experiment.settings["duration"] + np.fmin(found["final_error"], 1e3)
-            cost = np.fmin(found["settling_time"], never) + 1e-3 * rms
-        # NaN here means no step to overshoot, or no crossover to delay.
-        excess = np.fmax(found["overshoot_percent"] - self._overshoot - 1e-6, 0) / 100
-        excess += np.fmax(self._delay - found["delay_margin"], 0) / max(self._delay, 1e-9)
-        excess += (found["delay_margin"] == 0) + np.isnan(found["rms_error"])
-        return np.where(excess > 0, UNMET * (1 + excess), cost)
+    def check(self, table: np.ndarray, joints: dict[str, Any]) -> None:
+        """Raise InputError if the gains miss a limit, or never reach the goal."""
+        judge, limits, names = self._judge, self._limits, self._experiment.coordinate_names
+        failed = np.zeros(len(self._problems), bool)
+        for trial in judge.trials:
+            if trial.for_goal:
+                failed |= judge.verdict(trial, run_trial(trial, table)).excess[0] > 0
+        for poses in judge.poses[:1]:
+            failed |= [shortfall(group, table[0], poses.least) > 0 for group in poses.groups]
+        where, advice = "", "loosen a limit"
+        for name in (names[i] for i in self.driven):
+            if not failed.any() and math.isnan(joints[name][limits.goal]):
+                raise InputError(
+                    f"no gains settle {name} within {self._experiment.settings['duration']:g} s; "
+                    "try the goal rms_error, another controller, or a stronger motor"
+                )
+        if self._survey and not failed.any():
+            failed = self._survey.failed_problems(table)
+            where = " on every move up to half a turn"
+            advice += ", or give one move, as with start_time or reference:=step"
+        if failed.any():
+            first, *others = self._problems[failed.argmax()]
+            linked = " and the joints linked to it" if others else ""
+            raise InputError(
+                f"no gains keep {names[first]}{linked} within {limits.overshoot:g}% overshoot and "
+                f"a delay margin of {limits.delay_margin:g} s{where}; {advice}"
+            )
 
-
-def _bounds(inertia: float, period: float) -> dict[str, tuple[float, float]]:
-    """From a loop of 0.2 rad/s to one as fast as the sampling allows."""
-    slow, fast = min(0.2, 0.01 / period), 1.0 / period
-    return {
-        "kp": (inertia * slow**2, inertia * fast**2),
-        "kd": (0.2 * inertia * slow, 1.5 * inertia * fast),
-        "ki": (0.1 * inertia * slow**3, 0.1 * inertia * fast**3),
-        "filter_rate": (5 * slow, 3 * fast),
-        "position_gain": (slow, fast),
-        "servo_bandwidth": (5 * slow, fast),
-    }
+    def _with_steps(self, experiment: Experiment, moves: Moves) -> Experiment:
+        """The experiment with a trial step for each joint that needs one to be judged at all."""
+        wants_step = self._limits.goal == "settling_time"
+        stepped = [i for i in moves.idle if wants_step or moves.holds_still(i)]
+        others = [i for i in moves.idle if i not in stepped and i not in moves.free]
+        for indices, notice in (
+            (stepped, "would start on target, so the figures are for a trial step"),
+            (others, "starts on target, so the limit on overshoot does not apply"),
+        ):
+            if indices:
+                names = ", ".join(experiment.coordinate_names[i] for i in indices)
+                self.notices.append(f"{names} {notice}")
+        return moves.with_trial_steps(stepped) if stepped else experiment

@@ -19,6 +19,7 @@ COMMANDS = {
     "sweep": "metrics over a grid of settings",
     "tune": "find gains for a goal, and write them as a scenario",
     "margins": "phase, gain and delay margins of the sampled loop",
+    "linearize": "A and B of the plant, for python-control",
     "identify": "fit inertia, gravity and friction to a log",
     "grade": "mark law files and ROS nodes against a spec of cases and limits",
     "inspect": "print what is derived from a model",

@@ -1,27 +1,30 @@
-"""Print the phase, gain and delay margins of each joint's sampled loop.
+"""Print the phase, gain and delay margins of each joint's sampled loop, for any law.
 
 clock margins --plot bode.png
 clock margins scenario:=realistic command_delay:=0.05
+clock margins scenario:=wall --at minute_joint=180deg
 """
 
 from argparse import ArgumentParser, Namespace
 
-from clock_lab.analysis.margins import UNITS, margins
+from clock_lab.analysis.margins import margins
 from clock_lab.cli.arguments import add_results, add_settings, read_settings
+from clock_lab.cli.pose_option import add_pose_option, read_pose
 from clock_lab.printing import print_joints, print_json, print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
-    add_results(parser, "a Bode plot")
+    add_pose_option(parser)
+    add_results(parser, "a Bode plot and the closed-loop poles")
 
 
 def execute(arguments: Namespace) -> None:
-    result = margins(**read_settings(arguments.settings))
+    result = margins(at=read_pose(arguments), **read_settings(arguments.settings))
     print_notices(result.notices)
     if arguments.plot:
         result.plot(arguments.plot)
     if arguments.json:
         print_json({"joints": result.joints})
     else:
-        print_joints(result.joints, UNITS)
+        print_joints(result.joints, result.units)

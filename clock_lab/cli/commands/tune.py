@@ -1,15 +1,15 @@
-"""Search each joint's gains for a goal, and write them as a scenario.
+"""Search a law's gains for a goal, and write them as a scenario.
 
 clock tune --out tuned.yaml
 clock tune scenario:=realistic --goal rms_error --max-overshoot 2 --min-delay-margin 0.05
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
-from clock_lab.analysis.tune import GAINS_OF_LAW, GOALS, tune
+from clock_lab.analysis.tune import GOALS, tune
 from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
 from clock_lab.printing import print_joints, print_json, print_notices
-from clock_lab.traces import metrics
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def execute(arguments: Namespace) -> None:
         goal=arguments.goal,
         max_overshoot=arguments.max_overshoot,
         min_delay_margin=arguments.min_delay_margin,
+        progress=True,
         **read_settings(arguments.settings),
     )
     print_notices(result.notices)
@@ -38,6 +39,10 @@ def execute(arguments: Namespace) -> None:
         result.save(arguments.out)
     if arguments.json:
         print_json({"goal": result.goal, "joints": result.joints})
-    else:
-        gains = dict.fromkeys(GAINS_OF_LAW[result.settings["controller"]], "")
-        print_joints(result.joints, gains | metrics.UNITS | {"delay_margin": "s"})
+        return
+    tables: dict[tuple[tuple[str, str], ...], dict[str, Any]] = {}
+    for joint, units in result.units.items():
+        tables.setdefault(tuple(units.items()), {})[joint] = result.joints[joint]
+    for i, (columns, joints) in enumerate(tables.items()):
+        print(end="\n" if i else "")
+        print_joints(joints, dict(columns))

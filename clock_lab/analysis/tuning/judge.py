@@ -1,0 +1,141 @@
+"""Gives gains a cost, from simulated trials and from the margins of their loops."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from clock_bringup.experiment import Experiment
+from clock_control.mistakes import LawError
+from clock_lab.analysis.tuning.moves import SMALL_MOVE
+from clock_lab.loops.groups import LoopGroup
+from clock_lab.loops.law_function import NoMargins
+from clock_lab.offline.batches import CORES, NEW_SCORE, on_all_cores, run_scores
+from clock_lab.offline.engines import compiled_law
+from clock_lab.offline.simulation import periods_of
+from clock_lab.traces.maths.scoring import SETTLING_BAND
+from clock_lab.traces.metrics import figures
+
+SETTLED_BY = 0.8  # of the duration; the rest shows that the joint stays
+UNMET = 1e9  # the cost of missing a limit; any gains that meet them all cost less
+LARGE_ERROR = 1e3
+JOB_STEPS = 50_000  # joint-periods: enough to be worth another core
+ROUNDING = 1e-8  # of a move; less is no overshoot
+GRID_ERROR = 1e-4  # of a delay margin, from the coarse grid of a search
+
+
+class Limits(NamedTuple):
+    goal: str
+    overshoot: float  # percent
+    delay_margin: float
+
+
+class Trial(NamedTuple):
+    """Runs that every candidate makes. It is judged by the worst of them."""
+
+    experiment: Experiment
+    seeds: np.ndarray
+    for_goal: bool = False  # the scenario's own move; the others only hold the limits
+    allowance: float = 1.0  # the share of the limit on overshoot that it may use
+    must_settle: bool = False
+
+
+class Poses(NamedTuple):
+    """The loops of each problem about one pose, and the delay margin that they must keep."""
+
+    groups: list[LoopGroup]
+    least: float
+
+
+class Verdict(NamedTuple):
+    """Arrays of (candidate, problem)."""
+
+    goal: np.ndarray
+    excess: np.ndarray  # how far the limits are missed
+    unsettled: np.ndarray
+
+
+class Judge:
+    """`problems` has the driven coordinates of each group of linked joints."""
+
+    def __init__(self, experiment: Experiment, problems: list[list[int]], limits: Limits) -> None:
+        self.limits, self.trials, self.poses = limits, list[Trial](), list[Poses]()
+        coordinates = experiment.machine.coordinates
+        self._slots = [[j.slot for i in own for j in coordinates[i].joints] for own in problems]
+
+    def cost(self, table: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+        """Every check can only add to a cost, so a candidate is dropped once it cannot win."""
+        goal, excess, penalty = np.zeros((3, *to_beat.shape))
+
+        def total() -> np.ndarray:
+            return np.where(excess > 0, UNMET * (1 + excess), goal + penalty)
+
+        for trial in self.trials:
+            if len(rows := np.flatnonzero((total() < to_beat).any(axis=1))):
+                verdict = self.verdict(trial, run_trial(trial, table[rows]))
+                excess[rows] += verdict.excess
+                if trial.for_goal:
+                    goal[rows] = np.maximum(goal[rows], verdict.goal)
+                elif trial.must_settle:
+                    penalty[rows] += verdict.unsettled * trial.experiment.settings["duration"]
+        for poses in self.poses:
+            for row, problem in np.argwhere(total() < to_beat):
+                excess[row, problem] += shortfall(poses.groups[problem], table[row], poses.least)
+        return total()
+
+    def verdict(self, trial: Trial, scores: np.ndarray) -> Verdict:
+        """`scores` is an array of (candidate, seed, joint)."""
+        found, duration = figures(scores), trial.experiment.settings["duration"]
+        is_late = ~(found["settling_time"] <= SETTLED_BY * duration)
+        goal = np.fmin(found["rms_error"], LARGE_ERROR)
+        if self.limits.goal == "settling_time":  # it moves in whole periods; the error breaks ties
+            never = duration + np.fmin(found["final_error"], LARGE_ERROR)
+            goal = np.where(is_late, never, found["settling_time"]) + 1e-3 * goal
+
+        move = np.maximum(np.abs(scores["first_error"]), scores["least_step"])
+        allowed = self.limits.overshoot / 100 * move
+        if not trial.for_goal:
+            allowed = np.where(move < SMALL_MOVE, np.maximum(allowed, SETTLING_BAND), allowed)
+        over = found["overshoot_percent"] / 100 - trial.allowance * allowed / move - ROUNDING
+        # NaN is no step to overshoot or, in the error, a run that ran away.
+        excess = np.fmin(np.fmax(over, 0), LARGE_ERROR) + LARGE_ERROR * np.isnan(found["rms_error"])
+
+        goal, excess, is_late = (each.max(axis=1) for each in (goal, excess, is_late))
+        # The slowest of linked joints counts most, and the others still have a reason to improve.
+        goals = [0.9 * goal[:, s].max(axis=1) + 0.1 * goal[:, s].mean(axis=1) for s in self._slots]
+        excesses = [excess[:, slots].sum(axis=1) for slots in self._slots]
+        unsettled = [is_late[:, slots].any(axis=1) for slots in self._slots]
+        return Verdict(np.transpose(goals), np.transpose(excesses), np.transpose(unsettled))
+
+
+def shortfall(group: LoopGroup, gains: np.ndarray, least: float) -> float:
+    """The share of the least delay margin that the loops lack, and 1 more if they are unstable."""
+    try:
+        found = group.analyse(gains, quick=True).margins.values()
+    except (NoMargins, LawError):
+        return 2.0
+    if not all(own.stable for own in found):
+        return 2.0
+    # NaN is a loop with no crossover, which no delay can upset.
+    margins = [own.delay_margin for own in found if not math.isnan(own.delay_margin)]
+    lacking = least * (1 + GRID_ERROR) - min(margins, default=math.inf)
+    return lacking / least if lacking > 0 else 0.0
+
+
+def run_trial(trial: Trial, table: np.ndarray) -> np.ndarray:
+    """The scores of a table of gains, as an array of (candidate, seed, joint)."""
+    experiment, joints = trial.experiment, len(trial.experiment.machine.names)
+    gains, seeds = np.repeat(table, len(trial.seeds), axis=0), np.tile(trial.seeds, len(table))
+    scores = np.empty((len(gains), joints), NEW_SCORE.dtype)
+
+    def work(rows: np.ndarray) -> None:
+        scores[rows] = run_scores(experiment, gains[rows], seeds[rows], tolerant=True)
+
+    jobs = 4 * CORES
+    if compiled_law(experiment).address:
+        jobs = min(jobs, len(gains) * joints * periods_of(experiment) // JOB_STEPS)
+    if (jobs := min(jobs, len(gains))) > 1:
+        on_all_cores(work, np.array_split(np.arange(len(gains)), jobs))
+    else:
+        work(np.arange(len(gains)))
+    return scores.reshape(len(table), len(trial.seeds), joints)

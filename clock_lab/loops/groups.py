@@ -1,0 +1,132 @@
+"""Splits an experiment into groups of coordinates that act on each other, and analyses each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clock_bringup.experiment import Experiment
+from clock_control.law import NO_LAW
+from clock_core.errors import InputError
+from clock_lab.loops.crossings import LoopMargins, loop_margins
+from clock_lab.loops.law_function import (
+    POSITION,
+    PREVIOUS_COMMAND,
+    VELOCITY,
+    LawFunction,
+    NoMargins,
+)
+from clock_lab.loops.linear_law import linearize_law
+from clock_lab.loops.linear_loop import LinearLoop, LinearPlant, linear_plant
+from clock_lab.loops.plant import plant_of, sample_plant
+from clock_lab.loops.pose import Angles, Pose, start_pose
+from clock_lab.loops.rest import Rest
+
+MAX_COORDINATES = 64  # in one group
+FINE_GRID, COARSE_GRID = 1200, 200  # frequencies: for a plot, and for the figures alone
+DRY_FRICTION = ("friction", "breakaway", "makkar_r1", "makkar_r4", "load_friction")
+
+
+class Analysis(NamedTuple):
+    """Both are by the index of a driven coordinate."""
+
+    positions: dict[int, float]  # at rest
+    margins: dict[int, LoopMargins]  # empty if there is an obstacle
+    obstacle: str = ""  # what keeps the loop from acting where it rests
+
+
+class LoopGroup:
+    """Coordinates whose loops act on each other, through the machine or through the law."""
+
+    def __init__(
+        self, experiment: Experiment, pose: Pose, members: list[int], memory: np.ndarray
+    ) -> None:
+        self._members, self._period = members, experiment.plant.period
+        self._law = LawFunction(experiment, pose.control, members, memory)
+        self._plant = plant = plant_of(experiment.machine, members)
+        for joint in plant.dynamics.joints:
+            own = experiment.settings.of(experiment.machine.names[joint.slot])
+            joint.scheduled = own["disturbance"] if own["disturbance_duration"] == np.inf else 0.0
+        start = pose.positions[members], pose.velocities[members]
+        self._rest = Rest(self._law, plant, *start, experiment.settings["duration"])
+        states = [experiment.plant.coordinates[i] for i in members]
+        self._delays = [(state.delay_periods, state.delay_fraction) for state in states]
+        self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
+
+    def analyse(self, gains: np.ndarray, may_fall: bool = True, quick: bool = False) -> Analysis:
+        """The margins under the whole experiment's gain records. Raises NoMargins.
+
+        `quick` is for a search: it keeps to a coarse grid, and trusts that the law has margins.
+        """
+        law = self._law
+        rest = self._rest.find(gains, may_fall)
+        driven = {i: k for k, i in enumerate(self._members) if law.joints[k].driven}
+        positions = {i: float(rest[law.signal(POSITION)][k]) for i, k in driven.items()}
+        linear_law = linearize_law(law, rest, checked=not quick)
+        if obstacle := self._obstacle(rest):
+            return Analysis(positions, {}, obstacle)
+        loop = LinearLoop(self._plant_at(rest), linear_law)
+        found = loop_margins(loop, COARSE_GRID if quick else FINE_GRID)
+        return Analysis(positions, {i: found[k] for i, k in driven.items()})
+
+    def _obstacle(self, rest: np.ndarray) -> str:
+        law = self._law
+        positions, commands = rest[law.signal(POSITION)], rest[law.signal(PREVIOUS_COMMAND)]
+        for joint, own, position, command in zip(
+            law.joints, law.coordinates, positions, commands, strict=True
+        ):
+            if joint.driven and abs(command) >= min(joint.max_command, own.command_limit):
+                return f"{own.name} saturates at its target"
+            if not own.lower - 1e-9 <= position <= own.upper + 1e-9:
+                return f"{own.name} comes to rest on a stop"
+        return ""
+
+    def _plant_at(self, rest: np.ndarray) -> LinearPlant:
+        positions, velocities = (rest[self._law.signal(each)] for each in (POSITION, VELOCITY))
+        key = np.round([positions, velocities], 9).tobytes()
+        if key not in self._linear:
+            sampled = sample_plant(self._plant, positions, velocities, self._period, self._delays)
+            self._linear = {key: linear_plant(sampled)}
+        return self._linear[key]
+
+
+def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGroup]:
+    """A LoopGroup for each of `linked_coordinates`, about the reference's start or `at`."""
+    groups = linked_coordinates(experiment)
+    if (largest := max(map(len, groups))) > MAX_COORDINATES:
+        raise NoMargins(
+            f"{largest} joints act on each other, over the limit of {MAX_COORDINATES} for margins"
+        )
+    pose, memory = start_pose(experiment, at), experiment.memory()
+    for joint in pose.control.model.dynamics.joints:  # as the linear plant has none to cancel
+        for name in DRY_FRICTION:
+            setattr(joint, name, 0.0)
+    for joint, coordinate in zip(
+        pose.control.model.joints, experiment.machine.coordinates, strict=True
+    ):
+        joint.driven = joint.driven and coordinate.command_limit > 0
+    return [LoopGroup(experiment, pose, members, memory) for members in groups]
+
+
+def driven_coordinates(experiment: Experiment) -> list[int]:
+    pairs = zip(experiment.control.model.joints, experiment.machine.coordinates, strict=True)
+    return [joint.index for joint, own in pairs if joint.driven and own.command_limit]
+
+
+def linked_coordinates(experiment: Experiment) -> list[list[int]]:
+    """The groups that have a motor: mechanisms, joined by a machine law or by a row's links."""
+    law, names = experiment.law, experiment.coordinate_names
+    if law.name == NO_LAW or law.says("REFERENCE_IS_COMMAND"):
+        raise InputError(f"controller:={law.name} leaves no loop to analyse")
+    if not (driven := set(driven_coordinates(experiment))):
+        raise InputError("no joint has a motor, so there is no loop to analyse")
+    if law.whole_machine:
+        return [list(range(len(names)))]
+    group_of = {names[i]: set(group) for group in experiment.machine.mechanisms for i in group}
+    if neighbours := law.says("neighbours"):
+        for name in names:
+            for other in group_of.keys() & neighbours(name).values():
+                if not group_of[other] <= group_of[name]:
+                    joined = group_of[name] | group_of[other]
+                    group_of.update((names[i], joined) for i in joined)
+    groups = {min(group): group for group in group_of.values() if group & driven}
+    return [sorted(group) for group in groups.values()]
