@@ -16,7 +16,7 @@ FIRM = 0.1  # a figure is firm if its ± is within this share of it
 SLIGHT, ABSENT = 0.01, 0.05
 FIRM_DELAY = 0.01  # s
 ROUGH = 0.3  # a leading figure that is less certain than this makes a fit poor
-UNBOUNDED = 1e9  # a ± beyond this is only kept finite by rounding
+UNBOUNDED = 1e9  # a figure or ± beyond this is only kept finite by rounding
 GOOD, FAIR = 0.9, 0.5  # shares of the motion explained
 USUAL_ADVICE = "record more speeds and angles, or give one of them with --fix"
 ADVICE = {
@@ -48,10 +48,10 @@ class Findings:
     inseparable: list[list[str]] = field(default_factory=list)
 
     def add(self, key: str, value: float, doubt: float, firm: bool) -> None:
-        doubt = doubt if doubt < UNBOUNDED else math.inf
+        value, doubt = (size if abs(size) < UNBOUNDED else math.inf for size in (value, doubt))
         self.values |= {key: value, f"{key}_uncertainty": doubt}
         if not firm:
-            self.loose[key] = doubt / abs(value) if value else math.inf
+            self.loose[key] = doubt / abs(value) if 0 < abs(value) < math.inf else math.inf
 
     def link(self, keys: set[str]) -> None:
         """Note that the log cannot tell these figures apart."""

@@ -17,6 +17,7 @@ from clock_lab.identification.result import JointFit
 MAKKAR = [f"makkar_r{i}" for i in range(1, 7)]
 # Settings whose effect is in the fitted figures, so that the model's own must not add to them.
 FRICTION = ("breakaway", "load_friction", "makkar_r1", "makkar_r4", "makkar_r6")
+PAYLOAD_PLACE = ("payload_x", "payload_y", "payload_z")
 ASSUMED_RESISTANCE = 1.0  # Ω
 
 
@@ -67,7 +68,9 @@ def _plant_settings(
     found, plant = fit.findings.values, dict[str, Any]()
     replaced: tuple[str, ...] = FRICTION
     if coordinate and coordinate.coupled:
-        plant |= {key: found[key] for key in found if key.startswith("payload_") and key in own}
+        plant |= {key: found[key] for key in ("payload_mass", *PAYLOAD_PLACE) if key in found}
+        if "payload_mass" in found:
+            replaced += PAYLOAD_PLACE
         if found["added_inertia"]:
             plant["rotor_inertia"] = (
                 own["rotor_inertia"] + found["added_inertia"] / own["gear_ratio"] ** 2

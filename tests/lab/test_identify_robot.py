@@ -87,8 +87,9 @@ def test_the_ur5s_friction_and_payload_come_back_within_five_percent(log, tmp_pa
 
 def test_rotors_a_push_and_a_payload_beyond_the_flange_are_found(tmp_path):
     log = mujoco_log(tmp_path / "log.csv", beyond_tip=(0.03, 0.1, 0), armature=0.3, push=25)
-    joints = identify(log, model=UR5).joints
-    assert_recovered(joints)
+    result = identify(log, model=UR5)
+    assert_recovered(joints := result.joints)
+    assert result.scenario().of("wrist_3_joint")["payload_y"] == pytest.approx(0.1, abs=0.005)
     assert [joints["wrist_3_joint"][f"payload_{a}"] for a in "xyz"] == pytest.approx(
         [0.03, 0.1, 0], abs=0.005
     )

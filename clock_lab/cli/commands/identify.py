@@ -74,7 +74,9 @@ def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
     for key in UNITS.keys() & found.keys():
         value, doubt = found[key], found.get(f"{key}_uncertainty")
         cells[key] = value if isinstance(value, str) else f"{value:.4g}"
-        if doubt:
+        if value == math.inf:
+            cells[key] = None
+        elif doubt:
             digits = 2 + math.floor(math.log10(abs(value) / doubt)) if abs(value) > doubt else 2
             cells[key] = f"{value:.{min(max(digits + 1, 3), 6)}g} ± {doubt:.2g}"
     return cells
