@@ -110,7 +110,7 @@ def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
     if result.command_delay:
         result.command_delay = max(result.command_delay - lag, 0.0)
     # What is left of the delay may be inductance too, which would make the resistance look low.
-    unseen = max(min(winding["delay"], values["delay"] - lag), 0.0)
+    unseen = max(min(winding["delay"], values["delay"] - lag), 0.1 * result.equation.motion.step)
     share = unseen / (findings.values["time_constant"] + 1e-30)
     for key, name in WINDING.items():
         if winding[name]:

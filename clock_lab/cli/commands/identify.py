@@ -77,6 +77,11 @@ def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
         if value == math.inf:
             cells[key] = None
         elif doubt:
-            digits = 2 + math.floor(math.log10(abs(value) / doubt)) if abs(value) > doubt else 2
-            cells[key] = f"{value:.{min(max(digits + 1, 3), 6)}g} ± {doubt:.2g}"
+            cells[key] = f"{value:.{_digits(value, doubt)}g} ± {doubt:.2g}"
     return cells
+
+
+def _digits(value: float, doubt: float) -> int:
+    if abs(value) <= doubt or doubt == math.inf:
+        return 3
+    return min(2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(doubt)), 6)
