@@ -103,7 +103,7 @@ class Painter:
         targets = {
             name: target
             for name in machine.names
-            if math.isfinite(target := row[f"{name}.reference"])
+            if math.isfinite(target := row.get(f"{name}.target", row[f"{name}.reference"]))
             and is_driven(robot, self._setting, name)
         }
         if (staging := read_staging(machine, self._setting)) != self._staging:
@@ -143,6 +143,9 @@ class Painter:
             slides = machine.robot.joints[name].type == "prismatic"
             unit, scale = ("mm", 1e3) if slides else ("deg", math.degrees(1))
             error = scale * abs(target - row[f"{name}.position"])
+            if f"{name}.target" in row:  # the reference is a speed
+                unit += "/s"
+                error = scale * abs(row[f"{name}.reference"] - row[f"{name}.velocity"])
             errors[unit] = max(errors.get(unit, 0.0), error)
         words += [f"error={error:.2f}{unit}" for unit, error in errors.items()]
         saturated = []

@@ -10,14 +10,14 @@
   <xacro:property name="rod_length" value="0.129"/>
 
   <link name="base_link">
-    <xacro:box_visual name="housing" size="0.1 0.1 0.14" xyz="0 0 0.07" colour="0.25 0.27 0.3 1"/>
+    <xacro:box_visual name="housing" size="0.1 0.1 0.14" xyz="0 0 0.07" colour="0.6 0.63 0.68 1"/>
   </link>
   <link name="arm">
     <xacro:mass_properties mass="${arm_mass}" xyz="${arm_length / 2} 0 0" ixx="1e-6"
         iyy="${arm_mass * arm_length**2 / 12}" izz="${arm_mass * arm_length**2 / 12}"/>
-    <xacro:cylinder_visual name="hub" radius="0.012" length="0.02" xyz="0 0 0" colour="0.75 0.76 0.8 1"/>
+    <xacro:cylinder_visual name="hub" radius="0.012" length="0.02" xyz="0 0 0" colour="0.9 0.45 0.1 1"/>
     <xacro:cylinder_visual name="arm" radius="0.0035" length="${arm_length}" xyz="${arm_length / 2} 0 0"
-        rpy="0 ${pi / 2} 0" colour="0.75 0.76 0.8 1"/>
+        rpy="0 ${pi / 2} 0" colour="0.9 0.45 0.1 1"/>
   </link>
   <joint name="arm_joint" type="continuous">
     <parent link="base_link"/>

@@ -7,7 +7,7 @@
   <xacro:property name="radius" value="0.0248"/>
 
   <link name="base_link">
-    <xacro:box_visual name="housing" size="0.1 0.1 0.1" xyz="0 0 0.05" colour="0.25 0.27 0.3 1"/>
+    <xacro:box_visual name="housing" size="0.08 0.08 0.05" xyz="0 0 0.075" colour="0.6 0.63 0.68 1"/>
   </link>
   <link name="disc">
     <xacro:mass_properties mass="${mass}" ixx="${0.27 * mass * radius**2}"

@@ -42,7 +42,11 @@ class Group:
             name, own = member.name, units(machine, member.name)
             with self._folder(name):
                 if controller and is_driven(run.robot, run.setting, name):
-                    self._rows.append(Target(entries, run, member, own, report))
+                    # joint_targets holds a position, which says nothing of a speed or a command.
+                    if run.tracks_speed(name) or run.setting("controller") == "open_loop":
+                        self._rows.append(Gain(entries, controller, name, "amplitude", 0.0, report))
+                    else:
+                        self._rows.append(Target(entries, run, member, own, report))
                     inertia = 0.0 if run.in_volts(name) else member.inertia
                     for gain in gain_names(controller, name):
                         self._rows.append(Gain(entries, controller, name, gain, inertia, report))

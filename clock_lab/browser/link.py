@@ -23,7 +23,7 @@ from clock_core.ros.wire import Joints
 from clock_lab.browser.calls import Calls
 from clock_lab.browser.history import History
 
-SIM, CONTROLLER = "clock_sim", "clock_controller"
+NAME, SIM, CONTROLLER = "clock_view", "clock_sim", "clock_controller"
 # No writer waits for this reader. It keeps what a 3 kHz loop sends between two frames.
 SAMPLED = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 SPINS_PER_POLL = 8
@@ -33,7 +33,7 @@ SILENCE = 3.5  # s without a report, after which the simulator counts as gone
 
 class Link(PolledNode):
     def __init__(self, namespace: str) -> None:
-        super().__init__(f"clock_view_{os.getpid()}", None, namespace)
+        super().__init__(f"{NAME}_{os.getpid()}", None, namespace)
         self.calls = Calls(self)
         self.report: dict[str, str] = {}  # the simulator's diagnostics, while it is there
         self._sim = f"{self.get_namespace().rstrip('/')}/{SIM}"
@@ -104,6 +104,14 @@ class Link(PolledNode):
             and re.fullmatch(rf"{SIM}|clock\d*_controller", name)
             and self.count_services(f"{name}/get_parameters")
         }
+
+    def targets_are_read(self) -> bool:
+        """Whether some node other than a view reads the targets that the controller passes on."""
+        return any(
+            not reader.node_name.startswith(NAME)
+            for topic in (topics.OBSERVATIONS, f"{CONTROLLER}/reference")
+            for reader in self.get_subscriptions_info_by_topic(self.resolve_topic_name(topic))
+        )
 
     def read_references(self, controller: str) -> None:
         self._read(JointState, f"{controller}/reference", self._on_reference)

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from clock_bringup.maths.rows import COLUMNS
 from clock_core.model.machine import Machine
 from clock_lab.browser.chart import DASHED, DOTTED, SOLID, Chart, Line
 from clock_lab.browser.joints import TURNING, Steered, units
@@ -20,7 +21,6 @@ COLOURS = ("#1c7ed6", "#f08c00", "#7048e8", "#0c8599", "#d6336c", "#5c940d")
 HAND_COLOURS = {"hour": "#2f9e44", "minute": "#e03131"}
 ORDER = ("Angle", "Position", "Error", "Speed", "Command")
 NEAR_LIMIT = 0.2  # a limit is drawn once the command reaches this much of it
-SAVED = ("reference", "position", "velocity", "effort", "voltage")
 
 
 class Plots:
@@ -94,23 +94,29 @@ class Plots:
         return times, columns
 
     def _download(self, click: Click) -> None:
-        """Every whole sample in the span, in SI units and under a trace's column names."""
+        """Every whole sample in the span, as a trace."""
         if not self._shown:
             self._page.message.show("there is nothing to download yet")
             return
         run, _, members = self._shown
         times, columns = self._samples(run, members)
-        table = {"time": times} | {
-            f"{joint}.{quantity}": own[quantity]
-            for joint, own in columns.items()
-            for quantity in SAVED
-            if not np.isnan(own[quantity]).all()
-        }
+        table, extras = {"time": times}, {}
+        for joint, own in columns.items():
+            own["measured"] = own["position"]  # the view knows only what the sensors read
+            if run.in_volts(joint):
+                extras[f"{joint}.voltage"] = own["voltage"]
+            if run.tracks_speed(joint):
+                extras[f"{joint}.target"] = own["reference"]
+                own["reference"] = own["reference_velocity"]
+            table |= {f"{joint}.{column}": own[column] for column in COLUMNS}
+        table |= extras
         rows = np.column_stack(list(table.values()))
+        missing = np.isnan(rows)
+        whole = ~missing[:, ~missing.all(axis=0)].any(axis=1)  # a column may be blank throughout
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(map(as_text, table))
-        writer.writerows(rows[~np.isnan(rows).any(axis=1)].tolist())
+        writer.writerows(rows[whole].tolist())
         click.tab.send_file_download("plots.csv", text.getvalue().encode(), save_immediately=True)
 
 
@@ -120,7 +126,7 @@ def _motion_lines(
     """One joint's lines, each with the quantity and unit of its chart."""
     unit, scale, _ = own_units = units(machine, joint)
     place, speed = ("Angle" if own_units is TURNING else "Position", unit), ("Speed", f"{unit}/s")
-    if run.setting(f"{joint}.track") == "velocity":
+    if run.tracks_speed(joint):
         error = ("Error", speed[1]), own["reference_velocity"] - own["velocity"]
     else:
         error = ("Error", unit), own["reference"] - own["position"]

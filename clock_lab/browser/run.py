@@ -28,6 +28,7 @@ class Run:
         self.present: set[str] = set()  # the nodes that are running
         self.machine: Machine | None = None
         self.fault = ""  # why there is no machine
+        self._targets_are_read = False
         self.nudges = Nudges(link)
         self.held: dict[str, float] = {}  # the targets that this page has set
 
@@ -35,6 +36,7 @@ class Run:
         """Find the nodes, and build the machine once the simulator has told its settings."""
         arrived = (nodes := self.link.run_nodes()) - self.present
         self.present = nodes
+        self._targets_are_read = self._targets_are_read or self.link.targets_are_read()
         for node in sorted(arrived - {SIM}):
             self.controllers[node] = Mirror(self.link.calls, node, described=_is_bare)
             self.link.read_references(node)
@@ -74,14 +76,27 @@ class Run:
     def limit(self, joint: str) -> float:
         return command_limit(self.setting, joint)
 
+    def tracks_speed(self, joint: str) -> bool:
+        return bool(self.setting(f"{joint}.track") == "velocity")
+
     def aimed(self, joints: Iterable[str]) -> dict[str, float]:
-        """The references of those of these joints that a motor moves."""
+        """The targets of those of these joints that a motor moves toward one."""
         references = self.link.references
         return {
-            j: references[j]
-            for j in joints
-            if j in references and is_driven(self.robot, self.setting, j)
+            joint: references[joint]
+            for joint in joints
+            if joint in references
+            and is_driven(self.robot, self.setting, joint)
+            and not self._aims_elsewhere(joint)
         }
+
+    def _aims_elsewhere(self, joint: str) -> bool:
+        """True for a user's node that reads no target, unless a reference was chosen for it."""
+        return (
+            self.setting("controller") == "none"
+            and not self._targets_are_read
+            and self.setting(f"{joint}.reference") == "time"
+        )
 
     def _machine_settings(self) -> Settings:
         """The URDF does not say what this run has locked, added or overridden."""

@@ -40,6 +40,13 @@ def test_the_ghost_is_at_the_target_and_the_line_tells_the_state(rig):
     rig.until(lambda: status(messages).endswith("saturated=hour_joint"))
 
 
+def test_a_speed_loops_error_is_a_speed(rig):
+    rig.run("scenario:=servo", "track:=velocity", "controller:=pi", "amplitude:=20", "paused:=true")
+    messages = rig.listen("markers", MarkerArray, 50)
+    rig.until(lambda: f"error={math.degrees(20):.2f}deg/s" in status(messages))
+    assert on_screen(messages)["target", 0].pose.orientation.w == 1.0
+
+
 def test_a_prop_goes_when_its_setting_does(rig):
     rig.run("scenario:=cam")
     messages = rig.listen("markers", MarkerArray, 50)

@@ -23,6 +23,7 @@ import pytest
 import viser
 from playwright.sync_api import expect, sync_playwright
 from rcl_interfaces.msg import ParameterEvent
+from sensor_msgs.msg import JointState
 
 from browsing import (
     BOXES,
@@ -335,9 +336,35 @@ def test_plots_outlive_the_run_and_download_as_its_trace(view, tmp_path):
 
 
 def test_a_voltage_drive_is_plotted_in_volts(tab, start):
-    start("scenario:=servo", "controller:=open_loop", "reference:=step", "amplitude:=2")
+    start("scenario:=servo", "controller:=open_loop", "amplitude:=2")
+    expect(box(tab, "amplitude")).to_have_value("2")
     commands = wait_for(lambda: tab.evaluate(CHARTS).get("Command [V]"))
     assert any(line[-1] == 2.0 for label, line in commands.items() if label != "t [s]")
+
+
+def test_a_speed_loop_is_steered_and_plotted_by_its_speed(tab, start, tmp_path):
+    start("scenario:=servo", "track:=velocity", "controller:=pi", "kp:=0.05", "ki:=1")
+    enter(tab, "amplitude", "30")
+    wait_for(lambda: "Error [°/s]" in tab.evaluate(CHARTS))
+    wait_for(
+        lambda: (
+            tab.evaluate(CHARTS)["Speed [°/s]"]["disc_joint target"][-1]
+            == pytest.approx(math.degrees(30))
+        )
+    )
+    with tab.expect_download() as download:
+        press(tab, "Download CSV")
+    download.value.save_as(tmp_path / "plots.csv")
+    assert report(tmp_path / "plots.csv")["disc_joint.reference"][-1] == 30
+
+
+def test_an_outside_node_gets_a_ghost_only_if_it_reads_the_targets(tab, start):
+    witness = start("controller:=none")
+    expect(box(tab, "target [°]")).to_be_enabled()
+    wait_for(lambda: "hour_joint" in tab.evaluate(CHARTS).get("Angle [°]", ()))
+    wait_for(lambda: not tab.evaluate(TURNS, "ghost"))
+    witness.node.create_subscription(JointState, "observations", lambda _: None, 1)
+    wait_for(lambda: tab.evaluate(TURNS, "ghost"))
 
 
 def test_the_row_steers_the_chosen_clock_and_sets_the_time_on_all(tab, start):
