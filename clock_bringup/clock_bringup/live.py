@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from clock_bringup.experiment import Experiment
-from clock_bringup.markers import MarkerNode
 from clock_bringup.maths.rows import write_row
 from clock_bringup.trace_writer import trace_writer
 from clock_bringup.wiring import NodeSpec, loop_nodes
@@ -49,6 +48,8 @@ class LiveRun:
         for spec in controller_specs:
             self.controllers.append(ControllerNode(spec.parameters, namespace, spec.name))
             nodes.append(self.controllers[-1])
+        from clock_bringup.markers import MarkerNode  # loads while discovery takes its 0.1 s
+
         nodes.append(MarkerNode(experiment, namespace, self.named_row, list(nodes)))
 
     def references(self) -> Sequence[float]:

@@ -1,5 +1,7 @@
 """Publishes the plant's state, the simulated time and the model."""
 
+from time import monotonic
+
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -13,6 +15,9 @@ from clock_core.ros.wire import CLOCK_BYTES, Layout
 from clock_sim.maths.plant import Plant
 
 HISTORY = 1000  # states kept for a reliable reader that falls behind
+SAMPLE_INTERVAL = (
+    0.01  # wall seconds between sampled states; a reader of all slows a fast run by 30%
+)
 
 
 class Outputs:
@@ -25,6 +30,8 @@ class Outputs:
         self._velocity, self._effort = [0.0] * len(names), [0.0] * len(names)
 
         self._states = node.create_publisher(JointState, topics.STATES, HISTORY)
+        self._samples = node.create_publisher(JointState, topics.SAMPLED_STATES, 10)
+        self._sample_at, self._unsampled = 0.0, b""
         self._clock = node.create_publisher(Clock, topics.CLOCK, 10)
         self._epoch = node.create_publisher(Time, topics.EPOCH, topics.LATCHED)
         self._description = node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)
@@ -42,9 +49,18 @@ class Outputs:
             effort[slot] = motor.effort
         state = self._layout.pack(stamp, position, velocity, effort)
         self._time = state[:CLOCK_BYTES]
-        if with_time:
+        if with_time and self._clock.get_subscription_count():
             self._clock.publish(self._time)  # first, so that a reader's now() seldom lags
         self._states.publish(state)
+        self._unsampled = state
+        if monotonic() >= self._sample_at:
+            self.publish_sample()
+
+    def publish_sample(self) -> None:
+        """Publish the latest state as a sample, unless it has been."""
+        if self._unsampled:
+            self._samples.publish(self._unsampled)
+            self._sample_at, self._unsampled = monotonic() + SAMPLE_INTERVAL, b""
 
     def publish_time(self) -> None:
         """Publish the last state's stamp."""
@@ -55,4 +71,5 @@ class Outputs:
 
     def flush(self) -> None:
         """Give reliable readers a moment to fetch the last states."""
+        self.publish_sample()
         self._states.wait_for_all_acked(Duration(seconds=0.2))

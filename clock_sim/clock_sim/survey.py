@@ -32,6 +32,7 @@ class Survey:
             for topic in (
                 *(topics.STATES, topics.OBSERVATIONS, topics.REFERENCE, topics.CLOCK),
                 *(topics.COMMANDS, topics.ARRAY_COMMANDS, topics.EPOCH, "/tf"),
+                topics.SAMPLED_STATES,
             )
         }
         name = node.get_fully_qualified_name()
@@ -55,7 +56,7 @@ class Survey:
                 observation_writers=self._writers(topics.OBSERVATIONS),
                 reference_readers=self._readers(topics.REFERENCE),
                 clock_readers=self._readers(topics.CLOCK),
-                tf_readers=self._readers("/tf"),
+                display_readers=self._readers("/tf") + self._readers(topics.SAMPLED_STATES),
             )
         )
 

@@ -257,3 +257,19 @@ def test_the_model_alone_has_transforms_for_its_joints(rig):
     launch(rig, file="view.launch.py")
     hand = f"{rig.namespace}/minute_hand"
     rig.until(lambda: any(t.child_frame_id == hand for m in heard for t in m.transforms))
+
+
+def test_at_full_speed_the_transforms_still_end_on_the_last_state(rig):
+    from tf2_msgs.msg import TFMessage
+
+    heard, frame = rig.listen("/tf", TFMessage), f"{rig.namespace}/minute_hand"
+    launch(rig, "speed:=0", "paused:=true")
+
+    def stamps():
+        return [seconds(t) for m in heard for t in m.transforms if t.child_frame_id == frame]
+
+    rig.until(stamps)
+    rig.call("clock_sim/resume")
+    rig.until(lambda: stamps()[-1] > 100)
+    paused_at = float(rig.call("clock_sim/pause").message.split()[2])
+    rig.until(lambda: stamps()[-1] == pytest.approx(paused_at, abs=0.011))

@@ -13,6 +13,7 @@ from clock_bringup.saving import replacing
 from clock_bringup.wiring import describe_run, loop_nodes, state_publisher
 from clock_control.defaults import describe_choice
 from clock_core.errors import InputError
+from clock_core.ros import topics
 from clock_core.ros.network import network_notice
 from clock_core.settings.values import given_or
 from launch import Action, LaunchContext
@@ -49,13 +50,18 @@ def control_loop(session: Session, plant_only: bool = False) -> list[Action]:
 
 
 def robot_state_publisher(
-    session: Session, description: str = "", topic: str = "robot_description"
+    session: Session, description: str = "", topic: str = topics.DESCRIPTION, simulated: bool = True
 ) -> list[Action]:
-    """It stamps transforms as the states are stamped, so it is spared every message on /clock."""
+    """It stamps transforms as the states are stamped, so it is spared every message on /clock.
+
+    At full speed it is also spared all but 100 states a second.
+    """
     if not (description or session.settings["tf"]):
         return []
     spec = state_publisher(description or session.robot.description, session.namespace)
-    remappings = [("robot_description", topic)]
+    remappings = [(topics.DESCRIPTION, topic)]
+    if simulated and session.settings["speed"] == 0:
+        remappings.append((topics.STATES, topics.SAMPLED_STATES))
     return [session.node(spec.package, spec.executable, spec.name, spec.parameters, (), remappings)]
 
 
@@ -92,7 +98,10 @@ def posed_model(session: Session) -> list[Action]:
     """The model's transforms with no simulator: from sliders, or else with every joint at zero."""
     description = session.robot.description
     if is_installed(SLIDERS) and wants_rviz(session):
-        return [*robot_state_publisher(session, description), session.node(SLIDERS, SLIDERS)]
+        return [
+            *robot_state_publisher(session, description, simulated=False),
+            session.node(SLIDERS, SLIDERS),
+        ]
     model = ElementTree.fromstring(description)
     for joint in model.findall("joint"):
         joint.set("type", "fixed")  # which needs no state

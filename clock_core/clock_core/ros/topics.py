@@ -4,6 +4,7 @@ from builtin_interfaces.msg import Time
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 STATES = "joint_states"
+SAMPLED_STATES = "clock_sim/sampled_states"
 OBSERVATIONS = "observations"
 REFERENCE = "clock_controller/reference"
 CLOCK = "clock"

@@ -1,10 +1,11 @@
 """Which joints still owe an answer to the current state, and who has been answering for each."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class Command(NamedTuple):
+@dataclass(slots=True)
+class Command:
     """What lockstep needs to know of a command."""
 
     topic: str
@@ -44,7 +45,7 @@ class Answers:
         self.driven = frozenset(driven)
         self.owed &= self.driven
 
-    def taken_over(self, command: Command, look: Callable[[], object]) -> str | None:
+    def taken_over(self, command: Command, look: Callable[[float], None], now: float) -> str | None:
         """Record a command. Return a joint that it shows to have two publishers, if there is one.
 
         ROS does not say who sent a message. But one publisher's numbers rise, so with two of them
@@ -60,7 +61,7 @@ class Answers:
             if last is None:
                 continue
             if last.topic != topic or (number and number <= (last.number or 0)):
-                look()
+                look(now)
                 if joint in self._may_change_hands:
                     self._may_change_hands.remove(joint)
                     replaced[joint] = last

@@ -37,7 +37,7 @@ class Endpoints(NamedTuple):
     observation_writers: Sequence[Endpoint] = ()
     reference_readers: Sequence[Endpoint] = ()
     clock_readers: Sequence[Endpoint] = ()
-    tf_readers: Sequence[Endpoint] = ()
+    display_readers: Sequence[Endpoint] = ()  # of /tf and the like, which follow from each state
 
 
 class Driver(NamedTuple):
@@ -98,8 +98,7 @@ def find_roles(endpoints: Endpoints) -> Graph:
             )
     return Graph(
         tuple(sorted(drivers, key=lambda driver: (driver.node, sorted(driver.readers)))),
-        # RViz reads /tf, which robot_state_publisher only sends when a state comes.
-        frozenset(reader.id for reader in (*direct, *relayed, *endpoints.tf_readers)),
+        frozenset(reader.id for reader in (*direct, *relayed, *endpoints.display_readers)),
         tuple(sorted(writers.values())),
         tuple(sorted(writer.node for writer in endpoints.state_writers)),
         reference_is_read,

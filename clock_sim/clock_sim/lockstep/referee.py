@@ -24,7 +24,7 @@ class Referee:
         self.repeated = -1  # the last stamp that went out twice
 
     def check_sender(self, command: Command, now: float) -> None:
-        joint = self._answers.taken_over(command, lambda: self._look(now))
+        joint = self._answers.taken_over(command, self._look, now)
         if joint and len(self._delivery.graph.writers) > 1:
             self._contested(joint, command.topic)
 
