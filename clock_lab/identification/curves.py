@@ -15,6 +15,7 @@ from clock_lab.identification.fitting import Fit
 from clock_lab.identification.motion import runs
 from clock_lab.identification.windows import bands, require, windows
 
+SMOOTHING = 0.05  # s between the windows of the plotted drive, at most
 STRETCH = 0.6  # s
 STRETCH_SAMPLES = 12, 2000  # the fewest and the most
 
@@ -49,7 +50,9 @@ def compare(fit: Fit, equation: Equation) -> Curves:
         curving @ curving - noise, 2 * noise, 1e-100
     )
 
-    means = windows(motion, motion.inner, max(2, round(min(fit.width, 0.05) / motion.step)))
+    means = windows(
+        motion, motion.inner, max(2, round(min(fit.width / 2, SMOOTHING) / motion.step))
+    )
     drive = means @ equation.drive.impulse(motion, equation.own(values, "delay"))
     resting = means @ (motion.area * ~equation.usable) > 0.01
     left_out = means @ (motion.area * ~used) > 0.01

@@ -17,7 +17,7 @@ from clock_lab.identification.joint import fit_torques, joint_equation
 from clock_lab.identification.motion import MIN_SAMPLES, Drive, Motion, rows_to_fit
 from clock_lab.identification.motor import fit_motor
 from clock_lab.identification.result import JointFit
-from clock_lab.identification.robot import fit_robot
+from clock_lab.identification.robot import RobotLog
 from clock_lab.identification.scenario import identified_scenario
 from clock_lab.saving import FilePath, replacing
 from clock_lab.traces.reading import read_log
@@ -203,10 +203,8 @@ class _Fitter:
             held |= self.fixed.of(name, fixed.OF_A_ROBOT, f"{name}.")
         if not drives:
             return []
-        aligned = self.log.efforts_are_aligned
-        return fit_robot(
-            machine, group, self._carriers(group), motions, drives, held, self.makkar, aligned
-        )
+        robot = RobotLog(machine, group, self._carriers(group), motions)
+        return robot.fit(drives, held, self.makkar, self.log.efforts_are_aligned)
 
     def _carriers(self, group: list[int]) -> list[int]:
         """The slots of the joints that the settings give a payload, or else of the arm's ends."""

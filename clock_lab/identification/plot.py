@@ -1,23 +1,23 @@
 """The plot of a fit."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from clock_lab.identification.result import JointFit, unit
-from clock_lab.plotting import draw_line, figure_panels
+from clock_lab.plotting import MAX_COLUMNS, draw_line, figure_panels
 from clock_lab.saving import FilePath
 
 MAX_JOINTS = 12
-SIDE_BY_SIDE = 3  # joints; more go below them
 
 
 def plot_fits(fits: Sequence[JointFit], path: FilePath) -> None:
     """Measured against fitted: the motion, the angle that the fit misses, and the drive."""
     fits = fits[:MAX_JOINTS]
-    columns = min(len(fits), SIDE_BY_SIDE)
-    bands = -(-len(fits) // columns)
+    bands = math.ceil(len(fits) / MAX_COLUMNS)  # of three panels each
+    columns = math.ceil(len(fits) / bands)
     with figure_panels(path, 3 * bands, columns, sharex=True) as panels:
         places = [column for band in np.split(panels, bands) for column in band.T]
         for place, fit in zip(places, fits, strict=False):
@@ -36,7 +36,7 @@ def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:
     else:
         _compare(motion, curves.time, curves.angle, curves.fitted_angle)
         motion.set_ylabel(f"{'position' if fit.slides else 'angle'} [{length}]")
-    _draw_pieces(residual, curves.time, curves.angle - curves.fitted_angle, lw=0.7)
+    residual.plot(curves.time, curves.angle - curves.fitted_angle, "C0", lw=0.7)
     residual.set_ylabel(f"measured − fitted [{length}]")
     _compare(drive, curves.drive_time, curves.drive, curves.fitted_drive)
     name = "voltage" if fit.in_volts else "force" if fit.slides else "torque"
@@ -50,9 +50,4 @@ def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:
 
 def _compare(panel: Any, time: np.ndarray, measured: np.ndarray, fitted: np.ndarray) -> None:
     draw_line(panel, time, measured, "0.6", lw=3, label="measured")
-    _draw_pieces(panel, time, fitted, label="fitted")
-
-
-def _draw_pieces(panel: Any, time: np.ndarray, values: np.ndarray, **style: Any) -> None:
-    """Leaves a gap wherever the fit left the log out."""
-    panel.plot(time, values, "C0", **style)
+    panel.plot(time, fitted, "C0", label="fitted")  # with a gap wherever the log was left out

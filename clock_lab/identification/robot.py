@@ -13,90 +13,104 @@ from clock_core.model.machine import Coordinate, Machine
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Extra, estimate
 from clock_lab.identification.figures import Figure, friction_figures, value_of
+from clock_lab.identification.fitting import Fit, widths
 from clock_lab.identification.motion import Drive, Motion
 from clock_lab.identification.result import JointFit, joint_fit
 from clock_lab.identification.rigid_bodies import RigidBodies
 
+LEADING = ("coulomb", "viscous")
+ROUGH_TERMS = (".payload_mass", ".coulomb", ".viscous")
 MOMENT = ("x", "y", "z")
 TENSOR = ("xx", "xy", "xz", "yy", "yz", "zz")
 # Where a log says little, a payload is taken to be this share of the robot's mass and reach.
 HEAVY, WIDE = 0.3, 0.2
 
 
-def fit_robot(
-    machine: Machine,
-    group: list[int],
-    carriers: list[int],
-    motions: list[Motion],
-    drives: Mapping[str, tuple[Drive, bool]],
-    held: Values,
-    makkar: bool,
-    aligned: bool,
-) -> list[JointFit]:
-    """Fit the joints in `drives`, which gives each one's drive and whether that is in volts.
+class RobotLog:
+    """A coupled mechanism over a log."""
 
-    `carriers` are the slots of the joints whose payloads are unknown.
-    """
-    bodies = RigidBodies(machine, group, motions)
-    slot_of = {machine.bodies[slot]: slot for slot in range(len(machine.bodies))}
-    carrying = [body for body in bodies.bodies if slot_of[body] in carriers]
-    masses = {
-        b: b.properties if b in carrying else machine.loaded(slot_of[b]) for b in bodies.bodies
-    }
-    known, inertias = bodies.torques(masses)
-    mass = HEAVY * sum(body.mass for body in bodies.bodies)
-    reach = WIDE * np.linalg.norm(
-        np.ptp([b.origin + k * np.array(b.tip) for b in masses for k in (0, 1)], axis=0)
-    )
-    payloads = {
-        name: (bodies.torques({body: unit})[0], parameter)
-        for body in carrying
-        for name, (unit, parameter) in _payload_terms(
-            body, machine.payloads[slot_of[body]].radius, mass, reach
-        ).items()
-    }
+    def __init__(
+        self, machine: Machine, group: list[int], carriers: list[int], motions: list[Motion]
+    ) -> None:
+        """`carriers` are the slots of the joints whose payloads are unknown."""
+        self._coordinates, self._motions = [machine.coordinates[i] for i in group], motions
+        self._bodies = RigidBodies(machine, group, motions)
+        self._carriers = {machine.bodies[slot]: machine.payloads[slot].radius for slot in carriers}
+        self._masses = {
+            body: body.properties if body in self._carriers else machine.loaded(slot)
+            for slot, body in enumerate(machine.bodies)
+            if body in self._bodies.bodies
+        }
 
-    equations, extras, held = {}, [], dict(held)
-    for place, i in enumerate(group):
-        coordinate = machine.coordinates[i]
-        if coordinate.name not in drives:
-            continue
-        equation = _equation(coordinate, motions[place], *drives[coordinate.name])
-        equation.known += known[place]
-        equation.known_inertia += inertias[place, place]
-        shares = np.where(
-            np.arange(len(group)) == place, 1, inertias[place] / equation.known_inertia
-        )
-        equation.noise = float(np.linalg.norm(shares * [motion.noise for motion in motions]))
-        for name, (columns, parameter) in payloads.items():
-            equation.columns[name], equation.parameters[name] = columns[place], parameter
-        equations[coordinate.name] = equation
-        if not equation.drive_size:
-            equation.take_as_undriven(equation.known_inertia)
-            held[equation.prefix + "delay"] = 0.0
-        elif aligned:
-            extras.append(Extra((equation.prefix + "delay",), 0.01, hidden=0.0))
-        extras.append(Extra((equation.prefix + "inertia",), 0.1))
-    for body in carrying:
-        extras.append(Extra((f"{body.joint.name}.payload_mass",), 1.0))
-        extras.append(Extra(tuple(f"{body.joint.name}.tensor_{axes}" for axes in TENSOR)))
-        extras.append(Extra(tuple(f"{body.joint.name}.moment_{axis}" for axis in MOMENT), 0.3))
+    def fit(
+        self, drives: Mapping[str, tuple[Drive, bool]], held: Values, makkar: bool, aligned: bool
+    ) -> list[JointFit]:
+        """Fit the joints in `drives`, which gives each one's drive and whether that is in volts."""
+        equations, held, extras = self._equations(drives), dict(held), []
+        self._set_inertias(equations, {})
+        for equation in equations.values():
+            if not equation.drive_size:
+                equation.take_as_undriven(equation.known_inertia)
+                held[equation.prefix + "delay"] = 0.0
+            elif aligned:
+                extras.append(Extra((equation.prefix + "delay",), 0.01, hidden=0.0))
+            extras.append(Extra((equation.prefix + "inertia",), 0.1))
+        carrying = [body.joint.name for body in self._carriers]
+        for name in carrying:
+            extras.append(Extra((f"{name}.payload_mass",), 1.0))
+            extras.append(Extra(tuple(f"{name}.moment_{axis}" for axis in MOMENT), 0.3))
+            extras.append(Extra(tuple(f"{name}.tensor_{axes}" for axes in TENSOR)))
 
-    fitted, results = estimate(list(equations.values()), extras, held, makkar), []
-    for i in group:
-        coordinate = machine.coordinates[i]
-        if coordinate.name not in equations:
-            continue
-        equation = equations[coordinate.name]
-        figures = friction_figures(equation.prefix)
-        figures["added_inertia"] = value_of(equation.prefix + "inertia")
-        if machine.bodies[coordinate.joints[0].slot] in carrying:
-            figures |= _payload_figures(equation.prefix, fitted.fit.values)
-        results.append(
-            joint_fit(coordinate.name, fitted, equation, figures, ("coulomb", "viscous"), aligned)
-        )
-        results[-1].slides = coordinate.slides
-    return results
+        # A payload can be most of a joint's inertia, which scales the encoders' noise.
+        joints = list(equations.values())
+        rough = Fit(joints, held, widths(joints)[-1])
+        rough.improve({n for n in rough.parameters if n.endswith(ROUGH_TERMS)} - held.keys(), 1)
+        self._set_inertias(equations, rough.values)
+
+        fitted, results = estimate(joints, extras, held, makkar), []
+        for place, equation in equations.items():
+            name, figures = self._coordinates[place].name, friction_figures(equation.prefix)
+            figures["added_inertia"] = value_of(equation.prefix + "inertia")
+            if name in carrying:
+                figures |= _payload_figures(equation.prefix, fitted.fit.values)
+            results.append(joint_fit(name, fitted, equation, figures, LEADING, aligned))
+            results[-1].slides = self._coordinates[place].slides
+        return results
+
+    def _equations(self, drives: Mapping[str, tuple[Drive, bool]]) -> dict[int, Equation]:
+        """By each coordinate's place in the mechanism."""
+        known, _ = self._bodies.torques(self._masses)
+        equations = {}
+        for place, coordinate in enumerate(self._coordinates):
+            if coordinate.name in drives:
+                equation = _equation(coordinate, self._motions[place], *drives[coordinate.name])
+                equation.known += known[place]
+                equations[place] = equation
+
+        mass = HEAVY * sum(body.mass for body in self._masses)
+        corners = [body.origin + end for body in self._masses for end in (0, np.array(body.tip))]
+        reach = WIDE * float(np.linalg.norm(np.ptp(corners, axis=0)))
+        for body, radius in self._carriers.items():
+            for name, (unit, parameter) in _payload_terms(body, radius, mass, reach).items():
+                columns, _ = self._bodies.torques({body: unit})
+                for place, equation in equations.items():
+                    equation.columns[name], equation.parameters[name] = columns[place], parameter
+        return equations
+
+    def _set_inertias(self, equations: Mapping[int, Equation], values: Values) -> None:
+        """Tell each equation its usual inertia with these payloads, and all encoders' noise."""
+        masses = dict(self._masses)
+        for body, radius in self._carriers.items():
+            payload = point_mass(values.get(f"{body.joint.name}.payload_mass", 0.0))
+            masses[body] = masses[body].plus(payload, body.payload_position(radius))
+        _, inertias = self._bodies.torques(masses)
+        inertias += np.diag([coordinate.motor.inertia for coordinate in self._coordinates])
+        noises = [motion.noise for motion in self._motions]
+        for place, equation in equations.items():
+            equation.known_inertia = inertias[place, place] + 1e-30
+            equation.noise = float(
+                np.linalg.norm(inertias[place] * noises) / equation.known_inertia
+            )
 
 
 def _equation(coordinate: Coordinate, motion: Motion, drive: Drive, in_volts: bool) -> Equation:
@@ -111,7 +125,7 @@ def _equation(coordinate: Coordinate, motion: Motion, drive: Drive, in_volts: bo
         drive = Drive(drive.time, per_volt * drive.values)
         known += per_volt * motor.torque_per_amp * motion.speed_impulse
     equation = friction_equation(motion, drive, f"{coordinate.name}.")
-    equation.known, equation.known_inertia = known, motor.inertia
+    equation.known = known
     return equation
 
 

@@ -44,7 +44,7 @@ def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) 
                 fit, base.settings.of(name), coordinates[name]
             ).items()
         }
-        return build_experiment(base.settings.updated(layer)).settings
+        return _checked(load_settings(given).updated(layer))
     if len(fits) > 1:
         raise InputError(
             f"the model lacks {', '.join(fits)} as independent joints; for a scenario, "
@@ -58,7 +58,13 @@ def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) 
         )
     plant = _plant_settings(fit, base.settings.of(name), None)
     alone = {"model": "joint"} | _trial_settings(fit) | dict(given) | plant | {"model": "joint"}
-    return build_experiment(load_settings(alone)).settings
+    return _checked(load_settings(alone))
+
+
+def _checked(settings: Settings) -> Settings:
+    """The settings as they are, so that a law chosen for the model is chosen anew at each run."""
+    build_experiment(settings)
+    return settings
 
 
 def _plant_settings(
