@@ -4,7 +4,7 @@
 /**:
   ros__parameters:
     model: arm
-    period: 0.005
+    period: 0.002
     makkar_r1: 0.5
     makkar_r4: 2.0
     makkar_r6: 0.5

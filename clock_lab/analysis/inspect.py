@@ -79,7 +79,7 @@ def _joint_figures(machine: Machine, coordinate: Coordinate, joint: Joint) -> di
         figures["inertia"] = joint.inertia
         figures["gravity_torque"] = joint.gravity_torque + abs(joint.weight)
         if joint.gravity_torque:
-            figures["rest_angle"] = joint.rest_angle
+            figures["rest_angle"] = joint.rest_angle + 0.0  # never −0
     if mass := machine.payloads[joint.slot].mass:
         figures["payload_mass"] = mass
     if joint is not coordinate.joints[0]:

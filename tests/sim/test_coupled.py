@@ -261,3 +261,13 @@ def test_compiled_and_interpreted_runs_have_the_same_bits(extra):
     quick, slow = (simulate(duration=0.5, compiled=c, **law, **extra) for c in (True, False))
     assert np.ptp(slow["elbow.position"]) > 0.1
     assert np.array_equal(quick.rows, slow.rows)
+
+
+@pytest.mark.parametrize("friction", [0, 2])
+def test_the_coupled_arms_shoulder_torque_is_gravitys_plus_frictions(friction):
+    figures = {"makkar_r1": 0, "makkar_r4": friction, "makkar_r6": 0, "load_friction": 0}
+    trace = simulate("arm_coupled", duration=2, payload_mass=1, compiled=False, **figures)
+    level = 9.81 * (1.2 * 0.194 + 0.7 * (0.388 + 0.149) + 1 * 0.686)
+    torque = level * math.cos(math.radians(20)) + friction
+    assert trace["shoulder_pitch.effort"][-1] == pytest.approx(torque, rel=1e-3)
+    assert np.abs(trace["elbow.position"][-500:]).max() < 1e-3

@@ -208,3 +208,11 @@ def test_a_joint_with_no_motor_ignores_a_shared_voltage_drive():
 def test_an_incomplete_motor_is_refused(figures, cause):
     with pytest.raises(InputError, match=cause):
         plant_of("joint", **figures)
+
+
+@pytest.mark.parametrize(("scenario", "name"), [("servo", "disc_joint"), ("pendulum", "arm_joint")])
+def test_the_bundled_benches_follow_their_step_on_one_motor(scenario, name):
+    trace = simulate(scenario, duration=3, compiled=False)
+    assert trace[f"{name}.position"][-1] == pytest.approx(1, abs=0.01)
+    assert 2 < np.abs(trace[f"{name}.voltage"]).max() <= 10
+    assert trace[f"{name}.current"][1] == pytest.approx(trace[f"{name}.voltage"][0] / 8.4, rel=0.03)
