@@ -11,7 +11,6 @@ from typing import Any
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.subscription import Subscription
-from rclpy.waitable import NumberOfEntities
 
 Info = Mapping[str, Any]  # what the middleware knows of a message, such as its sequence number
 
@@ -22,29 +21,18 @@ def message_taker(subscription: Subscription) -> Callable[[], tuple[bytes, Info]
 
 
 def wait_until_ready(nodes: Sequence[Node], timeout: float) -> bool:
-    """Sleep until a message, call, reply, timer or action is ready. Return True if one is.
-
-    QoS events are left out, since each costs as much as a subscription.
-    """
+    """Sleep until a message, a call, a reply or a timer is ready. Return True if one is."""
     kinds = {
         kind: [entity.handle for node in nodes for entity in getattr(node, f"{kind}s")]
         for kind in ("subscription", "timer", "client", "service")
     }
     subscriptions, timers, clients, services = map(len, kinds.values())
-    waitables = (waitable for node in nodes for waitable in node.waitables)
-    actions = [waitable for waitable in waitables if not hasattr(waitable, "event_type")]
-    size = NumberOfEntities(subscriptions, 0, timers, clients, services)
-    for action in actions:
-        size += action.get_num_entities()
     wait_set = rclpy_implementation.WaitSet(
-        *(size.num_subscriptions, size.num_guard_conditions, size.num_timers),
-        *(size.num_clients, size.num_services, size.num_events, nodes[0].context.handle),
+        subscriptions, 0, timers, clients, services, 0, nodes[0].context.handle
     )
     for kind, handles in kinds.items():
         add = getattr(wait_set, f"add_{kind}")
         for handle in handles:
             add(handle)
-    for action in actions:
-        action.add_to_wait_set(wait_set)
     wait_set.wait(round(timeout * 1e9))
     return any(map(wait_set.get_ready_entities, kinds))
