@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from clock_bringup.saving import FilePath
 from clock_core.errors import InputError
 from clock_lab.plotting import MAX_LINES, figure_panels
-from clock_lab.saving import FilePath
 
 MAX_LABELLED = 6  # with more loops, only the one with the least delay margin is labelled
 GAIN_RANGE = 80  # dB either way

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import load_experiment
+from clock_bringup.saving import FilePath
 from clock_control.notices import cam_torque
 from clock_control.references.choice import CAM
 from clock_core.maths.mechanics import Joint, largest_gravity_torque, loads
 from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
 from clock_core.model.machine import Coordinate, Machine
-from clock_lab.saving import FilePath
 
 UNITS = {
     "start": "rad",

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import build_experiment
+from clock_bringup.saving import FilePath
 from clock_core.errors import InputError
 from clock_lab.loops.plant import plant_jacobians
 from clock_lab.loops.pose import Angles, start_pose
 from clock_lab.offline.simulation import offline_settings
-from clock_lab.saving import FilePath
 from clock_sim.continuous import ContinuousPlant
 
 MAX_COORDINATES = 200

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import build_experiment
+from clock_bringup.saving import FilePath
 from clock_control.defaults import describe_choice
 from clock_core.model.machine import Coordinate
 from clock_lab.loops.crossings import LoopMargins
 from clock_lab.loops.groups import loop_groups
 from clock_lab.loops.pose import Angles, start_pose
 from clock_lab.offline.simulation import offline_settings
-from clock_lab.saving import FilePath
 
 UNITS = {
     "stable": "",

@@ -7,8 +7,8 @@ import matplotlib
 import numpy as np
 from matplotlib.ticker import LogLocator
 
+from clock_bringup.saving import FilePath
 from clock_lab.plotting import MAX_COLUMNS, figure_panels
-from clock_lab.saving import FilePath
 from clock_lab.traces.metrics import UNITS
 
 

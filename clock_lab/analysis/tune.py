@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.saving import FilePath, replacing
 from clock_bringup.scenario import load_settings, scenario_text
 from clock_control.settings import under
 from clock_core.errors import InputError, unknown
@@ -30,7 +31,6 @@ from clock_lab.loops.law_function import NoMargins
 from clock_lab.offline.batches import gain_table, run_scores
 from clock_lab.offline.engines import compiled_law
 from clock_lab.offline.simulation import offline_settings
-from clock_lab.saving import FilePath, replacing
 from clock_lab.traces.metrics import figures, metric_units
 
 GOALS = ("settling_time", "rms_error")

@@ -9,12 +9,12 @@ from collections import defaultdict
 import numpy as np
 
 from clock_bringup.maths.rows import COLUMNS
+from clock_bringup.saving import as_text
 from clock_core.model.machine import Machine
 from clock_lab.browser.chart import DASHED, DOTTED, SOLID, Chart, Line
 from clock_lab.browser.joints import TURNING, Steered, units
 from clock_lab.browser.page import Click, Page
 from clock_lab.browser.run import Run
-from clock_lab.saving import as_text
 
 SPANS = {"1 s": 1.0, "5 s": 5.0, "30 s": 30.0, "2 min": 120.0}
 COLOURS = ("#1c7ed6", "#f08c00", "#7048e8", "#0c8599", "#d6336c", "#5c940d")

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from clock_bringup.saving import PLOT_FORMATS, destination
 from clock_core.errors import InputError
 from clock_core.settings.values import GAINS
-from clock_lab.saving import PLOT_FORMATS, destination
 
 # The lab functions' own keyword arguments.
 KEYWORDS = {

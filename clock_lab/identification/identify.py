@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import Experiment, load_experiment
+from clock_bringup.saving import FilePath, replacing
 from clock_bringup.scenario import scenario_text
 from clock_core.errors import InputError, unknown
 from clock_core.model.machine import build_machine
@@ -19,7 +20,6 @@ from clock_lab.identification.motor import fit_motor
 from clock_lab.identification.result import JointFit
 from clock_lab.identification.robot import RobotLog
 from clock_lab.identification.scenario import identified_scenario
-from clock_lab.saving import FilePath, replacing
 from clock_lab.traces.reading import read_log
 from clock_lab.traces.trace import Trace
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from clock_bringup.saving import FilePath
 from clock_lab.identification.result import JointFit, unit
 from clock_lab.plotting import MAX_COLUMNS, draw_line, figure_panels
-from clock_lab.saving import FilePath
 
 MAX_JOINTS = 12
 

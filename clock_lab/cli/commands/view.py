@@ -11,6 +11,7 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import ExitStack, redirect_stderr
 
+from clock_bringup.live import joined
 from clock_bringup.settings import DEFAULTS
 from clock_core.errors import InputError
 from clock_core.ros.signals import stop_on_signal
@@ -18,7 +19,6 @@ from clock_lab.browser.link import Link
 from clock_lab.browser.server import DEFAULT_PORT, HOST, serving
 from clock_lab.browser.viewer import Viewer
 from clock_lab.cli.arguments import add_settings, read_settings
-from clock_lab.live import joined
 
 
 def add_arguments(parser: ArgumentParser) -> None:
