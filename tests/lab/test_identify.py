@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-import clock_lab
 import urdfs
 from answers import INERTIA, JOINTS, WALL_TORQUE
-from clock_lab import InputError, Trace, identify, inspect, simulate
+from clock_lab import InputError, Trace, identify, inspect, simulate, tune
 from command import clock, clock_json, refusal
 from recordings import csv_text, published_effort, write_bag
 
@@ -75,7 +74,7 @@ def test_a_log_from_an_independent_integrator_needs_no_model_and_gives_a_usable_
     assert inspect(tmp_path / "joint.yaml").joints["joint"]["inertia"] == pytest.approx(
         0.17, rel=0.02
     )
-    assert clock_lab.tune(tmp_path / "joint.yaml", duration=3).joints["joint"]["settling_time"] < 1
+    assert tune(tmp_path / "joint.yaml", duration=3).joints["joint"]["settling_time"] < 1
     assert (tmp_path / "fit.png").stat().st_size > 5000
 
 
