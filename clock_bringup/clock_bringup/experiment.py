@@ -79,12 +79,17 @@ def build_experiment(settings: Settings, robot: Robot | None = None) -> Experime
     """Raises InputError for anything that a node would refuse later."""
     in_lockstep(settings)
     machine = build_machine(settings, robot)
-    if len(machine.coordinates) < len(machine.names):
-        _check_mimic_joints(settings, machine)
+    _check_mimic_joints(settings, machine)
     believed = believed_machine(settings, machine)
     settings = with_defaults(settings, believed)
     control = build_control(settings, believed)
     return Experiment(settings, machine, build_plant(settings, machine), control)
+
+
+def with_new_plant(experiment: Experiment, settings: Settings) -> Experiment:
+    """The experiment under settings that differ only in the plant's start, sensors or delay."""
+    _check_mimic_joints(settings, experiment.machine)
+    return experiment._replace(settings=settings, plant=build_plant(settings, experiment.machine))
 
 
 def load_experiment(overrides: Mapping[str, Any]) -> Experiment:
@@ -94,7 +99,7 @@ def load_experiment(overrides: Mapping[str, Any]) -> Experiment:
 def _check_mimic_joints(settings: Settings, machine: Machine) -> None:
     """A motor's setting on a joint without a motor would do nothing, silently."""
     leaders = {machine.names[j.slot]: c.name for c in machine.coordinates for j in c.joints[1:]}
-    for key, value in settings.given.items():
+    for key, value in settings.given.items() if leaders else ():
         joint, name = split_key(key)
         if joint in leaders and (name in _NEED_A_MOTOR or settings.declared[name].is_gain):
             harmless = (settings[name], settings.of(leaders[joint])[name])

@@ -9,7 +9,7 @@ import yaml
 
 from clock_bringup.scenario_file import SECTION, read_parameters
 from clock_bringup.settings import DEFAULTS, WIRING_SETTINGS
-from clock_control.law import is_built_in, load_law
+from clock_control.law import is_built_in
 from clock_control.settings import LAW_GAINS, WIRED_SETTINGS, under
 from clock_core.errors import InputError
 from clock_core.files import bundled, locate, share
@@ -31,19 +31,27 @@ def load_settings(overrides: Mapping[str, Any]) -> Settings:
     """The defaults, under the scenario that `overrides` names, under `overrides`."""
     choice = str(overrides.get("scenario", DEFAULTS["scenario"]))
     path = locate("scenario", choice, bundled_scenarios(), MAX_MEGABYTES)
-    layer = read_scenario(path, str(overrides.get("namespace", "")).strip("/ "))
-    base = DEFAULTS
-    if "controller" in overrides and "controller" not in layer:  # the file may hold its gains
+    source = path.read_bytes(), path, str(overrides.get("namespace", "")).strip("/ ")
+    law = _read(*source).get("controller")
+    if law is None and "controller" in overrides:  # the file may hold that law's gains
         overrides = dict(overrides)
-        base = under(base, {"controller": overrides.pop("controller")})
-    elif "controller" in layer:
-        layer = layer | {"controller": load_law(layer["controller"])}  # it has its own messages
+        law = overrides.pop("controller")
+    is_fixed = law is None or (isinstance(law, str) and is_built_in(law))
+    return under((_cached_settings if is_fixed else _settings)(source, law), overrides)
+
+
+def _settings(source: tuple[bytes, Path, str], law: Any) -> Settings:
+    layer = _read(*source)
+    base = DEFAULTS if law is None else under(DEFAULTS, {"controller": law})
     try:
-        base = under(base, layer)
+        settings = base.updated({k: v for k, v in layer.items() if k != "controller"})
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    base.stored = frozenset(map(base.canonical, layer))
-    return under(base, overrides)
+        raise InputError(f"{source[1]}: {error}") from None
+    settings.stored = frozenset(map(settings.canonical, layer))
+    return settings
+
+
+_cached_settings = lru_cache(maxsize=32)(_settings)
 
 
 def read_scenario(path: Path, namespace: str = "") -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.experiment import Experiment, build_experiment, with_new_plant
 from clock_control.law import Law, load_law
 from clock_control.settings import under
 from clock_core.compiling import compiler
@@ -32,11 +32,13 @@ from clock_lab.offline.simulation import DURATION, offline_settings, periods_of,
 from clock_lab.printing import cell
 from clock_lab.saving import FilePath, as_text, replacing
 from clock_lab.traces.metrics import UNITS, figures
+from clock_sim.settings.plant import PLANT_SETTINGS
 
 MAX_RESULTS = 5_000_000  # runs × joints
 MAX_JOB_RUNS = 2000
 JOB_STEPS = 600_000  # joint-periods in a job: long enough to hide Python, short enough for Ctrl-C
 COUPLED_COST, PYTHON_COST = 4, 30  # how many such steps a coupled or an interpreted one counts for
+_PLANT_NAMES = {setting.name for setting in PLANT_SETTINGS}
 MAX_OVERLAID = 6  # runs whose responses are drawn in place of a metric
 
 
@@ -202,18 +204,26 @@ class _Plan:
 
     def experiment_at(self, at: Mapping[str, int]) -> Experiment:
         """The experiment at these indices of the grid; a setting left out has its first value."""
+        return build_experiment(self._settings_at(at), self._robot)
+
+    def _settings_at(self, at: Mapping[str, int]) -> Settings:
         point: dict[str, Any] = {key: self._grid[key][i] for key, i in at.items()}
         if "controller" in at:
             point["controller"] = self._laws[at["controller"]]
-        return build_experiment(under(self._base, self._layer | point), self._robot)
+        return under(self._base, self._layer | point)
 
     def jobs(self) -> Iterator[_Job]:
         rebuilt = [key for key in self._grid if key not in self._direct]
+        rebuilt.sort(key=_is_only_the_plants)  # so that those change most often
+        shared = sum(not _is_only_the_plants(key) for key in rebuilt)
         inner = [len(self._grid[key]) for key in self._direct]
-        names, total = self.first.machine.names, math.prod(inner)
+        experiment, names, total = self.first, self.first.machine.names, math.prod(inner)
         for outer in np.ndindex(*(len(self._grid[key]) for key in rebuilt)):
             at = dict(zip(rebuilt, outer, strict=True))
-            experiment = self.experiment_at(at) if any(outer) else self.first
+            if any(outer[shared:]) and not experiment.settings.derived:
+                experiment = with_new_plant(experiment, self._settings_at(at))
+            elif any(outer):
+                experiment = self.experiment_at(at)
             if experiment.machine.names != names:
                 raise InputError("the runs of one sweep must all have the same joints")
             size = min(_runs_per_job(experiment), -(-math.prod(self.shape) // (2 * CORES)))
@@ -241,6 +251,11 @@ class _Plan:
                         column = gain_column(experiment, gains, field.name, i)
                         column[...] = values.reshape(column.shape)
         return gains, seeds
+
+
+def _is_only_the_plants(key: str) -> bool:
+    """True for a setting that leaves the machine and the controller as they are."""
+    return split_key(key)[1] in _PLANT_NAMES
 
 
 def _runs_per_job(experiment: Experiment) -> int:

@@ -78,9 +78,14 @@ def _item_kinds(kind: type) -> list[type | None]:
     return [next(iter(get_args(hint)), None) for hint in kind.__annotations__.values()]
 
 
+@cache
+def _no_records(kind: type) -> np.ndarray:
+    return records([], kind)
+
+
 def _pack(part: Any, kind: type | None) -> Any:
     if isinstance(part, list):
-        return records(part, kind)
+        return records(part, kind) if part else _no_records(kind)
     if isinstance(part, memoryview):
         return np.asarray(part)
     return packed(part) if hasattr(part, "_make") else part

@@ -99,10 +99,14 @@ class Settings:
 
     def canonical(self, key: str) -> str:
         """The key under which a value is kept: without `gains.` where the bare name serves."""
+        if GAINS not in key:
+            return key
         joint, name = split_key(key)
         return join_key(joint, name.removeprefix(GAINS)) if self._is_bare_gain(name) else key
 
     def declaration(self, key: str) -> Setting:
+        if key in self.declared:
+            return self.declared[key]
         if key.startswith(XACRO):
             return Setting(key, "", "", TEXT, "An argument for the model's xacro.")
         joint, name = split_key(self.canonical(key))
