@@ -3,44 +3,18 @@
 import math
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from clock_lab import gears, simulate, sweep
+import pages
+from clock_lab import gears, simulate
 from clock_lab.cli.manual import settings_tables
 
 DOCS = Path(__file__).resolve().parent
-ARM_CASES = {
-    "gravity on, axis level": {},
-    "gravity on, axis level, 1 kg at the end": {"payload_mass": 1},
-    "gravity on, axis vertical": {"mount": "wall"},
-    "gravity on, axis vertical, 1 kg at the end": {"mount": "wall", "payload_mass": 1},
-    "gravity off": {"gravity": 0},
-    "gravity off, 1 kg at the end": {"gravity": 0, "payload_mass": 1},
-}
-
-
-def arm_table() -> str:
-    lines = [
-        "| Case | RMS torque, N·m | RMS error with `pd` | with `feedforward` | Ratio |",
-        "|---|---|---|---|---|",
-    ]
-    for name, settings in ARM_CASES.items():
-        traces = [simulate("arm", controller=law, **settings) for law in ("pd", "feedforward")]
-        pd, fed = (
-            math.degrees(trace.metrics()["shoulder_pitch"]["rms_error"] or 0) for trace in traces
-        )
-        torque = np.sqrt(np.mean(traces[1]["shoulder_pitch.effort"] ** 2))
-        lines.append(f"| {name} | {torque:.2f} | {pd:.2f}° | {fed:.3f}° | {pd / fed:.0f} |")
-    return "\n".join(lines) + "\n"
-
-
-TABLES = {"settings.md": settings_tables, "control.md": arm_table}
+TABLES = {"settings.md": settings_tables}
 
 
 def with_table(page: str) -> str:
@@ -119,22 +93,17 @@ def draw_clockwork() -> None:
     draw("row", "time [s]", "minute hand [rad]", curves)
 
 
-def draw_tutorial() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        for line in (DOCS / "tutorial.md").read_text("utf-8").splitlines():
-            if line.startswith("./clock") and "--" in line:
-                subprocess.run(
-                    [sys.executable, "-m", "clock_lab", *line.split()[1:]], cwd=folder, check=True
-                )
-        for picture in Path(folder).glob("*.png"):
-            shutil.copy(picture, DOCS / f"images/tutorial_{picture.name}")
+def run_pages() -> None:
+    """Rewrite the output that these pages show, and keep the pictures that they show."""
+    for name in pages.EXACT:
+        with tempfile.TemporaryDirectory() as folder:
+            text = pages.with_output(DOCS / name, Path(folder))
+            (DOCS / name).write_text(text, "utf-8")
+            for picture in re.findall(r"\(images/(.*?)\)", text):
+                shutil.copy(Path(folder, picture), DOCS / "images")
 
 
 if __name__ == "__main__":
+    (DOCS / "settings.md").write_text(with_table("settings.md"), "utf-8")
+    run_pages()
     draw_clockwork()
-    draw_tutorial()
-    sweep(kp=np.geomspace(0.05, 5, 60), kd=np.geomspace(0.01, 1, 60)).plot(
-        DOCS / "images/sweep.png"
-    )
-    for name in TABLES:
-        (DOCS / name).write_text(with_table(name), "utf-8")

@@ -34,7 +34,13 @@ def run_page(page: Path, folder: Path) -> Iterator[tuple[re.Match[str], str]]:
             lines = re.findall(
                 r"^\./clock (?!test|view)(.*)", code.replace("\\\n", " "), re.MULTILINE
             )
-            yield block, "".join(_run(_command(line, folder), folder) for line in lines)
+            yield (
+                block,
+                "".join(
+                    _run(_command(line, folder), folder, int(line.endswith("# exits 1")))
+                    for line in lines
+                ),
+            )
 
 
 def with_output(page: Path, folder: Path) -> str:
@@ -58,8 +64,8 @@ def _command(line: str, folder: Path) -> list[str]:
     return [sys.executable, "-m", "clock_lab", *words]
 
 
-def _run(command: list[str], folder: Path) -> str:
+def _run(command: list[str], folder: Path, status: int = 0) -> str:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
-    if done.returncode not in ((0, 1) if "grade" in command else (0,)):  # 1 is a failed submission
+    if done.returncode != status:
         raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stderr}")
     return done.stdout

@@ -148,12 +148,3 @@ def _gain_settings(
 
 def local_time(seconds_ago: float = 0.0) -> str:
     return (datetime.now() - timedelta(seconds=seconds_ago % 86400)).strftime("%H:%M:%S.%f")[:-3]
-
-
-REFERENCE_NAMES = REFERENCES  # TEMPORARY
-
-
-def cam_torque(signal, coordinate):  # TEMPORARY
-    from clock_control.notices import cam_torque
-
-    return cam_torque(signal, coordinate)

@@ -1,57 +1,34 @@
 """The manual's commands run, and its links and generated tables hold."""
 
 import re
-import runpy
-import shlex
 
 import pytest
 
-from answers import INERTIA
-from clock_lab import inspect, simulate
-from command import ROOT, clock
+import make_figures
+import pages
+from command import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
 
 
-def run_commands(page, folder):
-    """Each `./clock` line of a page. A live run is cut short, and never waits for a user's node."""
-    lines = re.findall(r"^\./clock (?!test|view)(.*)", (ROOT / page).read_text(), re.MULTILINE)
-    assert lines
-    for line in lines:
-        words = [
-            str(ROOT / w) if w.startswith("tests/") else w for w in shlex.split(line, comments=True)
-        ]
-        if words[0] in ("run", "webots"):
-            words += [f"namespace:={folder.name}"] + ["duration:=0.5"] * ("duration" not in line)
-            words += ["lockstep:=false"] * ("controller:=none" in line)
-        clock(*words, cwd=folder)
+def words_and_numbers(text):
+    return re.sub(NUMBER, "0", text).split(), [float(x) for x in re.findall(NUMBER, text)]
 
 
 @pytest.mark.ros
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/lab.md", "docs/clockwork.md", "docs/webots.md"]
-)
-def test_a_pages_commands_run(page, tmp_path):
-    run_commands(page, tmp_path)
-
-
-@pytest.mark.ros
-def test_the_tutorial_finds_the_machine_and_improves_its_gains(tmp_path):
-    run_commands("docs/tutorial.md", tmp_path)
-    before, after = (
-        simulate(tmp_path / f"{name}.yaml").metrics() for name in ("identified", "tuned")
-    )
-    for name, found in inspect(tmp_path / "identified.yaml").joints.items():
-        assert [found["inertia"], found["friction"], found["damping"]] == pytest.approx(
-            [INERTIA[name], 0.003, 0.002], rel=0.05
-        )
-        assert after[name]["settling_time"] < before[name]["settling_time"]
-
-
-def test_the_python_example_runs(capsys):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/lab.md").read_text(), re.DOTALL)
-    exec(code)
-    assert capsys.readouterr().out.startswith("2.689")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_commands_run_and_print_what_it_shows(page, tmp_path):
+    blocks = list(pages.run_page(page, tmp_path))
+    assert blocks or "\n./clock " not in page.read_text()
+    for block, output in blocks:
+        if page.name in pages.EXACT and block["shown"] is not None:
+            words, numbers = words_and_numbers(block["shown"])
+            assert words_and_numbers(output) == (words, pytest.approx(numbers, rel=1e-3, abs=1e-6))
+    for picture in (
+        re.findall(r"--plot (\S+)", page.read_text()) if page.name in pages.EXACT else ()
+    ):
+        assert (tmp_path / picture).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,12 +37,14 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_the_generated_tables_are_current():
-    figures = runpy.run_path(str(ROOT / "docs/make_figures.py"))
-    for page in figures["TABLES"]:
-        assert (ROOT / "docs" / page).read_text() == figures["with_table"](page), (
-            "run docs/make_figures.py"
-        )
+def test_every_page_is_in_the_readme():
+    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_table_of_settings_is_current():
+    text = (ROOT / "docs/settings.md").read_text()
+    assert text == make_figures.with_table("settings.md"), "run docs/make_figures.py"

@@ -58,7 +58,3 @@ def write_row(
 def column_names(joints: Iterable[str], extra: Iterable[str] = ()) -> list[str]:
     """The time, five columns per joint, then any that only some joints have."""
     return ["time", *(f"{joint}.{column}" for joint in joints for column in COLUMNS), *extra]
-
-
-def read_sensors(plant, control):  # TEMPORARY
-    raise NotImplementedError

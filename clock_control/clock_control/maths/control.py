@@ -104,12 +104,3 @@ def _before_hooke(signal: Signal, target: float, rate: float, acceleration: floa
         rate * ratio,
         ratio * acceleration + curving,
     )
-
-
-def control_axis(control, i, stamp, epoch):  # TEMPORARY
-    observe(control, i, stamp, epoch, 0.0)
-
-
-Control.shapes = property(lambda self: self.signals)  # TEMPORARY
-Control.loops = property(lambda self: self.trackers)  # TEMPORARY
-Control.measured = property(lambda self: self.model.measured)  # TEMPORARY
