@@ -1,5 +1,6 @@
 """Runs a node or a command in lockstep with a simulator in this process."""
 
+import json
 import os
 import sys
 import time
@@ -23,6 +24,7 @@ from clock_sim.lockstep.graph import SETTLE
 
 SURVEY_INTERVAL = 0.5  # s between looks at the topics of a node that is not driving yet
 DISCOVERY_TIME = 3.0  # s; the least wait for the rest of a node's topics
+NETWORK_PREFIXES = ("ROS_", "RMW_", "FASTDDS_", "FASTRTPS_")  # of the variables that choose it
 WHEELS_STARTED = "_ROS_WHEELS_BOOTSTRAP_COMPLETE"
 
 
@@ -46,6 +48,9 @@ def run_node(submission: Submission, case: Case, allowances: Allowances) -> Run:
 
 def _environment(submission: Submission, scratch: Path) -> dict[str, str]:
     environment = node_environment("localhost", os.environ, scratch)
+    # For sitecustomize.py to put back, if a script or a setup.bash has changed them.
+    network = {key: value for key, value in environment.items() if key.startswith(NETWORK_PREFIXES)}
+    environment["CLOCK_MARKING_NETWORK"] = json.dumps([NETWORK_PREFIXES, network])
     inherited = environment.get("PYTHONPATH", "").split(os.pathsep)
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(NODE_PATH), *inherited]))
     if submission.words[0] != sys.executable and environment.pop(WHEELS_STARTED, ""):

@@ -135,6 +135,17 @@ def test_broken_nodes_get_their_status_and_reason_and_harm_no_other(tmp_path):
 
 
 @pytest.mark.ros
+def test_a_node_on_a_timer_is_told_of_timer_driven_and_runs_with_it(tmp_path):
+    node = write(tmp_path / "node.py")
+    timer = "seen = []; node.create_timer(0.02, lambda: seen and answer(seen[-1]))\n"
+    source = node.read_text().replace("answer, 10)", "seen.append, 10)")
+    node.write_text(source.replace("node.create_sub", timer + "node.create_sub"))
+    assert "needs timer_driven" in marks_of(write_spec(tmp_path, 0.5), node)["node.py"].reason
+    mark = marks_of(write_spec(tmp_path, 10, timer_driven=True), node)["node.py"]
+    assert (mark.status, mark.reason) == ("pass", "")
+
+
+@pytest.mark.ros
 def test_a_command_that_never_starts_times_out(tmp_path):
     mark = marks_of(write_spec(tmp_path, startup=0.5), "sleep 600")["sleep 600"]
     assert mark.status == "timeout" and "reads nothing and publishes nothing" in mark.reason

@@ -5,27 +5,23 @@ not do: a script may parse its own, pass none to `rclpy.init`, or choose a domai
 """
 
 import inspect
+import json
 import os
 import sys
 from contextlib import suppress
 from functools import wraps
 from typing import Any
 
-NETWORK = ("ROS_", "RMW_", "FASTDDS_", "FASTRTPS_")  # how the variables that choose it begin
 STATE_TOPICS = ("/joint_states", "/observations")
-
-
-def _network() -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if key.startswith(NETWORK)}
 
 
 def _wrap_init() -> None:
     from rclpy.context import Context
 
-    original, chosen = Context.init, _network()
+    original, (prefixes, chosen) = Context.init, json.loads(os.environ["CLOCK_MARKING_NETWORK"])
 
     def init(self: Context, args: list[str] | None = None, **options: Any) -> None:
-        for key in _network().keys() - chosen.keys():
+        for key in [key for key in os.environ if key.startswith(tuple(prefixes))]:
             del os.environ[key]
         os.environ.update(chosen)
         own = sys.argv if args is None else args
@@ -63,6 +59,6 @@ def _wrap_subscriptions() -> None:
     Node.create_subscription = create_subscription
 
 
-with suppress(ImportError):  # a command may start a Python that has no ROS
+with suppress(ImportError, KeyError):  # a command may start a Python that has no ROS
     _wrap_init()
     _wrap_subscriptions()
