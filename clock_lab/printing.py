@@ -44,3 +44,15 @@ def print_joints(joints: Mapping[str, Mapping[str, Any]], units: Mapping[str, st
     rows: list[list[Any]] = [["", *(with_unit(key, units[key]) for key in keys)]]
     rows += [[name, *map(figures.get, keys)] for name, figures in joints.items()]
     print_table(rows if len(joints) > 4 else list(zip(*rows, strict=True)))
+
+
+def print_by_units(
+    joints: Mapping[str, Mapping[str, Any]], units: Mapping[str, Mapping[str, str]]
+) -> None:
+    """Like `print_joints`, with a table for each set of joints that share their units."""
+    tables: dict[tuple[tuple[str, str], ...], dict[str, Mapping[str, Any]]] = {}
+    for joint, own in units.items():
+        tables.setdefault(tuple(own.items()), {})[joint] = joints[joint]
+    for i, (shared, group) in enumerate(tables.items()):
+        print(end="\n" if i else "")
+        print_joints(group, dict(shared))

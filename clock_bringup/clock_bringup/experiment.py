@@ -71,6 +71,16 @@ class Experiment(NamedTuple):
     def columns(self) -> list[str]:
         return column_names(self.machine.names, self.extra_columns())
 
+    def units(self) -> dict[str, tuple[str, str]]:
+        """For each joint, the unit of what it tracks and the unit of its command."""
+        units = {}
+        for own, signal in zip(self.machine.coordinates, self.control.signals, strict=True):
+            for joint in own.joints:
+                tracked = "m" if self.machine.bodies[joint.slot].slides else "rad"
+                tracked += "/s" if signal.tracks_velocity else ""
+                units[self.machine.names[joint.slot]] = tracked, own.command_unit
+        return {name: units[name] for name in self.machine.names}
+
     def notices(self) -> list[str]:
         return self.machine.notices() + control_notices(self.settings, self.machine, self.control)
 

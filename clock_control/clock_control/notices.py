@@ -21,7 +21,10 @@ from clock_core.settings.values import Settings, split_key
 
 
 def control_notices(settings: Settings, machine: Machine, control: Control) -> list[str]:
-    notices, idle = describe_choice(settings) + _unused_gains(settings), []
+    notices, idle = (
+        [*describe_choice(settings), *_unused_gains(settings), *_namesakes(settings)],
+        [],
+    )
     for coordinate, signal, joint in zip(
         machine.coordinates, control.signals, control.model.joints, strict=True
     ):
@@ -77,6 +80,18 @@ def _unused_gains(settings: Settings) -> list[str]:
     if not unused or settings["controller"] == "none":
         return []
     return [f"controller:={settings['controller']} does not use {', '.join(unused)}"]
+
+
+def _namesakes(settings: Settings) -> list[str]:
+    """A bare name that the user may have meant for a gain of their own."""
+    typed = {
+        split_key(key)[1] for key in settings.given.keys() - settings.stored - settings.derived
+    }
+    return [
+        f"{field.name} is one of the testbed's settings; the law's gain is {name}"
+        for field in settings.law.gains
+        if (name := settings.gain_name(field.name)) not in typed and field.name in typed
+    ]
 
 
 def _top_speed(signal: Signal) -> float:

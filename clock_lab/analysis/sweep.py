@@ -29,9 +29,9 @@ from clock_lab.offline.batches import (
 from clock_lab.offline.engines import compiled_law
 from clock_lab.offline.maths.kernel import run_batch
 from clock_lab.offline.simulation import DURATION, offline_settings, periods_of, run_experiment
-from clock_lab.printing import cell
+from clock_lab.printing import cell, with_unit
 from clock_lab.saving import FilePath, as_text, replacing
-from clock_lab.traces.metrics import UNITS, figures
+from clock_lab.traces.metrics import UNITS, figures, metric_units
 from clock_sim.settings.plant import PLANT_SETTINGS
 
 MAX_RESULTS = 5_000_000  # runs × joints
@@ -49,6 +49,7 @@ class Sweep:
     grid: dict[str, list[Value]]
     joints: dict[str, dict[str, np.ndarray]]
     notices: list[str]
+    units: dict[str, dict[str, str]]  # of each joint's metrics
     _experiment_at: Callable[[Mapping[str, int]], Experiment] = field(repr=False)
 
     def best(self, metric: str = "settling_time") -> dict[str, dict[str, Any]]:
@@ -88,9 +89,9 @@ class Sweep:
             raise unknown("metric", metric, UNITS)
         shape = [len(values) for values in self.grid.values()]
         if math.prod(shape) > MAX_OVERLAID:
-            plot_sweep(
-                self.grid, {j: each[metric] for j, each in self.joints.items()}, metric, path
-            )
+            results = {joint: each[metric] for joint, each in self.joints.items()}
+            labels = {joint: with_unit(metric, own[metric]) for joint, own in self.units.items()}
+            plot_sweep(self.grid, results, labels, path)
             return
         traces = {}
         for indices in np.ndindex(*shape):
@@ -137,7 +138,8 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
     }
     if lost := int(np.isnan(results["peak_effort"][..., 0]).sum()):
         notices.append(f"{lost} runs ran away, and have no metrics")
-    return Sweep(grid, joints, notices, plan.experiment_at)
+    units = {joint: metric_units(*own) for joint, own in plan.first.units().items()}
+    return Sweep(grid, joints, notices, units, plan.experiment_at)
 
 
 def _is_list(value: Any) -> bool:

@@ -9,18 +9,19 @@ from matplotlib.ticker import LogLocator
 
 from clock_bringup.saving import FilePath
 from clock_lab.plotting import MAX_COLUMNS, figure_panels
-from clock_lab.traces.metrics import UNITS
 
 
 def plot_sweep(
-    swept: Mapping[str, list[Any]], results: Mapping[str, np.ndarray], metric: str, path: FilePath
+    swept: Mapping[str, list[Any]],
+    results: Mapping[str, np.ndarray],
+    labels: Mapping[str, str],
+    path: FilePath,
 ) -> None:
     """A heat map over the first two settings, of the worst over any others; or a curve over one."""
     joints, keys = list(results)[:MAX_COLUMNS], list(swept)[:2]
-    label = f"{metric} [{UNITS[metric]}]".removesuffix(" []")
     with figure_panels(path, 1, len(joints), height=3.4) as panels:
         for panel, joint in zip(panels[0], joints, strict=True):
-            values = results[joint]
+            values, label = results[joint], labels[joint]
             values = values.max(axis=tuple(range(len(keys), values.ndim)))
             if len(keys) == 1:
                 panel.plot(values, ".-")

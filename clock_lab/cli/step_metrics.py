@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from clock_core.errors import InputError
-from clock_lab.printing import print_joints, print_table, with_unit
+from clock_lab.printing import print_by_units, print_table, with_unit
 from clock_lab.traces.metrics import ABOUT, blank_score, metric_units
 from clock_lab.traces.trace import Trace
 
@@ -45,14 +45,11 @@ def print_metrics(
     `more_units` names any figures that the caller has added to `joints`.
     """
     responses = trace.responses()
-    tables: dict[tuple[str, str], dict[str, Any]] = {}
-    for joint, response in responses.items():
-        tables.setdefault((response.unit, response.command_unit), {})[joint] = result["joints"][
-            joint
-        ]
-    for i, (units, joints) in enumerate(tables.items()):
-        print(end="\n" if i else "")
-        print_joints(joints, metric_units(*units) | dict(more_units or {}))
+    units = {
+        joint: metric_units(response.unit, response.command_unit) | dict(more_units or {})
+        for joint, response in responses.items()
+    }
+    print_by_units(result["joints"], units)
     for joint, steps in result["steps"].items():
         if len(steps) > 1:
             _print_steps(joint, steps, responses[joint].unit)

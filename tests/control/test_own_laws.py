@@ -413,5 +413,8 @@ def test_the_commands_take_a_laws_gains(law):
         "sweep", file, "leak:=0:2:3", "gains.rate:=0.2,0.4", "duration:=5", "--metric", "rms_error"
     )
     assert found["grid"] == {"leak": [0, 1, 2], "gains.rate": [0.2, 0.4]}
+    assert (
+        "the law's gain is gains.rate" in clock("simulate", file, "rate:=1", "duration:=1").stderr
+    )
     assert "does not use kd" in clock("simulate", file, "kd:=1", "duration:=1").stderr
     assert math.isfinite(found["joints"]["hour_joint"]["rms_error"])

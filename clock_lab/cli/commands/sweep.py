@@ -19,7 +19,7 @@ from clock_core.settings.kinds import TEXT
 from clock_core.settings.values import Setting
 from clock_lab.analysis.sweep import MAX_RESULTS, sweep
 from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
-from clock_lab.printing import print_joints, print_json, print_notices
+from clock_lab.printing import print_by_units, print_json, print_notices
 from clock_lab.traces.metrics import UNITS
 
 
@@ -53,7 +53,8 @@ def execute(arguments: Namespace) -> None:
         print_json({"metric": arguments.metric, "grid": result.grid, "joints": best})
     else:
         print(f"least {arguments.metric}:")
-        print_joints(best, dict.fromkeys(result.grid, "") | UNITS)
+        swept = dict.fromkeys(result.grid, "")
+        print_by_units(best, {joint: swept | own for joint, own in result.units.items()})
 
 
 def _values(setting: Setting, key: str, text: str) -> Any:
