@@ -124,7 +124,7 @@ def sweep() -> None:
     """64 gains for 5 s each, on all cores. Rollout cannot call Python, so it has MuJoCo's servos."""
     bench, runs, steps = Bench(PUBLIC["ur5"]), 64, 5000
     grid = {"elbow_joint.kp": np.linspace(0.5, 1.5, runs) * bench.settings.pop("elbow_joint.kp")}
-    ours = best(lambda: clock_lab.sweep(grid, duration=5, **bench.settings), time.perf_counter)
+    ours = best(lambda: clock_lab.sweep(duration=5, **grid, **bench.settings), time.perf_counter)
 
     model = peer_of(
         bench.machine, servos=dict(zip(bench.machine.names, np.c_[bench.kp, bench.kd], strict=True))

@@ -13,6 +13,7 @@ from clock_core.errors import InputError
 from clock_lab import simulate
 from clock_sim.continuous import ContinuousPlant
 from clock_sim.maths.plant import move
+from command import clock, read_rows
 from plants import fixed_steps, plant_of, run, start_at
 from robots import EXAMPLES, PUBLIC, Peer, random_tree
 from urdfs import joint, link, write
@@ -271,3 +272,14 @@ def test_the_coupled_arms_shoulder_torque_is_gravitys_plus_frictions(friction):
     torque = level * math.cos(math.radians(20)) + friction
     assert trace["shoulder_pitch.effort"][-1] == pytest.approx(torque, rel=1e-3)
     assert np.abs(trace["elbow.position"][-500:]).max() < 1e-3
+
+
+@pytest.mark.ros
+def test_a_live_run_of_coupled_motors_has_the_offline_bits(tmp_path):
+    extra = {"duration": 0.4, "friction": 2e-4, "arm_joint.backlash": 0.02, "disturbance": 1e-3}
+    extra |= {"disturbance_time": 0.1013, "command_delay": 0.003}
+    words = [f"{key}:={value}" for key, value in extra.items()]
+    words += ["scenario:=pendulum", "speed:=0", "namespace:=coupled_bits"]
+    clock("run", *words, "--out", tmp_path / "live.csv")
+    offline = simulate("pendulum", compiled=False, **extra)
+    assert np.array_equal(read_rows(tmp_path / "live.csv"), offline.rows)

@@ -38,9 +38,6 @@ class Joint:
     weight: float = 0.0  # the force that holds a prismatic joint against gravity
 
 
-Axis = Sequence[Joint]
-
-
 def hooke(cos_bend: float, angle: float) -> tuple[float, float, float]:
     """A Hooke's joint's unwrapped output angle, its speed ratio, and that ratio's slope.
 
