@@ -14,6 +14,8 @@ from clock_lab.identification.uncertainty import Uncertainty, spread
 PROVEN = 1.5  # a term stays if it is this many times its ±
 AS_GOOD = 1.2  # wider windows are safer, so they win unless the ± grows by more than this
 
+FEW_WINDOWS = 30  # so few are not safer, since their noise is hard to judge
+
 
 class Extra(NamedTuple):
     """Parameters that are 0 unless the log proves them."""
@@ -101,7 +103,8 @@ def _best_width(equations: Sequence[Equation], values: Values, free: set[str]) -
         risk = max(
             (1 - noise.encoder_share) * each.motion.step for each, _, noise in fits[-1].parts()
         )
-        sizes.append(size + np.log1p(4 * risk / width))
+        few = min(means.shape[0] for means in fits[-1].means) < FEW_WINDOWS
+        sizes.append(size + np.log1p(4 * risk / width) + (np.log(AS_GOOD) if few else 0.0))
     return fits[np.flatnonzero(np.array(sizes) <= min(sizes) + np.log(AS_GOOD))[-1]]
 
 

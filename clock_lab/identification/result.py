@@ -9,7 +9,7 @@ import numpy as np
 from clock_lab.identification.curves import Curves, compare
 from clock_lab.identification.equation import Equation, Values
 from clock_lab.identification.estimate import Estimate
-from clock_lab.identification.figures import Figure, Findings, assess
+from clock_lab.identification.figures import FIRM_DELAY, Figure, Findings, assess
 from clock_lab.identification.motion import REST, runs, widened
 
 # Every figure, in the order of the table. On a prismatic joint, `unit` gives N, m and kg.
@@ -157,11 +157,11 @@ def _explain_delay(result: JointFit, aligned: bool) -> None:
             f"{result.name}: the motion answers the logged command {1e3 * delay:.1f} ms late, "
             "so the efforts were moved by that delay"
         )
-    if delay + doubt + hidden >= 0:
-        found["delay"] = max(delay, 0.0)
-    found["delay_uncertainty"] = max(
-        delay + doubt + hidden - found["delay"], min(doubt, abs(found["delay"]))
-    )
+    latest = delay + doubt + hidden
+    shown = max(delay, 0.0) if latest >= 0 else delay
+    doubt = max(latest - shown, min(doubt, abs(shown)))
+    was_loose = result.findings.loose.pop("delay", None) is not None
+    result.findings.add("delay", shown, doubt, not was_loose or doubt <= FIRM_DELAY)
 
 
 def _hits_on_stops(equation: Equation, values: Values) -> list[tuple[float, float]]:

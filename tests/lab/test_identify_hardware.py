@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.integrate import solve_ivp
 
+import urdfs
 from clock_lab import InputError, Trace, identify, simulate
 from command import clock, clock_json, refusal
 from hardware import random_log
@@ -218,3 +219,24 @@ def test_a_drive_that_has_nothing_to_do_with_the_motion_is_refused_or_not_called
         return
     assert result.joints["j"]["quality"] != "good"
     assert not any(value != value for value in result.joints["j"].values())
+
+
+def test_a_joint_that_slides_gives_its_mass_in_its_own_units(tmp_path):
+    limit = '<limit lower="-2" upper="2" effort="200" velocity="5"/>'
+    parts = (
+        urdfs.link("a", 3, (0.05,) * 3),
+        urdfs.joint("j", "a", limit, kind="prismatic", axis="0 0 1"),
+    )
+    model = urdfs.write(tmp_path / "lift.urdf", *parts)
+    chirp = {"reference": "chirp", "amplitude": 0.3, "final_frequency": 1, "duration": 10}
+    simulate(model=model, friction=2, damping=5, **chirp, compiled=False).save(tmp_path / "a.csv")
+    table = clock("identify", "a.csv", f"model:={model}", "--out", "lift.yaml", cwd=tmp_path).stdout
+    rows = {" ".join(line.split()[:2]): line.split()[2:] for line in table.splitlines()}
+    truth = {
+        "inertia [kg]": 3,
+        "coulomb [N]": 2,
+        "viscous [N·s/m]": 5,
+        "torque_offset [N]": -3 * 9.81,
+    }
+    assert {key: float(rows[key][0]) for key in truth} == pytest.approx(truth, rel=0.01)
+    assert "disturbance" not in (tmp_path / "lift.yaml").read_text()  # the model has its weight

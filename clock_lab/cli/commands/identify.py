@@ -70,7 +70,7 @@ def _print_tables(result: Identification) -> None:
 
 def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
     """Each figure with its ±, in the digits that the ± leaves meaningful."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for key in UNITS.keys() & found.keys():
         value, doubt = found[key], found.get(f"{key}_uncertainty")
         cells[key] = value if isinstance(value, str) else f"{value:.4g}"
