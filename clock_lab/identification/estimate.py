@@ -14,7 +14,7 @@ from clock_lab.identification.uncertainty import Uncertainty, spread
 PROVEN = 1.5  # a term stays if it is this many times its ±
 AS_GOOD = 1.2  # wider windows are safer, so they win unless the ± grows by more than this
 
-FEW_WINDOWS = 30  # so few are not safer, since their noise is hard to judge
+FEW_WINDOWS, FEW_PENALTY = 30, 1.7  # so few windows make their noise look smaller than it is
 
 
 class Extra(NamedTuple):
@@ -104,7 +104,7 @@ def _best_width(equations: Sequence[Equation], values: Values, free: set[str]) -
             (1 - noise.encoder_share) * each.motion.step for each, _, noise in fits[-1].parts()
         )
         few = min(means.shape[0] for means in fits[-1].means) < FEW_WINDOWS
-        sizes.append(size + np.log1p(4 * risk / width) + (np.log(AS_GOOD) if few else 0.0))
+        sizes.append(size + np.log1p(4 * risk / width) + (np.log(FEW_PENALTY) if few else 0.0))
     return fits[np.flatnonzero(np.array(sizes) <= min(sizes) + np.log(AS_GOOD))[-1]]
 
 
