@@ -112,13 +112,13 @@ def _inertia_ranges(machine: Machine, dynamics: Dynamics) -> dict[int, tuple[flo
             for c in machine.coordinates
         ]
     )
-    poses = np.random.default_rng(0).uniform(*ends.T, (POSES, len(ends))).tolist()
+    poses = np.random.default_rng(0).uniform(ends[:, 0], ends[:, 1], (POSES, len(ends))).tolist()
     masses: list[list[np.ndarray]] = [[] for _ in machine.mechanisms]
     for pose in [[c.home for c in machine.coordinates], *poses]:
         evaluate_all(dynamics, pose, [0.0] * len(pose))
         for own, members in zip(masses, machine.mechanisms, strict=True):
             own.append(mass_matrix(dynamics, members))
-    ranges = {}
+    ranges: dict[int, tuple[float, float]] = {}
     for own, members in zip(masses, machine.mechanisms, strict=True):
         mobility = np.linalg.inv(own)
         mobility[1:] /= LIGHTEST_POSE_ALLOWANCE

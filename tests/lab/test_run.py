@@ -148,6 +148,7 @@ def test_a_model_in_a_folder_with_a_space_runs(rig):
     )
     rig.run(
         f"model:={model}",
+        "controller:=pd",
         "reference:=step",
         "speed:=0",
         "duration:=1",

@@ -57,6 +57,17 @@ def test_a_second_controller_fails_the_run(rig, out):
     assert "two controllers drive" in run.output
 
 
+def test_a_stranger_s_undecodable_command_leaves_the_trace_as_it_was(rig, out):
+    report, run = rig.diagnostics(), rig.run("speed:=5", *out)
+    stranger = rig.publisher("joint_commands")
+    rig.node.create_timer(0.01, lambda: stranger.publish(b"\x00\x01\x00\x00cut!"))
+    rig.until(lambda: int(report.get("dropped_commands", 0)) > 20)
+    run.signal()
+    run.finish()
+    rows = read_rows(out[1])
+    assert np.array_equal(rows, clock_lab.simulate(duration=rows[-1, 0], compiled=False).rows)
+
+
 def test_states_from_another_node_fail_the_run(rig, out):
     states, run = rig.listen(), rig.run(*out)
     rig.until(lambda: len(states) > 3)

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 import clock_lab
@@ -153,3 +154,30 @@ def test_a_state_repeated_for_a_restarted_controller_does_not_put_the_other_behi
         seconds(driver.states[-1])
     ] * 2
     assert driver.answer(JointState(name=["hour_joint"], effort=[0.03])).effort[0] == 0.03
+
+
+def test_a_timer_in_simulated_time_drives_once_the_warm_up_is_over(rig):
+    out = rig.folder / "a.csv"
+    start = "timer_driven:=true", "initial_velocity:=1", "duration:=1"
+    run = rig.run("controller:=none", "speed:=0", *start, "--out", out)
+    commands, states, times = (
+        rig.node.create_publisher(JointState, "joint_commands", 10),
+        rig.listen(),
+        set(),
+    )
+
+    def tick(message):
+        time = message.clock.sec + message.clock.nanosec / 1e9
+        if time not in times:  # as ros2_control does, it sends NaN until it is active
+            times.add(time)
+            effort = 0.0 if len(times) > 5 else float("nan")
+            commands.publish(JointState(name=JOINTS, effort=[effort] * 2))
+
+    rig.node.create_subscription(Clock, "clock", tick, 100)
+    rig.until(lambda: run.ended)
+    run.finish()
+    rows = read_rows(out)
+    assert (rows[-1, 0], rows[-1, 2]) == (1, pytest.approx(1))
+    assert rows[0, 2] == 0
+    assert seconds(states[-1]) > 1.2
+    assert "dropped" not in run.output
