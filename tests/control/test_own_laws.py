@@ -176,6 +176,7 @@ def test_an_interpreted_sweep_runs_in_several_processes(law, tmp_path):
         ("return joint.angle", r"line 4.*AttributeError.*angle"),
         ("memory.sum = 1.0\n    return 0.0", r"line 4.*AttributeError.*sum"),
         ("gains.kp = 1.0\n    return 0.0", r"line 4.*cannot set gains.kp"),
+        ("while joint.time > 0.49 and (1 / (joint.time - 0.5)):\n        pass\n    return 0", r"line 4.*t = 0.5 s: ZeroDiv"),
         ("return 1 +", r"line 4: SyntaxError"),
         ("return 0.0\nimport absent", r"line 5: ModuleNotFoundError"),
     ],
@@ -274,6 +275,8 @@ def arithmetic(tmp_path_factory):
                 x = abs(joint.target - joint.position) + 0.1
                 a = x**2 + x**3 + x**0.5 + 2**x + x**gains.power + math.pow(x, -1)
                 b = math.exp(x) + math.tanh(x) + math.log(x) + math.atan2(x, 2) + math.erf(x)
+                while b > 1:
+                    b *= 0.7
                 return (a * 1e6 % 1 + b * 1e6 // 3 % 1 + b * 1e9 % 1 + min(round(x), 0.5)) / 99
         """)
     )

@@ -95,7 +95,7 @@ def _layout(dtype: np.dtype) -> str:
 
 
 def _compile(source: str, allocates: bool, model: Model) -> int | str:
-    from numba.core.errors import NumbaError, NumbaWarning
+    from numba.core.errors import NumbaWarning
 
     options = {"_nrt": allocates, "error_model": "python", "boundscheck": True}
     support = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
@@ -108,7 +108,7 @@ def _compile(source: str, allocates: bool, model: Model) -> int | str:
                 (model, empty, empty),
                 options,
             )
-    except (NumbaError, NotImplementedError) as error:
+    except Exception as error:  # Numba's refusals have no one base class
         lines = [line.strip() for line in str(error).splitlines()]
         causes = [x for x in lines if x.startswith(("Unknown", "Cannot", "No conversion", "Field"))]
         if any(line.startswith((">>> as_int", ">>> as_bool")) for line in lines):

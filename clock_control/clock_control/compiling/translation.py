@@ -18,6 +18,7 @@ from clock_control.compiling.subset import NotCompilable, body_of, definition_of
 from clock_control.maths.model import Model
 
 MAX_CONSTANT_LENGTH = 1000
+MAX_ROUNDS = 1_000_000  # of a while loop
 # A call is rewritten to its pattern. These round as Python does, or use the same C library.
 _EXACT = "copysign degrees fabs isfinite isinf isnan radians"
 _CHECKED = """acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp expm1 log log10 log1p
@@ -34,6 +35,7 @@ CALLS: dict[Any, str] = {
 }
 LIST_METHODS = ("append", "copy")
 MODEL_METHODS = {name for name, value in vars(Model).items() if isinstance(value, FunctionType)}
+_RAISE = ast.Raise(ast.Name("ValueError"))  # the run is then repeated in Python
 _ALLOCATING = (ast.List, ast.ListComp)
 
 
@@ -151,6 +153,8 @@ class _Rewriter(ast.NodeTransformer):
         value = self.visit(node.value)
         for target in targets:
             field = target.value if isinstance(target, ast.Subscript) else target
+            if isinstance(field, ast.Attribute) and field.attr not in self._translation.stores:
+                raise refusal(self._code, node, f"an assignment to {ast.unparse(field)}")
             for part in ast.walk(target):
                 kind = self._translation.stores.get(getattr(part, "attr", ""))
                 if kind in (int, bool) and part is field and not isinstance(operation, ast.Div):
@@ -166,8 +170,17 @@ class _Rewriter(ast.NodeTransformer):
 
     visit_AugAssign = visit_AnnAssign = visit_Assign
 
+    def visit_While(self, node: ast.While) -> ast.AST:
+        """Ctrl-C cannot reach compiled code, so a loop that may never end is left to Python."""
+        if node.orelse:
+            raise refusal(self._code, node, "while with else")
+        self.generic_visit(node)
+        leave = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
+        rounds = _parsed(f"range({MAX_ROUNDS})")
+        return ast.For(ast.Name("_round"), rounds, [leave, *node.body], [_RAISE])
+
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
-        return ast.Raise(ast.Name("ValueError"))  # Python then raises the real one
+        return _RAISE
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         return ast.Assert(self.visit(node.test))
