@@ -5,7 +5,8 @@ from typing import Any
 
 from clock_control.settings import CONTROL_SETTINGS, REFERENCE_SETTINGS, under
 from clock_core.model.machine import SETTINGS as MACHINE_SETTINGS
-from clock_core.settings.kinds import FLAG, TEXT, Kind, choice
+from clock_core.ros.network import NETWORK
+from clock_core.settings.kinds import FLAG, TEXT, Kind
 from clock_core.settings.values import Setting, Settings
 from clock_sim.settings.plant import PLANT_SETTINGS
 from clock_sim.settings.run import RUN_SETTINGS
@@ -23,8 +24,7 @@ WIRING_SETTINGS = [
     Setting("scenario", "default", "", TEXT, "A bundled scenario, or a parameter file's path."),
     Setting("namespace", "", "", Kind(_namespace, "a ROS name such as left or lab/left"),
             "Holds the topics, services and clock, and prefixes the TF frames."),
-    Setting("network", "localhost", "", choice(["localhost", "subnet"]),
-            "localhost keeps other machines out; subnet leaves the DDS settings alone."),
+    NETWORK,
     Setting("rviz", None, "", FLAG, "Launch RViz; auto is where there is a display."),
     Setting("tf", True, "", FLAG, "Launch robot_state_publisher."),
 ]

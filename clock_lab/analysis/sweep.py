@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from clock_bringup.experiment import Experiment, build_experiment, with_new_plant
+from clock_bringup.saving import FilePath, as_text, replacing
 from clock_control.law import Law, load_law
 from clock_control.settings import under
 from clock_core.compiling import compiler
@@ -30,7 +31,6 @@ from clock_lab.offline.engines import compiled_law
 from clock_lab.offline.maths.kernel import run_batch
 from clock_lab.offline.simulation import DURATION, offline_settings, periods_of, run_experiment
 from clock_lab.printing import cell, with_unit
-from clock_lab.saving import FilePath, as_text, replacing
 from clock_lab.traces.metrics import UNITS, figures, metric_units
 from clock_sim.settings.plant import PLANT_SETTINGS
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.saving import FilePath
 from clock_bringup.scenario import load_settings
 from clock_core.compiling import compiler
 from clock_core.compiling.records import records
@@ -16,7 +17,6 @@ from clock_core.maths.routines import RAISED
 from clock_core.settings.values import Settings
 from clock_lab.offline.engines import Engine, compiled_engine, compiled_law, python_engine
 from clock_lab.offline.maths.kernel import FINISHED
-from clock_lab.saving import FilePath
 from clock_lab.traces.maths.scoring import Score
 from clock_lab.traces.trace import Trace
 from clock_sim.build import runaway_error

@@ -37,7 +37,8 @@ def take_overrides(node: Node, declared: Iterable[Setting]) -> Settings:
         if settings.knows(key):
             layer[key] = parameter.value
         elif not key.startswith(ROS_PARAMETERS):
-            if get_close_matches(name.lower(), settings.declared, cutoff=0.8):
+            as_long = [other for other in settings.declared if abs(len(other) - len(name)) <= 1]
+            if get_close_matches(name.lower(), as_long, cutoff=0.8):
                 raise unknown("setting", name, settings.declared)
             unused.append(key)
     if unused:
