@@ -96,7 +96,7 @@ def _in_torques(key: str, equation: Equation, values: Values, winding: Values) -
         # The fit in volts takes L/R for a delay, and so finds a time constant that much shorter.
         "inertia": equation.inertia(values) + back_emf * winding["inductance"] / resistance,
         "coulomb": values["coulomb"],
-        "viscous": max(values["viscous"] - back_emf, 0.0),
+        "viscous": values["viscous"] - back_emf,
         "gravity_torque": gravity_torque(values),
         "stiffness": values.get("stiffness", 0.0),
     }
@@ -129,5 +129,6 @@ def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
         figures[key], value = Figure(partial(figure, winding=winding), ()), figure(values, winding)
         from_volts = result.estimate.uncertainty.of(figures[key].formula)
         doubt = math.hypot(from_volts, circuit.uncertainty.of(partial(figure, values)))
-        findings.add(key, value, doubt + share * value, firm=True)  # it was judged in volts
+        doubt += share * abs(value) - min(value, 0.0)
+        findings.add(key, max(value, 0.0), doubt, firm=True)  # it was judged in volts
     return figures
