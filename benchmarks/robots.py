@@ -178,8 +178,8 @@ def live() -> None:
         settings = [
             f"{key}:={value}" for key, value in Bench(PUBLIC["ur5"], period).settings.items()
         ]
-        short, long = (
-            seconds(CLOCK, "run", *settings, "speed:=0", f"duration:={t}") for t in (1, 21)
+        _, short, long = (  # the first may compile
+            seconds(CLOCK, "run", *settings, "speed:=0", f"duration:={t}") for t in (1, 1, 21)
         )
         print(f"UR5 live at {1 / period:g} Hz: {20 / (long - short):.1f} times real time")
 

@@ -51,9 +51,12 @@ def build_mechanisms(
     """Also clears `simple` on the states of the mechanisms that it takes."""
     layouts, freedoms, pushes = list[Layout](), list[Freedom](), list[Push]()
     figures, routines, work_size = list[float](), list[Routine](), 0
+    disturbed = any(key.endswith("disturbance") for key in settings.given)
     for group in machine.mechanisms:
         lead = machine.coordinates[group[0]]
         intricate = lead.coupled or lead.motor.voltage_drive or lead.motor.backlash
+        if not (intricate or disturbed):
+            continue
         scheduled = [
             _push(settings, machine.names[joints[j].slot], j)
             for i in group

@@ -107,7 +107,10 @@ def next_event(own: Freedom, step: float) -> float:
         slowing, speeding = -own.direction * own.start_rate, own.direction * own.rate
         if slowing > 0.0 and speeding > 0.0:  # the speed may dip to zero and recover
             lowest = slowing / (slowing + speeding)
-            if speed < 0.5 * slowing * lowest * step:
+            # Judge from both ends: from the start alone, any quick decay looks like a dip.
+            from_start = speed - 0.5 * slowing * lowest * step
+            from_end = speed + own.direction * own.gain - 0.5 * speeding * (1.0 - lowest) * step
+            if max(from_start, from_end) < 0.0 and lowest < 0.99:
                 share = min(share, lowest)
     return share
 

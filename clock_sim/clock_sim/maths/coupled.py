@@ -36,6 +36,7 @@ from clock_sim.maths.steps import dormand_prince, extrapolated_euler, runge_kutt
 TOLERANCE = 5e-9  # per step, on the error of a result one order below the one that is kept
 INSTANT = 1e-10  # s; a step may end this long after an event
 GENTLE = 5e-4  # of the tolerance; below this error in `dormand_prince`, `runge_kutta` would do
+MAX_OVERSHOOTS = 4  # aims that land past an event, after which the step is halved instead
 STIFF = 0.5  # the largest step for the explicit method, in the quickest time constant
 NUDGE = 1e-7  # rad/s, to find friction's slope
 
@@ -90,7 +91,8 @@ def move_in_steps(
 
 def _integrate(system: System, layout: Layout, span: float) -> bool:
     """Update the freedoms' positions, velocities and currents. False if the motion runs away."""
-    step, whole, decay, changed, moved = span, span, 0.0, True, True
+    step, whole, decay, overshoots = span, span, 0.0, 0
+    changed = moved = True
     for _ in range(MAX_STEPS):
         if changed:
             _settle(system)
@@ -125,9 +127,12 @@ def _integrate(system: System, layout: Layout, span: float) -> bool:
                 own.reaction = reaction_of(system, own)
             share = min(share, next_event(own, step))
         if (1.0 - share) * step > INSTANT:
-            step = share * step + 0.5 * INSTANT
+            overshoots += 1
+            step = (
+                share if overshoots < MAX_OVERSHOOTS else min(share, 0.5)
+            ) * step + 0.5 * INSTANT
             continue
-        changed, moved = share <= 1.0, True
+        changed, moved, overshoots = share <= 1.0, True, 0
         for own in system.freedoms:
             if changed:
                 arrive(own, step)
