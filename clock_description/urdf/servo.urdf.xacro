@@ -14,7 +14,7 @@
         iyy="${0.27 * mass * radius**2}" izz="${0.5 * mass * radius**2}"/>
     <xacro:cylinder_visual name="disc" radius="${radius}" length="0.012" xyz="0 0 0" colour="0.85 0.1 0.1 1"/>
     <!-- A pointer, without which the ghost of the target would look just like the disc. -->
-    <xacro:box_visual name="disc" size="0.045 0.003 0.003" xyz="0.0225 0 0" colour="0.85 0.1 0.1 1"/>
+    <xacro:box_visual name="disc" size="0.03 0.003 0.003" xyz="0.039 0 0.006" colour="0.85 0.1 0.1 1"/>
   </link>
   <xacro:decoration name="disc_mark" parent="disc">
     <visuals>
