@@ -198,8 +198,8 @@ class SimNode(PolledNode):
             self._announce()
         if self.stamp == self._upkeep_stamp and self._time_at == math.inf:
             self._outputs.publish_time()  # for a node that joins while the run stands still
+            self._outputs.publish_sample()
         self._upkeep_stamp = self.stamp
-        self._outputs.publish_sample()
         self._diagnostics.report(now, self.stamp, lockstep.paused, lockstep.waiting_for(now))
         if graph.rivals:
             others = ", ".join(graph.rivals)

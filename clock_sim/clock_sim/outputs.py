@@ -31,7 +31,7 @@ class Outputs:
 
         self._states = node.create_publisher(JointState, topics.STATES, HISTORY)
         self._samples = node.create_publisher(JointState, topics.SAMPLED_STATES, 10)
-        self._sample_at, self._unsampled = 0.0, b""
+        self._sample_at, self._latest = 0.0, b""
         self._clock = node.create_publisher(Clock, topics.CLOCK, 10)
         self._epoch = node.create_publisher(Time, topics.EPOCH, topics.LATCHED)
         self._description = node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)
@@ -52,15 +52,15 @@ class Outputs:
         if with_time and self._clock.get_subscription_count():
             self._clock.publish(self._time)  # first, so that a reader's now() seldom lags
         self._states.publish(state)
-        self._unsampled = state
+        self._latest = state
         if monotonic() >= self._sample_at:
             self.publish_sample()
 
     def publish_sample(self) -> None:
-        """Publish the latest state as a sample, unless it has been."""
-        if self._unsampled:
-            self._samples.publish(self._unsampled)
-            self._sample_at, self._unsampled = monotonic() + SAMPLE_INTERVAL, b""
+        """Publish the latest state as a sample, if there has been one."""
+        if self._latest:
+            self._samples.publish(self._latest)
+            self._sample_at = monotonic() + SAMPLE_INTERVAL
 
     def publish_time(self) -> None:
         """Publish the last state's stamp."""

@@ -122,7 +122,11 @@ def test_a_model_with_awkward_text_and_a_row_launch(rig):
         urdfs.joint("j", "a: 'b'"),
     )
     launch(rig, f"model:={model}", "max_effort:=inf", "duration:=1", "speed:=0").finish()
-    states, run = rig.listen(), launch(rig, "count:=3", "duration:=2", file="row.launch.py")
+    states, run = (
+        rig.listen(),
+        launch(rig, "count:=3", "duration:=2", "paused:=true", file="row.launch.py"),
+    )
+    rig.call("clock_sim/resume")
     rig.until(lambda: states and seconds(states[-1]) == 2)
     run.finish()
     assert len(states[-1].name) == 6

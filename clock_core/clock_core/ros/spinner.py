@@ -1,6 +1,7 @@
 """Runs any number of polled nodes in one thread."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -124,6 +125,7 @@ def run_alone(
     loopback, and the process starts again if its `network` parameter asks for another.
     """
     if {"-h", "--help"} & set(sys.argv):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # for `--help | head`
         print(help_text(Path(sys.argv[0]).name, [NETWORK, *settings]))
         return 0
     inherited = dict(os.environ)
