@@ -20,7 +20,7 @@ COMMANDS = {
     "tune": "find gains for a goal, and write them as a scenario",
     "margins": "phase, gain and delay margins of the sampled loop",
     "linearize": "A and B of the plant, for python-control",
-    "identify": "fit inertia, gravity and friction to a log",
+    "identify": "fit inertia, friction, delay, a motor or a payload to a log",
     "grade": "mark law files and ROS nodes against a spec of cases and limits",
     "inspect": "print what is derived from a model",
     "gears": "work out a gear train, or find tooth counts for a ratio",
