@@ -40,7 +40,7 @@ class LoopGroup:
     def __init__(
         self, experiment: Experiment, pose: Pose, members: list[int], memory: np.ndarray
     ) -> None:
-        self._members, self._period = members, experiment.plant.period
+        self.members, self._period = members, experiment.plant.period
         self._law = LawFunction(experiment, pose.control, members, memory)
         self._plant = plant = plant_of(experiment.machine, members)
         for joint in plant.dynamics.joints:
@@ -59,7 +59,7 @@ class LoopGroup:
         """
         law = self._law
         rest = self._rest.find(gains, may_fall)
-        driven = {i: k for k, i in enumerate(self._members) if law.joints[k].driven}
+        driven = {i: k for k, i in enumerate(self.members) if law.joints[k].driven}
         positions = {i: float(rest[law.signal(POSITION)][k]) for i, k in driven.items()}
         linear_law = linearize_law(law, rest, checked=not quick)
         if obstacle := self._obstacle(rest):

@@ -15,6 +15,7 @@ from clock_core.compiling.records import records
 from clock_core.errors import InputError
 from clock_core.maths.routines import RAISED
 from clock_core.settings.values import Settings
+from clock_lab.loops.instability import instability_notices
 from clock_lab.offline.engines import Engine, compiled_engine, compiled_law, python_engine
 from clock_lab.offline.maths.kernel import FINISHED
 from clock_lab.traces.maths.scoring import Score
@@ -46,7 +47,10 @@ def simulate(
     `compiled=False` runs the same functions without Numba, which spares its start-up of a
     second; None takes whichever is quicker for this one job. The numbers are the same.
     """
-    return run_experiment(build_experiment(offline_settings(scenario, settings)), compiled)
+    experiment = build_experiment(offline_settings(scenario, settings))
+    trace = run_experiment(experiment, compiled)
+    trace.notices += instability_notices(experiment, trace)
+    return trace
 
 
 def run_experiment(experiment: Experiment, compiled: bool | None = True) -> Trace:

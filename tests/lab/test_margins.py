@@ -5,30 +5,33 @@ import math
 import control
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from scipy.optimize import brentq
 
 from answers import INERTIA, WALL_TORQUE
-from clock_lab import margins, simulate
+from clock_lab import InputError, margins, simulate
 from command import clock_json, refusal
+from urdfs import joint, link, write
 
 H, J = 0.02, INERTIA["minute_joint"]
 Z = control.tf([1, 0], 1, H)
 DIFFERENCE = (Z - 1) / (H * Z)
 
 
-def test_the_default_margins_are_the_reference_ones(tmp_path):
-    hour, minute = clock_json("margins", "--plot", tmp_path / "bode.png")["joints"].values()
+def test_the_default_margins_are_the_reference_ones():
+    hour, minute = clock_json("margins")["joints"].values()
     assert [hour["phase_margin_deg"], minute["phase_margin_deg"]] == pytest.approx(
         [11.36, 7.97], abs=0.005
     )
     assert [hour["delay_margin"], minute["delay_margin"]] == pytest.approx(
         [0.0878, 0.0889], abs=5e-5
     )
-    assert (tmp_path / "bode.png").stat().st_size > 5000
 
 
 @pytest.mark.filterwarnings("ignore")
+@settings(max_examples=12, phases=[Phase.generate])  # python-control takes a second for each
 @given(
     st.sampled_from(["pd", "pid", "velocity_free", "feedforward"]),
     st.floats(0.5, 5),
@@ -38,7 +41,10 @@ def test_the_default_margins_are_the_reference_ones(tmp_path):
     st.booleans(),
 )
 def test_margins_are_python_controls(law, kp, kd, damping, delay, wall):
-    stiffness, keep = wall * WALL_TORQUE["minute_joint"] * math.cos(0.5), math.exp(-20 * H)
+    weight, keep, rest = wall * WALL_TORQUE["minute_joint"], math.exp(-20 * H), 0.5
+    if law in ("pd", "velocity_free"):  # these sag
+        rest = brentq(lambda angle: kp * (0.5 - angle) - weight * math.sin(angle), 0, 1)
+    stiffness = weight * math.cos(rest)
     controller = {
         "pd": kp + kd * DIFFERENCE,
         "pid": kp + kd * DIFFERENCE + 0.3 / DIFFERENCE,
@@ -47,7 +53,7 @@ def test_margins_are_python_controls(law, kp, kd, damping, delay, wall):
     }[law]
     loop = controller * control.c2d(control.tf(1, [J, damping, stiffness]), H) / Z**delay
     gain, phase, _, _, crossover, _ = control.stability_margins(
-        control.frd(loop, np.geomspace(0.05, 157, 3000), smooth=True)
+        control.frd(loop, np.geomspace(0.05, 157, 1000), smooth=True)
     )
     found = margins(
         controller=law,
@@ -61,6 +67,7 @@ def test_margins_are_python_controls(law, kp, kd, damping, delay, wall):
         reference="step",
         amplitude=0.5,
     ).joints["minute_joint"]
+    assert found["position"] == pytest.approx(rest)
     assert found["stable"] == (np.abs(control.feedback(loop).poles()).max() < 1 + 1e-7)
     assert found["phase_margin_deg"] == pytest.approx(phase, abs=0.02)
     assert found["crossover"] == pytest.approx(crossover, rel=1e-3)
@@ -131,4 +138,73 @@ def test_dry_friction_and_limits_are_left_out_of_the_law_too(ignored):
 
 def test_loops_that_have_no_margins_are_refused():
     assert "no loop" in refusal("margins", "controller:=none")
-    assert "coupled" in refusal("margins", "scenario:=row")
+    with pytest.raises(InputError, match="no loop"):
+        margins(controller="open_loop")
+    with pytest.raises(InputError, match="limit of 64"):
+        margins("row", count=65)
+
+
+def test_a_hand_held_upright_has_its_gain_margin_at_zero_frequency():
+    found = margins(mount="wall", motor_torque=5, start_time="12:30", kp=0.2322, kd=0.2)
+    minute = found.joints["minute_joint"]
+    assert minute["gain_margin"] == pytest.approx(WALL_TORQUE["minute_joint"] / 0.2322)
+    assert minute["phase_crossover"] == 0
+
+
+@pytest.mark.parametrize("target", [1.0, 2.0, 2.69, 3.0, -3.0])
+def test_a_joint_that_sags_is_linearised_where_a_run_ends(target):
+    given = {"mount": "wall", "motor_torque": 5, "reference": "step", "amplitude": target}
+    given |= {"kp": 0.1, "kd": 0.1}
+    found, trace = margins(**given), simulate(compiled=False, duration=40, **given)
+    for name, figures in found.joints.items():
+        assert figures["stable"]
+        assert figures["position"] == pytest.approx(trace[f"{name}.position"][-1], abs=1e-4)
+    assert "from its target" in found.notices[-1]
+
+
+def test_a_joint_that_saturates_or_leans_on_a_stop_gets_no_figures():
+    found = margins(mount="wall", controller="feedforward")
+    assert "minute_joint saturates" in found.notices[-1]
+    assert math.isnan(found.joints["minute_joint"]["delay_margin"])
+    assert found.joints["hour_joint"]["stable"]
+    found = margins("arm", reference="step", amplitude=10, motor_torque=1e4)
+    assert "on a stop" in found.notices[-1]
+
+
+def test_the_plot_marks_both_margins_and_the_poles(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        Figure, "savefig", lambda figure, path, **_: drawn.append((figure, path.touch()))
+    )
+    found = margins(model="joint", kp=1, kd=0.1)
+    found.plot(tmp_path / "bode.png")
+    [(figures, poles)] = zip(found.joints.values(), found.poles.values(), strict=True)
+    gain, phase, plane = drawn[0][0].axes
+    assert gain.lines[1].get_xydata() == pytest.approx(
+        np.array(
+            [[figures["phase_crossover"]] * 2, [-20 * math.log10(figures["gain_margin"]), 0]]
+        ).T
+    )
+    assert phase.lines[1].get_xdata() == pytest.approx([figures["crossover"]] * 2)
+    assert phase.lines[1].get_ydata() == pytest.approx(
+        [-180, figures["phase_margin_deg"] - 180], abs=0.01
+    )
+    for real, imaginary in plane.lines[0].get_xydata():
+        assert np.abs(poles - np.exp(H * complex(real, imaginary))).min() < 1e-12
+
+
+def test_simulate_says_when_a_wild_run_has_an_unstable_loop(tmp_path):
+    limit = '<limit lower="-3" upper="3" effort="20" velocity="10"/>'
+    parts = link("rotor", 0.05, [8e-6] * 3), joint("j", "rotor", limit, kind="revolute")
+    rotor = {"model": write(tmp_path / "rotor.urdf", *parts), "reference": "step", "amplitude": 0.5}
+
+    def warns(**given):
+        notices = simulate(compiled=False, **{"duration": 10} | given).notices
+        return any("unstable" in notice and "tune" in notice for notice in notices)
+
+    assert warns(kp=0.1, **rotor)
+    assert warns(kp=1, kd=0.1, command_delay=0.2)
+    assert not warns(**rotor)
+    assert not warns()  # it swings, but ever less
+    assert not warns(reference="sine", frequency=0.3, kp=0.1, kd=0.02)
+    assert not warns(sensor_noise=0.05, kp=1, kd=0.3)

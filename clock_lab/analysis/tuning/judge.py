@@ -38,6 +38,7 @@ class Trial(NamedTuple):
     for_goal: bool = False  # the scenario's own move; the others only hold the limits
     allowance: float = 1.0  # the share of the limit on overshoot that it may use
     must_settle: bool = False
+    share: float = 1.0  # of the scenario's own run; the start of it gives a lower bound on the goal
 
 
 class Poses(NamedTuple):
@@ -60,6 +61,7 @@ class Judge:
 
     def __init__(self, experiment: Experiment, problems: list[list[int]], limits: Limits) -> None:
         self.limits, self.trials, self.poses = limits, list[Trial](), list[Poses]()
+        self.small_move = SMALL_MOVE  # a smaller one may overshoot by the settling band
         coordinates = experiment.machine.coordinates
         self._slots = [[j.slot for i in own for j in coordinates[i].joints] for own in problems]
 
@@ -73,7 +75,7 @@ class Judge:
         for trial in self.trials:
             if len(rows := np.flatnonzero((total() < to_beat).any(axis=1))):
                 verdict = self.verdict(trial, run_trial(trial, table[rows]))
-                excess[rows] += verdict.excess
+                excess[rows] = np.maximum(excess[rows], verdict.excess)
                 if trial.for_goal:
                     goal[rows] = np.maximum(goal[rows], verdict.goal)
                 elif trial.must_settle:
@@ -87,15 +89,18 @@ class Judge:
         """`scores` is an array of (candidate, seed, joint)."""
         found, duration = figures(scores), trial.experiment.settings["duration"]
         is_late = ~(found["settling_time"] <= SETTLED_BY * duration)
-        goal = np.fmin(found["rms_error"], LARGE_ERROR)
+        goal = np.fmin(found["rms_error"] * math.sqrt(trial.share), LARGE_ERROR)
         if self.limits.goal == "settling_time":  # it moves in whole periods; the error breaks ties
             never = duration + np.fmin(found["final_error"], LARGE_ERROR)
-            goal = np.where(is_late, never, found["settling_time"]) + 1e-3 * goal
+            settling = np.where(is_late, never, found["settling_time"])
+            if trial.share < 1:
+                settling = np.fmin(scores["settled_at"], duration)
+            goal = settling + 1e-3 * goal
 
         move = np.maximum(np.abs(scores["first_error"]), scores["least_step"])
         allowed = self.limits.overshoot / 100 * move
         if not trial.for_goal:
-            allowed = np.where(move < SMALL_MOVE, np.maximum(allowed, SETTLING_BAND), allowed)
+            allowed = np.where(move < self.small_move, np.maximum(allowed, SETTLING_BAND), allowed)
         over = found["overshoot_percent"] / 100 - trial.allowance * allowed / move - ROUNDING
         # NaN is no step to overshoot or, in the error, a run that ran away.
         excess = np.fmin(np.fmax(over, 0), LARGE_ERROR) + LARGE_ERROR * np.isnan(found["rms_error"])

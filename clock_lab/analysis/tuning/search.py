@@ -1,0 +1,211 @@
+"""One search for gains: sets up its trials, runs them, and checks the result."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from clock_bringup.experiment import Experiment
+from clock_control.references.choice import STEP, TIME
+from clock_core.errors import InputError
+from clock_lab.analysis.tuning import evolution
+from clock_lab.analysis.tuning.judge import (
+    SETTLED_BY,
+    UNMET,
+    Judge,
+    Limits,
+    Poses,
+    Trial,
+    run_trial,
+    shortfall,
+)
+from clock_lab.analysis.tuning.moves import Moves, vary
+from clock_lab.analysis.tuning.space import GainSpace
+from clock_lab.analysis.tuning.survey import Survey
+from clock_lab.loops.groups import driven_coordinates, linked_coordinates, loop_groups
+from clock_lab.loops.law_function import NoMargins
+from clock_lab.offline.batches import gain_table, run_scores
+from clock_lab.offline.engines import compiled_law
+from clock_lab.offline.simulation import periods_of
+from clock_lab.traces.metrics import figures, metric_units
+
+POPULATION, ROUNDS = 36, 30
+REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after a survey has found a move that fails
+NEARBY = 0.04  # of the unit cube; how far such a search spreads from the best points so far
+NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
+USUAL_OVERSHOOT = 5.0  # percent
+OPENING = 16  # a candidate first makes one part in this many of the scenario's run
+
+
+class Search:
+    """One call of `tune`. Groups of linked joints are searched side by side."""
+
+    def __init__(self, experiment: Experiment, limits: Limits) -> None:
+        groups, self.driven = linked_coordinates(experiment), driven_coordinates(experiment)
+        self._problems = [[i for i in group if i in self.driven] for group in groups]
+        self.space, self._limits = GainSpace(experiment, self._problems), limits
+        self.notices = experiment.notices() + compiled_law(experiment).notices
+        moves = Moves(experiment, groups, self.driven)
+        self._experiment = experiment = self._with_steps(experiment, moves)
+        seed = experiment.settings["seed"]
+        run_scores(experiment, gain_table(experiment, 1), np.array([seed]))  # a mistake shows here
+
+        self._judge = judge = Judge(experiment, self._problems, limits)
+        self._survey = Survey(experiment, moves, judge) if moves.free else None
+        is_noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
+        self._own = Trial(experiment, seed + np.arange(NOISY_SEEDS if is_noisy else 1), True)
+        first_trials = self._survey.first_trials() if self._survey else []
+        judge.trials += [*first_trials, *self._opening(), self._own]
+        self._failed = np.zeros(len(groups), bool)  # the problems that the survey has failed
+        self._random = np.random.default_rng(seed)
+        try:
+            loops = loop_groups(experiment)
+            for group in loops:
+                group.analyse(experiment.gains())
+            judge.poses.append(Poses(loops, limits.delay_margin))
+        except NoMargins as reason:
+            delays = {
+                f"{name}.command_delay": experiment.settings.of(name)["command_delay"]
+                + limits.delay_margin
+                for name in (experiment.coordinate_names[i] for i in self.driven)
+            }
+            judge.trials.append(self._own._replace(experiment=vary(experiment, delays)))
+            self.notices.append(
+                f"{str(reason).partition(';')[0]}; in place of a delay margin, the gains are also "
+                f"tried with {limits.delay_margin:g} s more delay"
+            )
+
+    def run(self, bar: Any) -> np.ndarray:
+        """A table with the best gains."""
+        space, random = self.space, self._random
+        problems, kinds = np.arange(len(space.kinds))[:, None], space.kinds.max() + 1
+
+        def cost(points: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+            costs = self._judge.cost(space.table(points), to_beat)
+            bar.update()
+            return costs
+
+        def go_on(points: np.ndarray, rounds: int) -> np.ndarray:
+            bar.total += rounds
+            kept = len(points) // 4
+            points[kept:] = points[0] + NEARBY * random.normal(size=points[kept:].shape)
+            points[-1] = space.start
+            return evolution.minimise(cost, points, rounds, random)
+
+        def repaired(points: np.ndarray, survey: Survey) -> np.ndarray:
+            for _ in range(REPAIRS):
+                if not survey.add_failures(space.table(points[:1])):
+                    break
+                points = go_on(points, REPAIR_ROUNDS)
+                costs = self._judge.cost(
+                    space.table(points[:1]), np.full((1, len(problems)), np.inf)
+                )
+                if (costs >= UNMET).any() and self._limits.overshoot < USUAL_OVERSHOOT:
+                    break
+            return points
+
+        # At first, linked joints share each gain's place in its range, which suits their loads.
+        bar.total += ROUNDS
+        shared = random.random((POPULATION, len(problems), kinds))
+        shared[0, problems, space.kinds[:, ::-1]] = space.start[:, ::-1]
+        points = evolution.minimise(
+            lambda x, to_beat: cost(x[:, problems, space.kinds], to_beat), shared, ROUNDS, random
+        )[:, problems, space.kinds]
+        points = go_on(points, ROUNDS if space.size > kinds else REPAIR_ROUNDS)
+        if not self._survey:
+            return space.table(points[:1])
+        points = repaired(points, self._survey)
+        self._failed = self._survey.failed_problems(space.table(points[:1]))
+        if self._failed.any() and self._limits.overshoot < USUAL_OVERSHOOT:
+            # On a small move, so strict a limit may be less than friction or the encoder allows.
+            self._judge.small_move = math.inf
+            points = repaired(go_on(points, ROUNDS // 2), self._survey)
+            self._failed = self._survey.failed_problems(space.table(points[:1]))
+            self.notices.append(
+                f"no gains keep small moves within {self._limits.overshoot:g}% overshoot; with "
+                "these, other moves than the scenario's overshoot by at most that or 0.5°, "
+                "whichever is more"
+            )
+        return space.table(points[:1])
+
+    def figures(self, table: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
+        """By joint: its gains, its worst metrics on the scenario's move, and their units."""
+        experiment, found = self._experiment, figures(run_trial(self._own, table)[0])
+        late = found["settling_time"] > SETTLED_BY * experiment.settings["duration"]
+        found["settling_time"][late] = np.nan
+        delays = {}
+        for poses in self._judge.poses[:1]:
+            for group in poses.groups:
+                if not shortfall(group, table[0], 0.0):
+                    delays |= group.analyse(table[0]).margins
+        joints, units = {}, {}
+        for i in self.driven:
+            own = experiment.machine.coordinates[i]
+            slots = [joint.slot for joint in own.joints]
+            metrics = {name: float(values[:, slots].max()) for name, values in found.items()}
+            metrics["delay_margin"] = delays[i].delay_margin if i in delays else math.nan
+            per_second = "/s" if experiment.control.signals[i].tracks_velocity else ""
+            # A gain may have a metric's name.
+            gains = {
+                f"gains.{name}" if name in metrics else name: value
+                for name, value in self.space.gains_of(table, i).items()
+            }
+            joints[own.name] = gains | metrics
+            units[own.name] = dict.fromkeys(gains, "") | metric_units(
+                own.position_unit + per_second, own.command_unit
+            )
+            units[own.name]["delay_margin"] = "s"
+        return joints, units
+
+    def check(self, table: np.ndarray, joints: dict[str, Any]) -> None:
+        """Raise InputError if the gains miss a limit, or never reach the goal."""
+        judge, limits, names = self._judge, self._limits, self._experiment.coordinate_names
+        failed = np.zeros(len(self._problems), bool)
+        for trial in judge.trials:
+            if trial.for_goal and trial.share == 1:
+                failed |= judge.verdict(trial, run_trial(trial, table)).excess[0] > 0
+        for poses in judge.poses[:1]:
+            failed |= [shortfall(group, table[0], poses.least) > 0 for group in poses.groups]
+        where, advice = "", "loosen a limit"
+        for name in (names[i] for i in self.driven):
+            if not failed.any() and math.isnan(joints[name][limits.goal]):
+                raise InputError(
+                    f"no gains settle {name} within {self._experiment.settings['duration']:g} s "
+                    f"and {limits.overshoot:g}% overshoot; loosen a limit, or try the goal "
+                    "rms_error, another controller or a stronger motor"
+                )
+        if not failed.any():
+            failed = self._failed
+            where = " on every move up to half a turn"
+            advice += ", or give one move, as with start_time or reference:=step"
+        if failed.any():
+            first, *others = self._problems[failed.argmax()]
+            linked = " and the joints linked to it" if others else ""
+            raise InputError(
+                f"no gains keep {names[first]}{linked} within {limits.overshoot:g}% overshoot and "
+                f"a delay margin of {limits.delay_margin:g} s{where}; {advice}"
+            )
+
+    def _opening(self) -> list[Trial]:
+        """The start of the scenario's run, which is enough to drop most candidates."""
+        experiment, signals = self._experiment, self._experiment.control.signals
+        rows = (periods_of(experiment) + 1) // OPENING
+        is_one_step = all(own.reference in (STEP, TIME) and not own.step_time for own in signals)
+        if rows < OPENING or not is_one_step:
+            return []
+        opening = vary(experiment, {"duration": (rows - 1) * experiment.plant.period})
+        return [Trial(opening, self._own.seeds[:1], for_goal=True, share=1 / (OPENING + 1))]
+
+    def _with_steps(self, experiment: Experiment, moves: Moves) -> Experiment:
+        """The experiment with a trial step for each joint that needs one to be judged at all."""
+        wants_step = self._limits.goal == "settling_time"
+        stepped = [i for i in moves.idle if wants_step or moves.holds_still(i)]
+        others = [i for i in moves.idle if i not in stepped and i not in moves.free]
+        for indices, notice in (
+            (stepped, "would start on target, so the figures are for a trial step"),
+            (others, "starts on target, so the limit on overshoot does not apply"),
+        ):
+            if indices:
+                names = ", ".join(experiment.coordinate_names[i] for i in indices)
+                self.notices.append(f"{names} {notice}")
+        return moves.with_trial_steps(stepped) if stepped else experiment
