@@ -21,6 +21,7 @@ UNMET = 1e9  # the cost of missing a limit; any gains that meet them all cost le
 LARGE_ERROR = 1e3
 JOB_STEPS = 50_000  # joint-periods: enough to be worth another core
 ROUNDING = 1e-8  # of a move; less is no overshoot
+SPARE = 0.01  # the weight of overshoot that is within the limit, but beyond a trial's allowance
 GRID_ERROR = 1e-4  # of a delay margin, from the coarse grid of a search
 
 
@@ -76,10 +77,14 @@ class Judge:
             if len(rows := np.flatnonzero((total() < to_beat).any(axis=1))):
                 verdict = self.verdict(trial, run_trial(trial, table[rows]))
                 excess[rows] = np.maximum(excess[rows], verdict.excess)
+                duration = trial.experiment.settings["duration"]
+                if trial.must_settle:
+                    penalty[rows] += verdict.unsettled * duration
                 if trial.for_goal:
                     goal[rows] = np.maximum(goal[rows], verdict.goal)
-                elif trial.must_settle:
-                    penalty[rows] += verdict.unsettled * trial.experiment.settings["duration"]
+                if trial.for_goal and trial.share == 1 and self.limits.goal == "settling_time":
+                    # Or gains too slow to overshoot would beat those that nearly meet the limits.
+                    excess[rows] += verdict.unsettled * verdict.goal / duration
         for poses in self.poses:
             for row, problem in np.argwhere(total() < to_beat):
                 excess[row, problem] += shortfall(poses.groups[problem], table[row], poses.least)
@@ -101,7 +106,8 @@ class Judge:
         allowed = self.limits.overshoot / 100 * move
         if not trial.for_goal:
             allowed = np.where(move < self.small_move, np.maximum(allowed, SETTLING_BAND), allowed)
-        over = found["overshoot_percent"] / 100 - trial.allowance * allowed / move - ROUNDING
+        share = found["overshoot_percent"] / 100 - ROUNDING
+        over = np.fmax(share - allowed / move, SPARE * (share - trial.allowance * allowed / move))
         # NaN is no step to overshoot or, in the error, a run that ran away.
         excess = np.fmin(np.fmax(over, 0), LARGE_ERROR) + LARGE_ERROR * np.isnan(found["rms_error"])
 

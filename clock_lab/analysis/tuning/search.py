@@ -31,7 +31,7 @@ from clock_lab.traces.metrics import figures, metric_units
 
 POPULATION, ROUNDS = 36, 30
 REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after a survey has found a move that fails
-NEARBY = 0.04  # of the unit cube; how far such a search spreads from the best points so far
+NEARBY = (0.01, 0.2)  # of the unit cube; how far such a search spreads from the best point
 NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
 USUAL_OVERSHOOT = 5.0  # percent
 OPENING = 16  # a candidate first makes one part in this many of the scenario's run
@@ -88,7 +88,8 @@ class Search:
         def go_on(points: np.ndarray, rounds: int) -> np.ndarray:
             bar.total += rounds
             kept = len(points) // 4
-            points[kept:] = points[0] + NEARBY * random.normal(size=points[kept:].shape)
+            spread = np.geomspace(*NEARBY, len(points) - kept)[:, None, None]
+            points[kept:] = points[0] + spread * random.normal(size=points[kept:].shape)
             points[-1] = space.start
             return evolution.minimise(cost, points, rounds, random)
 

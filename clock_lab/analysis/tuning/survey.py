@@ -13,27 +13,14 @@ from clock_lab.analysis.tuning.moves import Moves
 from clock_lab.loops.groups import loop_groups
 from clock_lab.offline.batches import on_all_cores
 
-SIZES = [
-    -0.5,
-    -0.2,
-    -0.02,
-    0,
-    0,
-    0,
-    *np.linspace(0.06, 0.94, 12),
-    1,
-    1,
-    1,
-    1,
-    1,
-    1,
-]  # each both ways
+BARELY = -0.7  # the size of a move that starts just outside the settling band
+SIZES = [BARELY, -0.4, -0.02, *[0] * 4, *np.linspace(0.06, 0.94, 9), *[1] * 4]  # each both ways
 GOLDEN = 0.618034  # its multiples spread the moves' starts evenly over a turn
 NOISY_SEEDS = 4  # for each move
 POSES = 12
 # Shares of the limit on overshoot, without and with noise. A survey leaves room for the moves and
 # seeds that it does not try, and a search leaves more, so that its result passes.
-SURVEY_ALLOWANCE, SEARCH_ALLOWANCE = (0.97, 0.8), (0.92, 0.65)
+SURVEY_ALLOWANCE, SEARCH_ALLOWANCE = (0.97, 0.88), (0.92, 0.75)
 SURVEY_MARGIN, SEARCH_MARGIN = 1.005, 1.02  # the same for the delay margin
 LONG_PERIODS, LONG_TIME, BRIEF_SHARE = 3000, 60.0, 1 / 8
 
@@ -46,32 +33,37 @@ class Survey:
         self._noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
         duration, period = experiment.settings["duration"], experiment.plant.period
         self._duration = max(min(duration, LONG_TIME), LONG_PERIODS * period)
+        self._wants_settling = judge.limits.goal == "settling_time"
         self._added: set[int] = set()
 
     def first_trials(self) -> list[Trial]:
-        """The longest move and a small one, which are the likeliest to overshoot."""
+        """The likeliest to fail: the longest move, a small one after which the target turns back,
+        and one so small that friction may hold the joint."""
         forward = np.ones(len(self._experiment.machine.coordinates))
-        seeds = self._experiment.settings["seed"] + np.arange(2 if self._noisy else 1)
-        return [
-            Trial(
-                self._moves.other(size, place, forward, BRIEF_SHARE * self._duration),
-                seeds,
-                allowance=SEARCH_ALLOWANCE[self._noisy],
+        seed, allowance = self._experiment.settings["seed"], SEARCH_ALLOWANCE[self._noisy]
+        brief, count = BRIEF_SHARE * self._duration, 2 if self._noisy else 1
+        longest, small, least = (
+            Trial(self._moves.other(*move), seed + np.arange(seeds), allowance=allowance)
+            for *move, seeds in (
+                (1, -0.4, forward, brief, 1),
+                (0, 0, -forward, 2 * brief, count),
+                (BARELY, 0, forward, brief, 1),
             )
-            for size, place in ((1, -0.4), (0, 0))
-        ]
+        )
+        return [longest, small, least._replace(must_settle=self._wants_settling)]
 
     def add_failures(self, table: np.ndarray) -> bool:
         """Give the judge each problem's worst move under these gains. True if there was one."""
         verdicts = self._verdicts(table, SURVEY_ALLOWANCE[self._noisy])
         excess = np.array([verdict.excess[0] for verdict in verdicts])
-        wants_settling = self._judge.limits.goal == "settling_time"
-        badness = excess + 1e-9 * wants_settling * np.array([v.unsettled[0] for v in verdicts])
+        badness = excess + 1e-12 * self._wants_settling * np.array(
+            [v.unsettled[0] for v in verdicts]
+        )
         badness[list(self._added)] = 0
         worst = {int(column.argmax()) for column in badness.T if column.any()}
         for k in sorted(worst):
             trial = self._trials[k]._replace(allowance=SEARCH_ALLOWANCE[self._noisy])
-            self._judge.trials.append(trial._replace(must_settle=wants_settling))
+            self._judge.trials.append(trial._replace(must_settle=self._wants_settling))
         self._added |= worst
         return self._add_poses(table[0]) or bool(worst)
 
