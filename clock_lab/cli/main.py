@@ -1,6 +1,7 @@
 """The `clock` command: picks a subcommand, and turns a user's mistake into one line."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -89,7 +90,10 @@ def dispatch(words: list[str]) -> int:
         raise unknown("command", name, COMMANDS)
     if name in LIVE and not find_spec("rclpy"):
         raise InputError(NEEDS_ROS.format(name))
+    gc.disable()  # what imports make lasts, so searching it for garbage only wastes 10 ms
     command = import_module(f"clock_lab.cli.commands.{name}")
+    gc.freeze()
+    gc.enable()
     parser = Parser(
         prog=f"clock {name}",
         description=command.__doc__,
