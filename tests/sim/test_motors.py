@@ -146,6 +146,20 @@ def test_backlash_matches_a_fine_fixed_step_scheme(tmp_path, coupled):
     assert np.c_[ours.positions, ours.positions + ours.plays] == pytest.approx(wanted, abs=5e-4)
 
 
+def test_a_heavy_rotor_that_creeps_back_leaves_its_joint_on_the_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr("clock_sim.maths.coupled.MAX_STEPS", 100)
+    limit = '<limit lower="-1" upper="0" effort="1" velocity="1"/>'
+    parts = (
+        link("a", 1, (0.01,) * 3, "0.1 0 0"),
+        joint("j", "a", limit, kind="revolute", axis="0 1 0"),
+    )
+    _, plant = plant_of(write(tmp_path / "a.urdf", *parts), backlash=0.1, rotor_inertia=30)
+    state = plant.coordinates[0]
+    state.velocity, state.play, state.play_velocity = 1e-6, 0.05, -4e-6
+    plant.mechanisms.freedoms[0].rate = 50.0  # as if it had just fallen there
+    assert set(run(plant, [[0.0]] * 3).positions[:, 0]) == {0}
+
+
 def test_an_integrator_hunts_across_backlash_for_ever():
     law = {"controller": "pid", "kp": 2, "ki": 20, "kd": 0, "reference": "step", "amplitude": 0.5}
     bench = {"model": "joint", **MOTOR, "damping": 0.01, "duration": 12, "compiled": False, **law}

@@ -60,9 +60,17 @@ def strike(system: System) -> None:
         own.resting = is_resting(own) or not own.lower < own.position < own.upper
         own.held, own.direction, own.impulse = own.resting, 0.0, 0.0
         own.force = own.applied = momentum
-        _set_holds(system, own, 0.0, LEAST_RATE + LEAST_FLIGHT * fastest)
+        _set_holds(system, own, 0.0)
         own.slack += LEAST_FLIGHT * _grip(system, own, False)
-    _pivot(system)  # given momenta, the rates that come out are velocities
+    caught = True
+    while caught:
+        _pivot(system)  # given momenta, the rates that come out are velocities
+        caught = False
+        for own in system.freedoms:
+            on_stop = not own.lower < own.position < own.upper
+            if on_stop and not own.held and abs(own.rate) < LEAST_FLIGHT * fastest:
+                own.held, own.direction, caught = True, 0.0, True
+                own.hold_up = own.hold_down = math.inf
     for own in system.freedoms:
         own.velocity = own.rate
     place_bodies(system)
@@ -76,7 +84,7 @@ def choose_held(system: System) -> None:
     for own in system.freedoms:
         if own.resting:
             own.applied = own.force
-            _set_holds(system, own, _grip(system, own, False), LEAST_RATE)
+            _set_holds(system, own, _grip(system, own, False))
     weakened = True
     while weakened:
         _pivot(system)
@@ -85,11 +93,11 @@ def choose_held(system: System) -> None:
             if own.resting and own.dry and not own.held:
                 grip = _grip(system, own, True)
                 if grip < min(own.hold_up, own.hold_down):
-                    _set_holds(system, own, grip, LEAST_RATE)
+                    _set_holds(system, own, grip)
                     own.force, weakened = own.applied - own.direction * grip, True
     for own in system.freedoms:
         if own.held:
-            _set_holds(system, own, _grip(system, own, False), LEAST_RATE)
+            _set_holds(system, own, _grip(system, own, False))
 
 
 def next_event(own: Freedom, step: float) -> float:
@@ -155,11 +163,11 @@ def _grip(system: System, own: Freedom, sliding: bool) -> float:
     )
 
 
-def _set_holds(system: System, own: Freedom, grip: float, least_rate: float) -> None:
+def _set_holds(system: System, own: Freedom, grip: float) -> None:
     own.hold_up = math.inf if own.position >= own.upper else grip
     own.hold_down = math.inf if own.position <= own.lower else grip
     bodies = 0.0 if is_play(own) else mass_between(system, own.place, own.place)
-    own.slack = least_rate * (own.inertia + bodies) + 1e-14 * grip
+    own.slack = LEAST_RATE * (own.inertia + bodies) + 1e-14 * grip
 
 
 def _pivot(system: System) -> None:
