@@ -1,5 +1,6 @@
 """Properties of lockstep, whoever comes and goes, and whenever."""
 
+import math
 import subprocess
 import sys
 
@@ -107,11 +108,16 @@ def test_with_two_drivers_on_a_joint_one_keeps_it_or_the_run_fails(first, second
         assume("repeat" not in world.warnings or (first.stamps and second.stamps))
         moves = world.applied[:-1]  # the last answer acts after the last state
         assert all(commands["a"][1] == stamp for stamp, commands in moves)
-        senders = [commands["a"][0] for _, commands in moves]
-        if len(set(senders)) > 1:  # one stayed silent to the end, as if killed and replaced
-            replaced_at = senders.index(senders[-1])
-            assert set(senders[replaced_at:]) == {senders[-1]}
-            assert world.warnings & {"joined", "repeat"}
+        assert len({commands["a"][0] for _, commands in moves}) == 1
+
+
+@pytest.mark.parametrize("answers", [1, 5, PERIODS])
+@pytest.mark.parametrize("periods", [PERIODS, math.inf])
+def test_a_takeover_from_a_driver_that_is_silent_but_alive_fails_the_run(answers, periods):
+    silent = Peer("/first", joints=JOINTS, delays=(0.001,) * answers + (1e6,))
+    world = FakeWorld([silent, Peer("/second", joins=3, joints=JOINTS)], periods, speed=0.1)
+    with pytest.raises(InputError, match=r"two controllers .* \(/first, /second\)"):
+        world.run()
 
 
 def test_two_drivers_are_caught_without_sequence_numbers_too():

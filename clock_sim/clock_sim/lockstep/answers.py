@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from clock_sim.lockstep.graph import Driver
+
 
 @dataclass(slots=True)
 class Command:
@@ -13,6 +15,7 @@ class Command:
     stamp: int  # ns; 0 for none
     joints: Sequence[str]
     usable: bool  # False for NaN, a wrong length and the like
+    drivers: Sequence[Driver] = ()  # those in the graph when it came
 
     def follows(self, other: "Command") -> bool:
         """Could it be the next message of the other's publisher?"""
@@ -26,6 +29,7 @@ class Answers:
         self._latest: dict[str, Command] = {}  # by joint
         self._replaced: dict[str, Command] = {}  # the last one before the joint changed hands
         self._may_change_hands: set[str] = set()
+        self.handovers: list[tuple[str, Command]] = []  # each joint and that one, until judged
 
     def await_all(self) -> None:
         self.owed = set(self.driven)
@@ -65,6 +69,7 @@ class Answers:
                 if joint in self._may_change_hands:
                     self._may_change_hands.remove(joint)
                     replaced[joint] = last
+                    self.handovers.append((joint, last))
                 else:
                     contested = joint
             elif (

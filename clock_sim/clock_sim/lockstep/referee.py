@@ -7,6 +7,8 @@ from clock_sim.lockstep.answers import Answers, Command
 from clock_sim.lockstep.delivery import Delivery
 from clock_sim.lockstep.world import Rules, World
 
+LINGER = 25.0  # s after which a killed node has left the graph; Fast DDS takes 20
+
 
 class Referee:
     """`look(now)` refreshes the graph in `delivery`."""
@@ -22,11 +24,33 @@ class Referee:
         self._world, self._rules, self._look = world, rules, look
         self._delivery, self._answers = delivery, answers
         self.repeated = -1  # the last stamp that went out twice
+        self._gone_by = 0.0  # when every controller that was replaced must have left the graph
 
     def check_sender(self, command: Command, now: float) -> None:
+        command.drivers, handovers = self._delivery.graph.drivers, len(self._answers.handovers)
         joint = self._answers.taken_over(command, self._look, now)
+        if len(self._answers.handovers) > handovers:
+            command.drivers, self._gone_by = self._delivery.graph.drivers, now + LINGER
         if joint and len(self._delivery.graph.writers) > 1:
             self._contested(joint, command.topic)
+
+    def review_handovers(self, now: float) -> None:
+        """A handover was a restart if one of the drivers from before it has left the graph.
+
+        A killed node looks like a silent one until its lease runs out, so this may take that long.
+        """
+        drivers, handovers = self._delivery.graph.drivers, self._answers.handovers
+        present = {driver.readers for driver in drivers}
+        handovers[:] = [
+            (joint, last)
+            for joint, last in handovers
+            if self._rules.lockstep
+            and len(drivers) > self._rules.drivers
+            and all(driver.readers in present for driver in last.drivers)
+        ]
+        if handovers and now >= self._gone_by:
+            joint, last = handovers[0]
+            self._contested(joint, last.topic)
 
     def judge(self, command: Command, stamp: int, now: float) -> Collection[str]:
         """The joints for which a command answers the state with this stamp.

@@ -120,7 +120,7 @@ class Lockstep:
         elif phase is not ANSWERED:
             return self._send_at if phase in (READY, WARMING_UP) else math.inf
         elif self.stamp - self.start >= self.rules.duration_ns:
-            return earliest
+            return math.inf if self.answers.handovers and self.rules.lockstep else earliest
         if self._resetting or self._single_steps:
             return earliest
         return math.inf if self.paused else max(earliest, self.pacer.due(now, self.stamp))
@@ -192,6 +192,7 @@ class Lockstep:
         """Look at who is there, serve newcomers, and report or end a long wait."""
         self._survey_at = now + (SURVEY_INTERVAL if self.engaged else EAGER_INTERVAL)
         self._look(now)
+        self._referee.review_handovers(now)
         if self.phase in (GATHERING, AWAITING, ANSWERED) and now >= self._send_at:
             self._serve_newcomers(now)
         elif now < self._send_at:
@@ -251,6 +252,9 @@ class Lockstep:
 
     def waiting_for(self, now: float) -> str:
         """The same, once the wait has been long enough to report."""
+        at_end = self.phase is ANSWERED and self.stamp - self.start >= self.rules.duration_ns
+        if at_end and self.answers.handovers and self.rules.lockstep:
+            return "the controller that was replaced to leave, which shows that it has died"
         overdue = now - self._waiting_since >= LONG_WAIT and self.phase is not WARMING_UP
         return self.awaited() if overdue else ""
 
