@@ -15,7 +15,8 @@ from clock_control.build import build_control
 from clock_control.controller import Controller
 from clock_control.defaults import with_defaults
 from clock_control.hands import revolutions
-from clock_control.law import NO_LAW
+from clock_control.interpreter import Interpreter
+from clock_control.law import NO_LAW, load_law
 from clock_control.maths.control import Control
 from clock_control.notices import control_notices
 from clock_control.reports import Reports
@@ -28,6 +29,7 @@ from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
 from clock_core.ros.parameters import LiveParameters, take_overrides
+from clock_core.ros.signals import interruptible
 from clock_core.ros.wire import Joints, Layout
 from clock_core.settings.kinds import Value, seconds_of_day
 from clock_core.settings.values import Settings
@@ -35,6 +37,8 @@ from clock_core.settings.values import Settings
 MAX_POSITION = 1e15  # a reading beyond this is no position
 SURVEY_INTERVAL = 0.5  # s
 PATIENCE = 3.0  # s without a simulator before the node says what it waits for
+
+interruptible(load_law, Interpreter.__call__)
 
 
 class ControllerNode(PolledNode):

@@ -136,3 +136,16 @@ def test_any_output_whose_partial_file_vanishes_is_an_error(tmp_path):
     with pytest.raises(InputError, match="moved or deleted"), replacing(tmp_path / "a") as partial:
         partial.write_text("new")
         partial.unlink()
+
+
+def test_a_later_ctrl_c_ends_a_law_that_is_stuck(rig, out):
+    (law := rig.folder / "law.py").write_text(
+        "import time\ndef joint_law(joint, gains, memory):\n"
+        "    while joint.time > 0.1: print('stuck', flush=True); time.sleep(0.1)\n    return 0.0\n"
+    )
+    run = rig.run(f"controller:={law}", *out)
+    rig.until(lambda: "stuck" in run.output)
+    rig.node.create_timer(0.3, run.signal)
+    rig.until(lambda: run.ended)
+    assert len(failed_rows(rig, run)) == 6
+    assert "law.py, line 3, for hour_joint at t = 0.12 s: Interrupted" in run.output

@@ -2,16 +2,41 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from time import monotonic
+from types import CodeType, FrameType
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+GRACE = 1.0  # s in which more signals count as the first; one Ctrl-C under launch makes two
+
+_interruptible: set[CodeType] = set()
+
+
+class Interrupted(SystemExit):
+    """Not an Exception, so that a loop with `except Exception` in it ends too."""
+
+
+def interruptible(*functions: Callable[..., object]) -> None:
+    """Name functions that run users' code, which may never return. A later signal ends them."""
+    _interruptible.update(function.__code__ for function in functions)
 
 
 @dataclass
 class Stop:
     requested: int = 0  # how many times
+    _first_at: float = 0.0
+
+    def on_signal(self, _: int, frame: FrameType | None) -> None:
+        self.requested += 1
+        if self.requested == 1:
+            self._first_at = monotonic()
+        elif monotonic() - self._first_at > GRACE and any(
+            caller.f_code in _interruptible for caller, _ in traceback.walk_stack(frame)
+        ):
+            raise Interrupted("it was still running after Ctrl-C; is it in an endless loop?")
 
 
 def _unless_signal_race(unraisable: "sys.UnraisableHookArgs") -> None:
@@ -26,7 +51,7 @@ def stop_on_signal() -> Iterator[Stop]:
     stop = Stop()
     heeded = [s for s in SIGNALS if s != signal.SIGHUP or signal.getsignal(s) != signal.SIG_IGN]
     for number in heeded:  # a run under nohup keeps ignoring the hang-up
-        signal.signal(number, lambda *_: setattr(stop, "requested", stop.requested + 1))
+        signal.signal(number, stop.on_signal)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, heeded)
     try:
         yield stop
