@@ -12,6 +12,9 @@ import urdfs
 from answers import INERTIA, JOINTS
 from clock_bringup.experiment import load_experiment
 from clock_bringup.ros2_control import PLUGIN, hardware_description, pid_gains
+from clock_control.controller import Controller
+from clock_control.trajectories.message import TOPIC, read_message
+from clock_core.ros.topics import nanoseconds
 from command import read_rows
 from launching import launch, needs_package
 from rig import seconds
@@ -91,3 +94,69 @@ def test_it_moves_a_model_through_a_goal_and_holds_it_for_a_minute(rig, model, p
     assert rows[0, 0] == 0
     assert not rows[0, 2::5].any()
     assert np.isnan(rows[:, 1::5]).all()
+
+
+def random_trajectory(joints, order):
+    """Positions, with velocities from order 2 and accelerations from 3. It ends at rest."""
+    values = np.random.default_rng(order).uniform(-0.5, 0.5, (4, order, len(joints)))
+    values[-1, 1:] = 0
+    points = [
+        JointTrajectoryPoint(
+            time_from_start=Duration(sec=ms // 1000, nanosec=ms % 1000 * 10**6),
+            **dict(zip(("positions", "velocities", "accelerations"), rows, strict=False)),
+        )
+        for ms, rows in zip((433, 800, 1291, 1907), values.tolist(), strict=True)
+    ]
+    return JointTrajectory(joint_names=joints, points=points)
+
+
+def our_targets(model, message, start, times):
+    """What the built-in controller aims at, if it takes the message up in the state `start`."""
+    experiment = load_experiment({"model": model})
+    machine, first = experiment.machine, 10**9
+    controller = Controller(experiment.settings, machine)
+    slots = [machine.names.index(name) for name in message.joint_names]
+
+    def answer(stamp, positions):
+        for slot, position in zip(slots, positions, strict=True):
+            controller.control.model.measured[slot] = float(position)
+        controller.answer(stamp, 0, [0.0] * len(machine.names))
+        return [controller.control.references[slot] for slot in slots]
+
+    answer(0, np.subtract(start.positions, start.velocities))  # it differences for the velocity
+    controller.follow(*read_message(message, machine, 0))
+    return [answer(first + time, start.positions) for time in times]
+
+
+@pytest.mark.ros
+@needs_ros2_control
+@pytest.mark.parametrize("model", ["clock", "arm"])
+def test_it_interpolates_a_message_as_the_built_in_controller_does(rig, model):
+    from control_msgs.msg import JointTrajectoryControllerState as State
+
+    reports = rig.listen("joint_trajectory_controller/controller_state", State)
+    launch(rig, f"model:={model}", file="ros2_control.launch.py")
+    joints = rig.until(lambda: reports)[-1].joint_names
+    publisher = rig.publisher(TOPIC, JointTrajectory)
+
+    def elapsed(report):
+        return nanoseconds(report.reference.time_from_start)
+
+    def follow(message):
+        """Its reports on a message. The first is wanted for its state, but may be skipped."""
+        rig.until(lambda: elapsed(reports[-1]) > 10**9)
+        del reports[:-1]
+        publisher.publish(message)
+        rig.until(lambda: elapsed(reports[-1]) < 10**9)
+        rig.until(lambda: elapsed(reports[-1]) > 2.1e9)
+        own = reports[np.argmin(list(map(elapsed, reports))) :]
+        return own if elapsed(own[0]) == 0 else None
+
+    for order, kind in enumerate(("linear", "cubic", "quintic"), 1):
+        message = random_trajectory(joints, order)
+        own = next(filter(None, map(follow, [message] * 5)))
+        ours = our_targets(model, message, own[0].feedback, map(elapsed, own))
+        difference = np.abs(np.subtract(ours, [r.reference.positions for r in own])).max()
+        print(f"{model}, {kind}: {len(own)} samples differ by at most {difference:.2g} rad")
+        assert len(own) > 50
+        assert difference < 1e-9
