@@ -49,7 +49,8 @@ class Targets:
         topic, names, positions = self.inboxes[0].topic, message.name, message.position
         rates = message.velocity or [0.0] * len(names)
         known = self._controller.machine.names
-        if self._node.accepts(topic, names, known, position=positions, velocity=rates):
+        usable = self._node.accepts(topic, names, known, position=positions, velocity=rates)
+        if usable and (not names or not set(names).isdisjoint(known)):
             self._end_goal()
             self._controller.override(
                 dict(zip(names, zip(positions, rates, strict=True), strict=True))

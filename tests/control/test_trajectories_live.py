@@ -130,3 +130,18 @@ def test_a_goal_can_be_replaced_or_cancelled(rig):
     assert client.result(second).error_string == "cancelled"
     rig.until(lambda: all(abs(state.velocity[1]) < 1e-4 for state in states[-20:]))
     assert 0.02 < states[-1].position[1] < 1
+
+
+def test_a_goal_that_a_target_ends_moves_no_further_and_a_stray_target_ends_none(rig):
+    client, references = Client(rig, *HOLDING), rig.listen("clock_controller/reference")
+    targets = rig.publisher("joint_targets")
+    result = client.send(trajectory((300, 3.0))).get_result_async()
+    targets.publish(JointState(name=["elbow"], position=[1.0]))
+    rig.until(lambda: "unknown joints" in client.run.output)
+    count = len(client.feedback)
+    rig.until(lambda: result.done() or len(client.feedback) > count + 5)
+    assert not result.done()
+    targets.publish(JointState(name=["hour_joint"], position=[1.0]))
+    assert "replaced" in client.wait(result).result.error_string
+    rig.until(lambda: references and references[-1].position[0] == 1)
+    assert references[-1].velocity[1] == 0

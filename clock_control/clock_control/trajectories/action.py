@@ -95,6 +95,7 @@ class TrajectoryAction:
     def replaced(self) -> None:
         """End the running goal, as another trajectory or target takes its place."""
         if self._active:
+            self._controller.hold()  # or joints that the other leaves out would go on moving
             self._active.finish(Outcome(INVALID_GOAL, "another trajectory or target replaced it"))
             self._active = None
 
