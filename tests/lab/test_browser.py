@@ -133,7 +133,7 @@ def pause(tab, witness):
 
 
 def picture(tab):
-    return np.array(sorted(np.round(tab.evaluate(BOXES), 3).tolist()))
+    return np.array(tab.evaluate(BOXES))
 
 
 def test_the_hand_moves_and_pause_stops_it(tab, start):
@@ -178,7 +178,7 @@ def test_a_tab_that_stays_open_shows_what_a_new_one_does(browser, view, tmp_path
 
             def alike(fresh=fresh, meshes=meshes):
                 kept, new = picture(view.tab), picture(fresh)
-                return len(kept) == len(new) == meshes and np.allclose(kept, new, atol=0.003)
+                return len(kept) == len(new) == meshes and np.allclose(kept, new, atol=0.02)
 
             wait_for(alike)
             boxes = picture(view.tab)

@@ -38,7 +38,8 @@ TURNS = """kind => Object.entries(window.__viserMutable?.nodeRefFromName ?? {})
 # The box that each mesh of the model fills on the canvas: left, right, bottom, top, from -1 to 1.
 BOXES = """() => {
     const {nodeRefFromName, camera} = window.__viserMutable, boxes = [];
-    for (const [name, node] of Object.entries(nodeRefFromName)) {
+    for (const name of Object.keys(nodeRefFromName).sort()) {
+        const node = nodeRefFromName[name];
         if (node && /model.*shape\\d+$/.test(name)) node.traverse(mesh => {
             const corners = mesh.geometry?.attributes.position, xs = [], ys = [];
             for (let i = 0; i < corners?.count; i++) {
