@@ -20,6 +20,7 @@ from clock_control.law import NO_LAW, load_law
 from clock_control.maths.control import Control
 from clock_control.notices import control_notices
 from clock_control.reports import Reports
+from clock_control.reserved import RESERVED
 from clock_control.settings import LAW_GAINS, SETTINGS, WIRED_SETTINGS, local_time, under
 from clock_control.stamps import Stamps, start_of_day
 from clock_control.targets import Targets
@@ -114,13 +115,13 @@ class ControllerNode(PolledNode):
         if self.has_parameter(LAW_GAINS):  # from a parameter dump
             self.set_descriptor(LAW_GAINS, ParameterDescriptor(dynamic_typing=True))
             self.undeclare_parameter(LAW_GAINS)
-        chosen = under(Settings([*SETTINGS, *WIRED_SETTINGS]), law)
-        settings = take_overrides(self, chosen.declared.values())
-        return chosen.updated(settings.given | chosen.given)
+        chosen = under(Settings([*SETTINGS, *WIRED_SETTINGS, *RESERVED]), law)
+        own = [setting for setting in chosen.declared.values() if setting not in RESERVED]
+        return Settings(own, chosen.law).updated(take_overrides(self, own).given | chosen.given)
 
     def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
-        self._targets.before_state()
+        self._targets.before_state(state.stamp)
         if state.name != self._heard:
             self._learn_layout(state.name)
         if not self.controller.served or not (self._is_repeat(state) or self._answer(state)):
