@@ -7,7 +7,7 @@ import numpy as np
 from clock_control.build import build_control
 from clock_control.interpreter import Interpreter
 from clock_control.maths.control import limit_command, observe
-from clock_control.references.trajectory import Progress
+from clock_control.references.trajectory import NOT_YET, Progress
 from clock_control.state import gain_objects, gain_records, memory_objects, memory_records
 from clock_control.trajectories.table import fill_table
 from clock_core.model.machine import Machine
@@ -92,6 +92,11 @@ class Controller:
         self._use_trajectory(*fill_table(points, blanks))
         for i, rows in points.items():
             self.control.trackers[i].overridden, self.duration_ns = False, round(rows[-1, 0])
+
+    def follows_message(self) -> bool:
+        """Has it taken up a trajectory that `follow` gave it?"""
+        progress = self.control.progress
+        return progress is not self._own_trajectory[0] and any(p.began != NOT_YET for p in progress)
 
     def hold(self) -> None:
         """Stop the joints that follow a trajectory where they are."""

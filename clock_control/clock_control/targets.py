@@ -14,6 +14,8 @@ from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
 from clock_core.ros.wire import Joints
 
+NEW_RUN = 10**9  # ns; a stamp this far before the last is a new simulator's
+
 
 class Targets:
     """Reads `joint_targets` and, for a node with a law, trajectories by topic and by action."""
@@ -29,7 +31,11 @@ class Targets:
 
             self._action = TrajectoryAction(node, controller)
 
-    def before_state(self) -> None:
+    def before_state(self, stamp: int) -> None:
+        if stamp < self._stamp - NEW_RUN and self._controller.follows_message():
+            self._node.warn("new run", "time went back, so the trajectory is dropped")
+            self._end_goal()
+            self._controller.override({})
         for inbox in self.inboxes:
             inbox.drain()
         if self._action:

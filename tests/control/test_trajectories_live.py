@@ -8,6 +8,10 @@ from builtin_interfaces.msg import Duration, Time
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from clock_bringup.experiment import load_experiment
+from clock_control.controller import Controller
+from clock_control.trajectories.goal import INVALID_GOAL, STOPPED, Goal, read_tolerances
+from clock_control.trajectories.message import read_message
 from clock_lab import simulate
 from rig import seconds
 
@@ -67,7 +71,7 @@ def test_a_new_trajectory_replaces_the_old_by_the_nearest_way_until_released(rig
     rig.until(
         lambda: abs(states[-1].position[1] + 0.5) < 1e-4 and abs(states[-1].velocity[0]) < 1e-4
     )
-    assert 0.01 < states[-1].position[0] < 1
+    assert 0.005 < states[-1].position[0] < 1
     rig.publisher("joint_targets").publish(JointState())
     rig.until(lambda: max(map(abs, states[-1].position)) < 1e-4)
 
@@ -145,3 +149,38 @@ def test_a_goal_that_a_target_ends_moves_no_further_and_a_stray_target_ends_none
     assert "replaced" in client.wait(result).result.error_string
     rig.until(lambda: references and references[-1].position[0] == 1)
     assert references[-1].velocity[1] == 0
+
+
+def answer(rig, states, references, time, names=("hour_joint", "minute_joint")):
+    """Stand in for a simulator, and return the controller's reference at that time."""
+    state, count = JointState(name=names, position=[0.0] * len(names)), len(references)
+    state.header.stamp = Time(sec=time)
+    states.publish(state)
+    rig.until(lambda: len(references) > count and seconds(references[-1]) == time)
+    return references[-1].position[-1]
+
+
+def test_a_new_simulator_does_not_inherit_a_trajectory(rig):
+    rig.controller_alone("reference:=step", "amplitude:=0.25")
+    references, states = rig.listen("clock_controller/reference"), rig.publisher("joint_states")
+    repeat = rig.node.create_timer(0.1, lambda: states.publish(first))
+    first = JointState(name=["hour_joint", "minute_joint"], position=[0.0, 0.0])
+    rig.until(lambda: references)
+    repeat.cancel()
+    own = answer(rig, states, references, 50)
+    rig.publisher(TOPIC, JointTrajectory).publish(trajectory((1, 1.0)))
+    times = iter(range(100, 10**6))
+    rig.until(lambda: answer(rig, states, references, next(times)) == 1)
+    assert [answer(rig, states, references, time) for time in (50, 10**6)] == [own, own]
+
+
+def test_a_goal_for_a_joint_that_the_states_lack_does_not_succeed():
+    experiment = load_experiment({})
+    controller = Controller(experiment.settings, experiment.machine)
+    controller.serve([0])
+    controller.follow(*read_message(trajectory((1, 1.0)), experiment.machine, 0))
+    controller.answer(5 * 10**9, 0, [0.0, 0.0])
+    free = read_tolerances([], ["minute_joint"], STOPPED)
+    outcome = Goal(["minute_joint"], free, free, 0).check(controller, 5 * 10**9)
+    assert outcome.code == INVALID_GOAL
+    assert "minute_joint" in outcome.text

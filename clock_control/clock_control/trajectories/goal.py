@@ -55,6 +55,8 @@ class Goal:
             own = control.model.joints[i]
             for joint in coordinate.joints:
                 if (name := machine.names[joint.slot]) in self._end:
+                    if i not in controller.served:
+                        return Outcome(INVALID_GOAL, f"the states lack what {name} needs")
                     desired = (
                         joint.ratio * own.target + joint.offset,
                         joint.ratio * own.target_velocity,
