@@ -35,7 +35,7 @@ def plot_bode(
             panel.remove()
         plane = figure.add_subplot(grid[:, 1])
         gain.sharex(phase)
-        lowest, shown = -270.0, []
+        lowest, shown = -270.0, list[np.ndarray]()
         for joint in drawn:
             colour = f"C{labelled.index(joint)}" if joint in labelled else "0.75"
             style = {"color": colour, "zorder": 3 if joint in labelled else 2}

@@ -44,13 +44,13 @@ def linearize(
             f"{len(coordinates)} joints are over the limit of {MAX_COORDINATES} for linearize"
         )
     plant, pose = ContinuousPlant(experiment.machine), start_pose(experiment, at)
-    state, holding = plant.equilibrium(pose.positions, pose.velocities)
+    state, holding = plant.equilibrium(pose.positions.tolist(), pose.velocities.tolist())
     limits = np.array([coordinate.command_limit for coordinate in coordinates])
     driven, commands = np.flatnonzero(limits), np.where(limits > 0, holding, 0.0)
     a, b = plant_jacobians(plant, state, commands)
 
     notices = experiment.machine.notices()
-    accelerations = plant.derivative(state, commands)[len(coordinates) :]
+    accelerations = plant.derivative(state.tolist(), commands.tolist())[len(coordinates) :]
     for own, needed, acceleration in zip(coordinates, holding, accelerations, strict=False):
         if not own.command_limit and abs(acceleration) > BALANCED:
             notices.append(

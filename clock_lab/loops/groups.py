@@ -97,9 +97,9 @@ def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGr
             f"{largest} joints act on each other, over the limit of {MAX_COORDINATES} for margins"
         )
     pose, memory = start_pose(experiment, at), experiment.memory()
-    for joint in pose.control.model.dynamics.joints:  # as the linear plant has none to cancel
+    for load in pose.control.model.dynamics.joints:  # as the linear plant has none to cancel
         for name in DRY_FRICTION:
-            setattr(joint, name, 0.0)
+            setattr(load, name, 0.0)
     for joint, coordinate in zip(
         pose.control.model.joints, experiment.machine.coordinates, strict=True
     ):

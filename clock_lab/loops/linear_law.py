@@ -158,7 +158,8 @@ def _check_linear(
 def _not_smooth(law: LawFunction, name: str) -> NoMargins:
     return NoMargins(
         f"the law is not differentiable in {name} where {law.coordinates[0].name} comes to rest, "
-        "so it has no margins; smooth the switch, as with tanh(x / width) for sign(x)"
+        "so it has no margins; smooth the switch, as with tanh(x / width) for sign(x), or choose "
+        "another pose with --at"
     )
 
 

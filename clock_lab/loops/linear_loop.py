@@ -89,7 +89,10 @@ class LinearLoop:
     def _closed(self, delay_states: int) -> np.ndarray:
         """The change in one period of the plant's states, the law's, and the commands under way."""
         plant, law = self.plant, self._law
-        sections, is_split = np.minimum(plant.delays, delay_states), plant.older.any(axis=0)
+        sections, is_split = (
+            np.minimum(plant.delays, delay_states),
+            np.abs(plant.older).sum(axis=0) > 0,
+        )
         size = len(plant.change)
         at = size + len(law.change)
         total = at + sections.sum() + is_split.sum()

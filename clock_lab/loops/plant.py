@@ -60,7 +60,7 @@ def sample_plant(
     """The plant behind a zero-order hold. A delay is in whole periods and a fraction of one."""
     from scipy.linalg import expm
 
-    a, b = plant_jacobians(plant, *plant.equilibrium(positions, velocities))
+    a, b = plant_jacobians(plant, *plant.equilibrium(positions.tolist(), velocities.tolist()))
     (size, count), means = b.shape, _mean_rates(plant, period)
     total = size + 2 * count
     rates = np.zeros((total, total + count))  # of the state, by the state and then the commands

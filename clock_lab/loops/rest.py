@@ -87,7 +87,7 @@ class Rest:
         positions, velocities = inputs[law.signal(POSITION)], inputs[law.signal(VELOCITY)]
         key = positions.tobytes() + velocities.tobytes()
         if key not in self._holding:
-            commands = self._plant.equilibrium(positions, velocities)[1]
+            commands = self._plant.equilibrium(positions.tolist(), velocities.tolist())[1]
             terms = self._plant.dynamics.coordinates
             currents = [
                 (volts - own.torque_per_amp * speed) / own.resistance if own.voltage_drive else 0.0

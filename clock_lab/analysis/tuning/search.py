@@ -22,6 +22,7 @@ from clock_lab.analysis.tuning.judge import (
 from clock_lab.analysis.tuning.moves import Moves, vary
 from clock_lab.analysis.tuning.space import GainSpace
 from clock_lab.analysis.tuning.survey import Survey
+from clock_lab.loops.crossings import LoopMargins
 from clock_lab.loops.groups import driven_coordinates, linked_coordinates, loop_groups
 from clock_lab.loops.law_function import NoMargins
 from clock_lab.offline.batches import gain_table, run_scores
@@ -134,7 +135,7 @@ class Search:
         experiment, found = self._experiment, figures(run_trial(self._own, table)[0])
         late = found["settling_time"] > SETTLED_BY * experiment.settings["duration"]
         found["settling_time"][late] = np.nan
-        delays = {}
+        delays: dict[int, LoopMargins] = {}
         for poses in self._judge.poses[:1]:
             for group in poses.groups:
                 if not shortfall(group, table[0], 0.0):

@@ -61,7 +61,7 @@ class GainSpace:
         for problem, dimensions in enumerate(self._problems):
             for k, own in enumerate(dimensions):
                 column = gain_column(self._experiment, table, own.field.name, own.coordinate)
-                column[(slice(None), *own.entry)] = own.values.at(points[:, problem, k])
+                np.moveaxis(column, 0, -1)[own.entry] = own.values.at(points[:, problem, k])
         return table
 
     def gains_of(self, table: np.ndarray, i: int) -> dict[str, Any]:

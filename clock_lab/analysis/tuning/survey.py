@@ -43,8 +43,12 @@ class Survey:
         seed, allowance = self._experiment.settings["seed"], SEARCH_ALLOWANCE[self._noisy]
         brief, count = BRIEF_SHARE * self._duration, 2 if self._noisy else 1
         longest, small, least = (
-            Trial(self._moves.other(*move), seed + np.arange(seeds), allowance=allowance)
-            for *move, seeds in (
+            Trial(
+                self._moves.other(size, place, signs, duration),
+                seed + np.arange(seeds),
+                allowance=allowance,
+            )
+            for size, place, signs, duration, seeds in (
                 (1, -0.4, forward, brief, 1),
                 (0, 0, -forward, 2 * brief, count),
                 (BARELY, 0, forward, brief, 1),
