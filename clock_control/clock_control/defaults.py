@@ -8,7 +8,7 @@ from clock_core.maths.dynamics import command_for, friction, mass_entry
 from clock_core.model.dynamics import build_dynamics, evaluate_all
 from clock_core.model.machine import Machine
 from clock_core.model.urdf import bundled_models
-from clock_core.settings.values import Settings
+from clock_core.settings.values import Settings, split_key
 
 LAG_SHARE = 0.2  # bandwidth × (period + delay); it leaves a phase margin of 50°
 FASTEST, SLOWEST = 20.0, 0.5  # rad/s
@@ -25,34 +25,36 @@ def with_defaults(settings: Settings, machine: Machine) -> Settings:
     if not (tracks_velocity or is_open_loop or "offset" in settings.given):
         homes = {f"{c.name}.offset": c.home for c in machine.coordinates if c.home}
         layer |= {key: home for key, home in homes.items() if key not in settings.given}
-    if "controller" not in settings.given:
-        if tracks_velocity:
-            layer |= _speed_loops(settings, machine)
-        elif _needs_own_law(settings, machine):
-            layer |= _position_loops(settings, machine)
+    is_open = "controller" not in settings.given
+    if settings["controller"] == "pi" or (is_open and tracks_velocity):
+        layer |= _speed_loops(settings, machine) | ({"controller": "pi"} if is_open else {})
+    elif is_open and not (
+        settings.is_given("kp", "kd", "ki") or suits_default_gains(settings, machine)
+    ):
+        layer |= _position_loops(settings, machine)
     return under(settings, layer, derived=True) if layer else settings
 
 
 def describe_choice(settings: Settings) -> list[str]:
-    """One line on the law that was chosen, if one was."""
-    if "controller" not in settings.derived:
-        return []
+    """One line on the law and the gains that were derived, if any were."""
+    derived = {split_key(key)[1] for key in settings.derived}
     gains = []
     for field in settings.law.gains:
-        values = settings.values_of(field.name) or [settings[field.name]]
-        low, high = min(values), max(values)
-        gains.append(f"{field.name} {low:g}" + ("" if low == high else f" to {high:g}"))
+        if derived & {field.name, "controller"}:
+            values = settings.values_of(field.name) or [settings[field.name]]
+            low, high = min(values), max(values)
+            gains.append(f"{field.name} {low:g}" + ("" if low == high else f" to {high:g}"))
+    if not gains:
+        return []
     return [
-        f"no law was given, so this run uses controller:={settings['controller']} "
-        f"with {' and '.join(gains)}"
+        f"chosen to suit the model: controller:={settings['controller']} with {' and '.join(gains)}"
     ]
 
 
-def _needs_own_law(settings: Settings, machine: Machine) -> bool:
-    """The default PD gains suit the clock's own models and nothing else."""
-    is_ours = settings["model"] in bundled_models()
+def suits_default_gains(settings: Settings, machine: Machine) -> bool:
+    """The default PD gains are for the clock's own models and nothing else."""
     is_plain = not any(c.coupled or c.motor.voltage_drive for c in machine.coordinates)
-    return not settings.is_given("kp", "kd", "ki") and not (is_ours and is_plain)
+    return is_plain and settings["model"] in bundled_models()
 
 
 def _position_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
@@ -73,7 +75,7 @@ def _position_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
 
 def _speed_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
     """PI gains whose zero cancels the mechanical pole, or lies at a fifth of the bandwidth."""
-    layer: dict[str, Any] = {"controller": "pi"}
+    layer: dict[str, Any] = {}
     dynamics = _at_home(machine)
     for i, coordinate in enumerate(machine.coordinates):
         own, bandwidth = dynamics.coordinates[i], _quickest(settings, machine, i)

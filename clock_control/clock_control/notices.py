@@ -2,7 +2,7 @@
 
 import math
 
-from clock_control.defaults import describe_choice
+from clock_control.defaults import describe_choice, suits_default_gains
 from clock_control.maths.control import Control
 from clock_control.references.choice import (
     CAM,
@@ -22,7 +22,12 @@ from clock_core.settings.values import Settings, split_key
 
 def control_notices(settings: Settings, machine: Machine, control: Control) -> list[str]:
     notices, idle = (
-        [*describe_choice(settings), *_unused_gains(settings), *_namesakes(settings)],
+        [
+            *describe_choice(settings),
+            *_unused_gains(settings),
+            *_namesakes(settings),
+            *_poor_fit(settings, machine),
+        ],
         [],
     )
     for coordinate, signal, joint in zip(
@@ -50,8 +55,8 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
             )
     if idle and (settings.law.built_in or settings.is_given("reference")):
         notices.append(
-            f"no time to show on {', '.join(idle)}, so the target is `offset`; "
-            "set `reference` or `revolution` to make it move"
+            f"with no time to show and no other reference, these hold still: {', '.join(idle)}; "
+            "try reference:=step"
         )
     return notices
 
@@ -80,6 +85,19 @@ def _unused_gains(settings: Settings) -> list[str]:
     if not unused or settings["controller"] == "none":
         return []
     return [f"controller:={settings['controller']} does not use {', '.join(unused)}"]
+
+
+def _poor_fit(settings: Settings, machine: Machine) -> list[str]:
+    """Where a built-in law is unlikely to do what the user expects of it."""
+    law = settings["controller"]
+    if law in ("pd", "pid", "velocity_free") and "velocity" in settings.values_of("track"):
+        return [
+            f"{law} follows the integral of the speed; controller:=pi acts on the speed's error"
+        ]
+    has_kp = settings.law.built_in and any(field.name == "kp" for field in settings.law.gains)
+    if has_kp and not settings.is_given("kp") and not suits_default_gains(settings, machine):
+        return [f"the default gains of {law} suit the clock; set your own, or try `clock tune`"]
+    return []
 
 
 def _namesakes(settings: Settings) -> list[str]:

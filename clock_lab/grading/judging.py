@@ -72,7 +72,7 @@ def missed_limits(case: Case, joints: dict[str, Figures], trace: Trace) -> list[
                 missed.append(f"no {name}, as {_why_none(metric, joints[joint])}")
             elif value > bound * (1 + 1e-12):  # a difference of two times may be off by a rounding
                 digits = next(n for n in range(3, 18) if float(f"{value:.{n}g}") > bound)
-                missed.append(f"{name} {value:.{digits}g}{unit} is over {bound:g}")
+                missed.append(f"{name} {value:.{digits}g}{unit} is over {bound:g}{unit}")
     return missed
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from clock_bringup.experiment import Experiment, load_experiment
 from clock_bringup.saving import FilePath, replacing
-from clock_bringup.scenario import scenario_text
+from clock_bringup.scenario import load_settings, scenario_text
 from clock_core.errors import InputError, unknown
 from clock_core.model.machine import build_machine
 from clock_core.settings.values import Settings
@@ -38,6 +38,17 @@ class Identification:
     def scenario(self) -> Settings:
         """The given model with the fitted figures, or else one joint with a step to follow."""
         return identified_scenario(self.fits, self.settings)
+
+    def assumptions(self) -> list[str]:
+        """What the scenario takes from the log for want of the real figure."""
+        settings = self.scenario()
+        name = "supply_voltage" if settings["drive"] == "voltage" else "motor_torque"
+        if name not in settings.given or name in load_settings(self.settings).given:
+            return []
+        return [
+            f"the scenario's {name} is {settings[name]:g}, the most in the log; "
+            f"give the real limit as {name}:="
+        ]
 
     def save(self, path: FilePath) -> None:
         """Write a scenario that `tune`, `run` and `ros2 launch` take."""

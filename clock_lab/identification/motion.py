@@ -73,7 +73,8 @@ class Motion:
         bulge = steps**2 * (self.acceleration[1:] + self.acceleration[:-1]) / (12 * ends)
         self.speed_impulse = self.to_speed @ angle - self.inner * np.pad(np.diff(bulge), 1)
 
-        self.noise = max(self._noise(), _count(angle) / np.sqrt(12))
+        self.count = _count(angle)
+        self.noise = max(self._noise(), self.count / np.sqrt(12))
         self.speed, slowest, reach = self._smooth_speed(breaks)
         self._reach = reach
         still = np.abs(self.speed) <= slowest

@@ -57,7 +57,9 @@ def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) 
             f"name the columns as in {base.machine.names[0]}.position, or leave model:= out"
         )
     plant = _plant_settings(fit, base.settings.of(name), None)
-    alone = {"model": "joint"} | _trial_settings(fit) | dict(given) | plant | {"model": "joint"}
+    alone = (
+        {"model": "joint"} | _trial_settings(fit, given) | dict(given) | plant | {"model": "joint"}
+    )
     return _checked(load_settings(alone))
 
 
@@ -140,8 +142,8 @@ def _circuit(fit: JointFit, own: Mapping[str, Any]) -> tuple[float, float]:
     return resistance, min(found.get("torque_constant", given), most)
 
 
-def _trial_settings(fit: JointFit) -> dict[str, Any]:
-    """The log's period and largest drive, and a step that half of that drive can hold."""
+def _trial_settings(fit: JointFit, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The log's period, encoder and largest drive, and a step that half of that drive can hold."""
     values, equation = fit.estimate.fit.values, fit.equation
     period, inertia = max(equation.motion.step, 1e-3), equation.inertia(values)
     limit, gravity = (
@@ -157,8 +159,13 @@ def _trial_settings(fit: JointFit) -> dict[str, Any]:
         "initial_position": rest,
         "offset": rest,
         "amplitude": min(holdable, 1.0),
-        "kp": (inertia * bandwidth + (values["viscous"] if fit.in_volts else 0.0)) * bandwidth,
+        "kp": inertia * bandwidth**2,
         "kd": 2 * inertia * bandwidth,
     }
-    rounded = {key: float(f"{value:.3g}") for key, value in numbers.items()}
-    return rounded | {"reference": "step", "controller": "feedforward"}
+    trial: dict[str, Any] = {key: float(f"{value:.3g}") for key, value in numbers.items()}
+    if equation.motion.count and not given.keys() & {"encoder_counts", "encoder_resolution"}:
+        trial["encoder_resolution"] = float(f"{equation.motion.count:.6g}")
+    if fit.in_volts:  # a motor is as likely to hold a speed, so its law is derived at each run
+        del trial["kp"], trial["kd"]
+        return trial | {"reference": "step"}
+    return trial | {"reference": "step", "controller": "feedforward"}

@@ -60,7 +60,8 @@ def choose(columns: Sequence[Column], given: Mapping[str, str], topic: str | Non
         names = ", ".join(column.name for column in columns[:12])
         raise InputError(
             f"cannot tell the {'position' if times else 'time'} from the column names ({names}); "
-            f"check the names, and any :UNIT, in {option(likely_entries(columns))}"
+            "check the names and units, whose numbers are only examples, in "
+            f"{option(likely_entries(columns))}"
         )
     label = named.get("joint") or next((c for c in rest if c.quantity == "joint"), None)
     return Choice(times, joints, label if len(joints) == 1 else None)

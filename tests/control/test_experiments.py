@@ -93,3 +93,11 @@ def test_the_hands_follow_a_change_to_summer_time(monkeypatch):
     finally:
         monkeypatch.undo()
         time.tzset()
+
+
+def test_a_named_law_gets_gains_for_the_model_or_a_word_on_its_own():
+    trace = simulate(controller="pi", track="velocity", **MOTOR)
+    assert "controller:=pi with kp" in trace.notices[0]
+    assert trace["joint.velocity"][-1] == pytest.approx(1, abs=1e-3)
+    assert "suit the clock" in simulate(controller="pid", reference="step", **MOTOR).notices[0]
+    assert "controller:=pi" in simulate(controller="pid", track="velocity", **MOTOR).notices[0]

@@ -51,6 +51,7 @@ def execute(arguments: Namespace) -> None:
     print_notices([*result.log.source, *result.notices])
     if arguments.out:
         result.save(arguments.out)
+        print_notices(result.assumptions())
     if arguments.plot:
         result.plot(arguments.plot)
     if arguments.json:
