@@ -60,4 +60,4 @@ def fill_table(
         progress.append(replace(blank, first=count, last=count + rows))
         count += rows
     table = np.concatenate([points[i] for i in sorted(points)]).ravel()
-    return progress, table.data  # type: ignore[return-value]  # a memoryview gives Python floats
+    return progress, table.data  # a memoryview gives Python floats
