@@ -33,7 +33,7 @@ from clock_core.ros.parameters import LiveParameters, take_overrides
 from clock_core.ros.signals import interruptible
 from clock_core.ros.wire import Joints, Layout
 from clock_core.settings.kinds import Value, seconds_of_day
-from clock_core.settings.values import Settings
+from clock_core.settings.values import Settings, given_or
 
 MAX_POSITION = 1e15  # a reading beyond this is no position
 SURVEY_INTERVAL = 0.5  # s
@@ -213,13 +213,15 @@ class ControllerNode(PolledNode):
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:
         machine = self.controller.machine
-        joints = build_control(settings, machine).model.joints
+        build_control(settings, machine)  # raises if they do not suit the law
         hands = revolutions(settings, [*machine.names, *machine.locked])
-        limits: dict[str, Value] = {
-            f"{self.controller.names[i]}.max_effort": joints[i].max_command
-            for i in self.controller.own
-        }
-        return {**limits, **{f"{joint}.revolution": seconds for joint, seconds in hands.items()}}
+        shown: dict[str, Value] = {f"{joint}.revolution": turn for joint, turn in hands.items()}
+        for joint, payload in zip(machine.names, machine.payloads, strict=True):
+            shown[f"{joint}.payload_mass"] = payload.mass
+        for own in machine.coordinates:
+            limit = settings.of(own.name)["max_effort"]
+            shown[f"{own.name}.max_effort"] = given_or(limit, own.command_limit)
+        return shown
 
     def _apply(self, settings: Settings) -> None:
         self.controller.change(settings)

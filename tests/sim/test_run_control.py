@@ -211,3 +211,12 @@ def test_setting_the_time_to_now_allows_for_the_time_that_has_run(rig):
 
     rig.until(lambda: abs(minutes_off()) < 0.2)
     assert rig.get("start_time") != "now"
+
+
+def test_parameters_show_the_payload_where_it_is_and_a_limit_that_any_law_can_use(rig):
+    states, _ = rig.listen(), rig.run("model:=arm", "payload_mass:=2", "controller:=none")
+    joints = rig.until(lambda: states)[0].name
+    for node in ("clock_sim", "clock_controller"):
+        masses = [rig.get(f"{joint}.payload_mass", node) for joint in joints]
+        assert masses == [0] * (len(joints) - 1) + [2]
+    assert rig.get("elbow.max_effort") == rig.get("elbow.motor_torque", "clock_sim") > 0

@@ -69,8 +69,8 @@ class LiveParameters:
     """Declares every setting, bare and per joint, and keeps the two forms in step.
 
     `resolve` checks a whole set of settings, raising InputError, and returns the values to show
-    in place of `auto`. `apply` puts a checked set into effect. `settle` may first pin down a value
-    that depends on the moment.
+    in place of `auto` or of a joint's given value. `apply` puts a checked set into effect.
+    `settle` may first pin down a value that depends on the moment.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class LiveParameters:
                 shown[name] = given_or(settings[name], resolved.get(name, AUTO))
                 continue
             each = {
-                f"{joint}.{name}": given_or(own[name], resolved.get(f"{joint}.{name}", AUTO))
+                f"{joint}.{name}": resolved.get(f"{joint}.{name}", given_or(own[name], AUTO))
                 for joint, own in views.items()
             }
             values = set(each.values())
