@@ -1,19 +1,22 @@
 """Phase, gain and delay margins of the sampled loops, for any law."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import build_experiment
+from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.saving import FilePath
 from clock_control.defaults import describe_choice
+from clock_core.errors import InputError
 from clock_core.model.machine import Coordinate
 from clock_lab.loops.crossings import LoopMargins
-from clock_lab.loops.groups import loop_groups
+from clock_lab.loops.groups import Analysis, loop_groups
 from clock_lab.loops.pose import Angles, start_pose
-from clock_lab.offline.simulation import offline_settings
+from clock_lab.offline.simulation import offline_settings, run_experiment
 
 UNITS = {
     "stable": "",
@@ -23,6 +26,7 @@ UNITS = {
     "crossover": "rad/s",
     "phase_crossover": "rad/s",
 }
+SAG = 1e-6  # rad or m; less is rounding
 FAR = 0.1  # rad or m; a joint that rests further than this from its target gets a notice
 
 
@@ -56,10 +60,23 @@ def margins(
     experiment = build_experiment(offline_settings(scenario, settings))
     coordinates, gains = experiment.machine.coordinates, experiment.gains()
     notices = experiment.machine.notices() + describe_choice(experiment.settings)
+    targets = start_pose(experiment, at).positions
+    run_end = cache(partial(_end_of_run, experiment))
     positions: dict[int, float] = {}
     found: dict[int, LoopMargins] = {}
     for group in loop_groups(experiment, at):
         analysis = group.analyse(gains, may_fall=not at)
+        sags = any(abs(q - targets[i]) > SAG for i, q in analysis.positions.items())
+        if sags and not at and _topples(analysis):
+            # Of several balances, this is not the one where it stays. A run shows which is.
+            with suppress(InputError):
+                fallen = group.analyse(gains, may_fall=False, guess=run_end())
+                analysis = analysis if _topples(fallen) else fallen
+        if _topples(analysis):
+            notices.append(
+                f"{coordinates[min(analysis.positions)].name} is balanced here but falls away; it "
+                "may come to rest elsewhere, which `clock simulate` shows"
+            )
         positions |= analysis.positions
         found |= analysis.margins
         if analysis.obstacle:
@@ -68,7 +85,6 @@ def margins(
 
     unit = " or ".join(sorted({coordinates[i].position_unit for i in positions}, reverse=True))
     result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.plant.period)
-    targets = start_pose(experiment, at).positions
     for i, position in sorted(positions.items()):
         name, own = coordinates[i].name, found.get(i)
         figures = {key: getattr(own, key, None if key == "stable" else math.nan) for key in UNITS}
@@ -77,6 +93,19 @@ def margins(
             result.responses[name], result.poles[name] = (own.frequency, own.response), own.poles
             notices += _remarks(coordinates[i], own, position - targets[i])
     return result
+
+
+def _topples(analysis: Analysis) -> bool:
+    """True if a motion grows without swinging."""
+    return any(
+        not own.stable and ((own.poles.imag == 0) & (own.poles.real > 1 + 1e-9)).any()
+        for own in analysis.margins.values()
+    )
+
+
+def _end_of_run(experiment: Experiment) -> np.ndarray:
+    trace = run_experiment(experiment, compiled=None)
+    return np.array([trace[f"{name}.position"][-1] for name in experiment.coordinate_names])
 
 
 def _remarks(coordinate: Coordinate, found: LoopMargins, sag: float) -> list[str]:

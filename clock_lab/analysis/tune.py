@@ -1,10 +1,9 @@
 """Searches a law's gains for a goal, on the full nonlinear simulation."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
-
-from tqdm import tqdm
 
 from clock_bringup.experiment import build_experiment
 from clock_bringup.saving import FilePath, replacing
@@ -15,11 +14,11 @@ from clock_core.settings.values import Settings, join_key
 from clock_lab.analysis.tuning.judge import (
     Limits,
 )
+from clock_lab.analysis.tuning.progress import Progress
 from clock_lab.analysis.tuning.search import USUAL_OVERSHOOT, Search
 from clock_lab.offline.simulation import offline_settings
 
 GOALS = ("settling_time", "rms_error")
-BAR_DELAY = 2.0  # s; a quicker search shows no progress bar
 
 
 @dataclass
@@ -66,12 +65,15 @@ def tune(
         raise InputError("the limits on overshoot and delay margin must be numbers, 0 or more")
 
     search = Search(experiment, Limits(goal, max_overshoot, min_delay_margin))
-    with tqdm(
-        total=0, unit="round", delay=BAR_DELAY, leave=False, disable=None if progress else True
-    ) as bar:
-        table = search.run(bar)
+    with closing(Progress(progress)) as rounds:
+        table = search.run(rounds)
     joints, units = search.figures(table)
     search.check(table, joints)
+    if edges := search.space.at_edges(table):
+        search.notices.append(
+            f"at an end of the range searched: {', '.join(edges)}; "
+            "in your own law, declare(…, tune=(low, high)) sets another"
+        )
 
     # What was derived goes in too: once a gain is given, another law might be derived.
     given = experiment.settings.given

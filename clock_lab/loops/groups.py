@@ -52,13 +52,20 @@ class LoopGroup:
         self._delays = [(state.delay_periods, state.delay_fraction) for state in states]
         self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
 
-    def analyse(self, gains: np.ndarray, may_fall: bool = True, quick: bool = False) -> Analysis:
+    def analyse(
+        self,
+        gains: np.ndarray,
+        may_fall: bool = True,
+        quick: bool = False,
+        guess: np.ndarray | None = None,
+    ) -> Analysis:
         """The margins under the whole experiment's gain records. Raises NoMargins.
 
         `quick` is for a search: it keeps to a coarse grid, and trusts that the law has margins.
+        `guess` has positions near a rest, for every coordinate of the machine.
         """
         law = self._law
-        rest = self._rest.find(gains, may_fall)
+        rest = self._rest.find(gains, may_fall, None if guess is None else guess[self.members])
         driven = {i: k for k, i in enumerate(self.members) if law.joints[k].driven}
         positions = {i: float(rest[law.signal(POSITION)][k]) for i, k in driven.items()}
         linear_law = linearize_law(law, rest, checked=not quick)

@@ -19,6 +19,7 @@ from clock_lab.loops.structure import reachable
 FIRST_NUDGE, SHRINK, TRIES = 2.0**-8, 16.0, 5
 AGREEMENT, ROUNDING = 2e-3, 1e-13
 SMALLEST_NUDGE = 2.0**-44
+JOINT_NUDGES = 32  # of all inputs at once
 WATCHED_PERIODS = 200  # over which a law whose modes keep changing must respond alike
 
 
@@ -58,7 +59,7 @@ def linearize_law(law: LawFunction, rest: np.ndarray, checked: bool) -> LinearLa
     if (rough := slopes.rough[rows][:, columns].any(axis=0)).any():
         raise _not_smooth(law, law.names[columns[rough.argmax()]])
     if checked:
-        _check_linear(law, rest, slopes, rows, columns)
+        _check_linear(law, rest, slopes, rows)
     of_states, of_sensed = slopes.values[:, states[kept]], slopes.values[:, sensed]
     change = of_states[kept] - np.eye(kept.sum())
     return LinearLaw(change, of_sensed[kept], of_states[:count], of_sensed[:count])
@@ -133,18 +134,17 @@ def _check_repeats(law: LawFunction, rest: np.ndarray) -> None:
             )
 
 
-def _check_linear(
-    law: LawFunction, rest: np.ndarray, slopes: _Slopes, rows: np.ndarray, columns: np.ndarray
-) -> None:
+def _check_linear(law: LawFunction, rest: np.ndarray, slopes: _Slopes, rows: np.ndarray) -> None:
     """The Jacobian must predict nudges of all inputs at once, in this period and in later ones."""
     random, modes, time = np.random.default_rng(0), law.modes, law.time
+    # Inputs with no slope are nudged too, as one may decide a switch, like an integrator's reset.
+    sizes = slopes.nudges * ~slopes.rough[rows].any(axis=0)
     law(rest)
     for periods in range(8 if law.modes_after() == modes else WATCHED_PERIODS):
         law.time = time * (1 + periods / WATCHED_PERIODS)
         centre, following = law(rest), law.modes_after()
-        for _ in range(1 if periods else 8):
-            nudges = np.zeros(len(rest))
-            nudges[columns] = slopes.nudges[columns] * random.uniform(-1, 1, len(columns))
+        for _ in range(1 if periods else JOINT_NUDGES):
+            nudges = sizes * random.uniform(-1, 1, len(rest))
             miss = np.abs(law(rest + nudges) - centre - slopes.values @ nudges)
             scale = np.abs(slopes.values) @ slopes.nudges
             # A smooth output with no slope at all still moves, by the nudge squared.

@@ -45,11 +45,12 @@ class Rest:
         self._unknowns = np.concatenate([angles, places[law.memory_start :], speeds])
         self._weights = np.where(np.isin(self._unknowns, speeds), SPEED_WEIGHT, 1.0)
 
-    def find(self, gains: np.ndarray, may_fall: bool) -> np.ndarray:
+    def find(self, gains: np.ndarray, may_fall: bool, guess: np.ndarray | None) -> np.ndarray:
         """The law's inputs at rest; its modes and its time are left as they are there.
 
         With `may_fall`, joints that are not balanced at the pose move the way that they are
-        pushed. Without it they go to the nearest balance, even one that is unstable.
+        pushed. Without it they go to the nearest balance, even one that is unstable. The search
+        starts from the positions in `guess`, if there is one.
         """
         law = self._law
         inputs = law.start(gains)
@@ -59,6 +60,9 @@ class Rest:
             inputs[law.memory_start :] = law(inputs)[law.count :]
             law.modes = law.modes_after()
         self._place(inputs, 0)
+        if guess is not None:
+            inputs[law.signal(POSITION)] = guess
+            self._hold(inputs)
         law.time = self._late
         self._wait(inputs, floats_too=False)
         may_fall = may_fall and all(joint.driven for joint in law.joints)

@@ -163,6 +163,15 @@ def test_gains_too_weak_to_balance_are_unstable_at_the_top():
     assert not found.joints["minute_joint"]["stable"]
 
 
+def test_an_arm_that_falls_from_the_nearest_balance_is_linearised_where_it_lands():
+    given = {"model": PUBLIC["double_pendulum"], "motor_torque": 5, "period": 0.002, "duration": 20}
+    given |= {"kp": 0.05, "kd": 0.01, "damping": 0.02, "reference": "step", "amplitude": 0.02}
+    trace = simulate(**given)
+    for name, found in margins(**given).joints.items():
+        assert found["stable"]
+        assert found["position"] == pytest.approx(trace[f"{name}.position"][-1], abs=1e-3)
+
+
 def test_an_lqr_balances_an_unpowered_joint_with_the_poles_of_its_design():
     given = {"model": PUBLIC["double_pendulum"], "motor_torque": 50, "joint2.motor_torque": 0}
     given |= {"period": 1e-4, "at": {"joint1": 0, "joint2": 0}}
@@ -197,13 +206,18 @@ def test_an_lqr_balances_an_unpowered_joint_with_the_poles_of_its_design():
             f"KEPT[0] += joint.target - joint.position\nreturn {PD} + 1e-3 * KEPT[0]",
             "outside Memory",
         ),
+        (
+            "e = joint.target - joint.position\nmemory.x *= e * memory.e >= 0\n"
+            f"memory.e, memory.x = e, memory.x + 0.02 * e\nreturn {PD} + 0.1 * memory.x",
+            "not differentiable",
+        ),
         (f"old, KEPT[0] = KEPT[0], {PD}\nreturn old", "outside Memory"),
         (f"memory.n += 1\nif memory.n % 5 == 0: memory.x = {PD}\nreturn memory.x", "one period to"),
         (f"return ({PD}) * (2 + math.sin(joint.time))", "one period to"),
     ],
 )
 def test_a_law_without_a_linear_model_is_refused(tmp_path, body, cause):
-    law = law_file(tmp_path, body, "n: int = 0; x: float = 0.0", head="KEPT = [0.0]")
+    law = law_file(tmp_path, body, "n: int = 0; x = e = 0.0", head="KEPT = [0.0]")
     with pytest.raises(InputError, match=cause):
         margins(controller=law)
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from clock_control.contract import Field
+from clock_control.contract import Field, declare
 from clock_lab import InputError, margins, simulate, sweep, tune
-from clock_lab.analysis.tuning import evolution, search
+from clock_lab.analysis.tuning import evolution, progress, search
 from clock_lab.analysis.tuning.ranges import Load, range_of
 from command import clock_json, refusal
 from robots import PUBLIC
@@ -147,8 +147,8 @@ def test_an_interpreted_law_without_margins_is_tried_with_the_delay(tmp_path, br
         "    return gains.kp * own['e'] - gains.kd * joint.velocity + 1e-3 * np.sign(own['e'])\n"
     )
     result = tune(controller=tmp_path / "relay.py", min_delay_margin=0.05, **STEP)
-    assert "plain Python" in result.notices[-2]
-    assert "0.05 s more delay" in result.notices[-1]
+    assert any("plain Python" in notice for notice in result.notices)
+    assert any("0.05 s more delay" in notice for notice in result.notices)
     assert math.isnan(result.joints["joint"]["delay_margin"])
     result.save(tmp_path / "tuned.yaml")
     late = simulate(tmp_path / "tuned.yaml", duration=4, command_delay=0.05).metrics()["joint"]
@@ -170,6 +170,23 @@ def test_an_interpreted_law_without_margins_is_tried_with_the_delay(tmp_path, br
 def test_a_range_follows_from_a_unit_and_the_load_whatever_the_default(unit, inside):
     found = range_of(Field("gain", float, 1e-9, unit=unit), 1e-9, Load(2.0, 0.0, 0.0), 0.02)
     assert inside / 1e7 < found.values[0] < inside < found.values[-1] < 1e3 * inside
+
+
+def test_a_slow_search_gives_an_estimate_and_a_gain_at_its_edge_a_notice(
+    brief_search, monkeypatch, capsys
+):
+    monkeypatch.setattr(progress, "SLOW", 0.0)
+
+    class Gains:
+        kp: float = declare(0.1, tune=(0.1, 0.2))
+
+    def law(joint, gains: Gains, memory):
+        return gains.kp * (joint.target - joint.position) - 0.5 * joint.velocity
+
+    result = tune(controller=law, goal="rms_error", progress=True, **STEP)
+    assert result.joints["joint"]["kp"] == 0.2
+    assert "end of the range searched: joint.kp" in result.notices[-1]
+    assert capsys.readouterr().err.count("tuning takes roughly") == 1
 
 
 def test_a_range_that_is_none_is_refused():

@@ -43,7 +43,7 @@ class Moves:
 
     def holds_still(self, i: int) -> bool:
         signal = self._experiment.control.signals[i]
-        return REFERENCES[signal.reference] in TIMEKEEPERS and not signal.revolution
+        return self._has_no_signal(i) and not signal.revolution
 
     def with_trial_steps(self, indices: list[int]) -> Experiment:
         """The experiment with these coordinates starting away from their targets."""
@@ -83,13 +83,18 @@ class Moves:
     def _is_free(self, i: int, is_on_target: bool) -> bool:
         experiment = self._experiment
         signal, own = experiment.control.signals[i], experiment.machine.coordinates[i]
-        if REFERENCES[signal.reference] not in TIMEKEEPERS or signal.tracks_velocity:
+        if not self._has_no_signal(i) or signal.tracks_velocity:
             return False
         settings = experiment.settings
         chose_time = signal.revolution and "start_time" not in settings.derived
         chose_start = settings.of(own.name)["initial_position"] is not None
         chose_start = chose_start or settings.of(own.name)["initial_spread"]
         return is_on_target or not (chose_time or chose_start or self._chose_offset(i))
+
+    def _has_no_signal(self, i: int) -> bool:
+        """True if it tells the time or holds still, and follows no test signal or trajectory."""
+        reference = REFERENCES[self._experiment.control.signals[i].reference]
+        return reference in TIMEKEEPERS and not self._experiment.settings["trajectory"]
 
     def _chose_offset(self, i: int) -> bool:
         own = self._experiment.machine.coordinates[i]

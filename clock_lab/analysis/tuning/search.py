@@ -20,6 +20,7 @@ from clock_lab.analysis.tuning.judge import (
     shortfall,
 )
 from clock_lab.analysis.tuning.moves import Moves, vary
+from clock_lab.analysis.tuning.progress import Progress
 from clock_lab.analysis.tuning.space import GainSpace
 from clock_lab.analysis.tuning.survey import Survey
 from clock_lab.loops.crossings import LoopMargins
@@ -76,18 +77,17 @@ class Search:
                 f"tried with {limits.delay_margin:g} s more delay"
             )
 
-    def run(self, bar: Any) -> np.ndarray:
+    def run(self, progress: Progress) -> np.ndarray:
         """A table with the best gains."""
         space, random = self.space, self._random
         problems, kinds = np.arange(len(space.kinds))[:, None], space.kinds.max() + 1
 
         def cost(points: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
             costs = self._judge.cost(space.table(points), to_beat)
-            bar.update()
+            progress.advance()
             return costs
 
         def go_on(points: np.ndarray, rounds: int) -> np.ndarray:
-            bar.total += rounds
             kept = len(points) // 4
             spread = np.geomspace(*NEARBY, len(points) - kept)[:, None, None]
             points[kept:] = points[0] + spread * random.normal(size=points[kept:].shape)
@@ -107,13 +107,14 @@ class Search:
             return points
 
         # At first, linked joints share each gain's place in its range, which suits their loads.
-        bar.total += ROUNDS
+        refining = ROUNDS if space.size > kinds else REPAIR_ROUNDS
+        progress.expect(ROUNDS + refining)
         shared = random.random((POPULATION, len(problems), kinds))
         shared[0, problems, space.kinds[:, ::-1]] = space.start[:, ::-1]
         points = evolution.minimise(
             lambda x, to_beat: cost(x[:, problems, space.kinds], to_beat), shared, ROUNDS, random
         )[:, problems, space.kinds]
-        points = go_on(points, ROUNDS if space.size > kinds else REPAIR_ROUNDS)
+        points = go_on(points, refining)
         if not self._survey:
             return space.table(points[:1])
         points = repaired(points, self._survey)
@@ -140,22 +141,19 @@ class Search:
             for group in poses.groups:
                 if not shortfall(group, table[0], 0.0):
                     delays |= group.analyse(table[0]).margins
-        joints, units = {}, {}
+        joints, units, of_joints = {}, {}, experiment.units()
         for i in self.driven:
             own = experiment.machine.coordinates[i]
             slots = [joint.slot for joint in own.joints]
             metrics = {name: float(values[:, slots].max()) for name, values in found.items()}
             metrics["delay_margin"] = delays[i].delay_margin if i in delays else math.nan
-            per_second = "/s" if experiment.control.signals[i].tracks_velocity else ""
             # A gain may have a metric's name.
             gains = {
                 f"gains.{name}" if name in metrics else name: value
                 for name, value in self.space.gains_of(table, i).items()
             }
             joints[own.name] = gains | metrics
-            units[own.name] = dict.fromkeys(gains, "") | metric_units(
-                own.position_unit + per_second, own.command_unit
-            )
+            units[own.name] = dict.fromkeys(gains, "") | metric_units(*of_joints[own.name])
             units[own.name]["delay_margin"] = "s"
         return joints, units
 
@@ -193,7 +191,7 @@ class Search:
         experiment, signals = self._experiment, self._experiment.control.signals
         rows = (periods_of(experiment) + 1) // OPENING
         is_one_step = all(own.reference in (STEP, TIME) and not own.step_time for own in signals)
-        if rows < OPENING or not is_one_step:
+        if rows < OPENING or not is_one_step or experiment.settings["trajectory"]:
             return []
         opening = vary(experiment, {"duration": (rows - 1) * experiment.plant.period})
         return [Trial(opening, self._own.seeds[:1], for_goal=True, share=1 / (OPENING + 1))]

@@ -10,11 +10,13 @@ from clock_core.errors import InputError
 from clock_core.maths.dynamics import command_for, friction, mass_entry
 from clock_core.maths.mechanics import largest_gravity_torque
 from clock_core.model.dynamics import evaluate_all
+from clock_core.settings.values import join_key
 from clock_lab.analysis.tuning.ranges import Load, Range, range_of
 from clock_lab.loops.pose import start_pose
 from clock_lab.offline.batches import gain_column, gain_table
 from clock_sim.continuous import ContinuousPlant
 
+EDGE = 0.002  # of a range
 MAX_NUMBERS = 200  # in one problem
 
 
@@ -70,6 +72,17 @@ class GainSpace:
             field.name: gain_column(self._experiment, table, field.name, i)[0].tolist()
             for field in self.fields
         }
+
+    def at_edges(self, table: np.ndarray) -> list[str]:
+        """The gains in a table's first row that lie at an end of their range, other than 0."""
+        experiment, names = self._experiment, []
+        for own in (own for dimensions in self._problems for own in dimensions):
+            value = gain_column(experiment, table, own.field.name, own.coordinate)[0][own.entry]
+            if value and not EDGE < own.values.share_of(value) < 1 - EDGE:
+                joint = experiment.coordinate_names[own.coordinate]
+                is_own = experiment.law.is_per_joint(own.field)
+                names.append(join_key(joint if is_own else "", own.field.name))
+        return list(dict.fromkeys(names))
 
     def _dimensions(self, coordinates: list[int]) -> list[Dimension]:
         law, period, dimensions = self._experiment.law, self._experiment.plant.period, []

@@ -5,11 +5,10 @@ clock tune scenario:=realistic --goal rms_error --max-overshoot 2 --min-delay-ma
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from clock_lab.analysis.tune import GOALS, tune
 from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
-from clock_lab.printing import print_joints, print_json, print_notices
+from clock_lab.printing import print_by_units, print_json, print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,12 +36,9 @@ def execute(arguments: Namespace) -> None:
     print_notices(result.notices)
     if arguments.out:
         result.save(arguments.out)
+    law = result.settings["controller"]
     if arguments.json:
-        print_json({"goal": result.goal, "joints": result.joints})
-        return
-    tables: dict[tuple[tuple[str, str], ...], dict[str, Any]] = {}
-    for joint, units in result.units.items():
-        tables.setdefault(tuple(units.items()), {})[joint] = result.joints[joint]
-    for i, (columns, joints) in enumerate(tables.items()):
-        print(end="\n" if i else "")
-        print_joints(joints, dict(columns))
+        print_json({"goal": result.goal, "controller": law, "joints": result.joints})
+    else:
+        print(f"controller:={law}, tuned for {result.goal}:")
+        print_by_units(result.joints, result.units)
