@@ -26,7 +26,7 @@ def with_defaults(settings: Settings, machine: Machine) -> Settings:
         homes = {f"{c.name}.offset": c.home for c in machine.coordinates if c.home}
         layer |= {key: home for key, home in homes.items() if key not in settings.given}
     is_open = "controller" not in settings.given
-    if settings["controller"] == "pi" or (is_open and tracks_velocity):
+    if tracks_velocity and (is_open or settings["controller"] == "pi"):
         layer |= _speed_loops(settings, machine) | ({"controller": "pi"} if is_open else {})
     elif is_open and not (
         settings.is_given("kp", "kd", "ki") or suits_default_gains(settings, machine)
