@@ -170,13 +170,13 @@ def _importing_beside(path: Path) -> Iterator[None]:
     """Let a law import the modules in its folder, as they are on disk now."""
     folder = str(path.parent)
     names = {entry.removesuffix(".py") for entry in os.listdir(folder)}
-    names = {name for name in names if not name.startswith(("clock_", "__"))}
 
     def forget() -> dict[str, ModuleType]:
         tops = [
             name
             for name in names & sys.modules.keys()
-            if _lies_at(sys.modules[name], os.path.join(folder, name))
+            if not name.startswith(("clock_", "__"))
+            and _lies_at(sys.modules[name], os.path.join(folder, name))
         ]
         local = [name for name in sys.modules if name.partition(".")[0] in tops] if tops else []
         return {name: sys.modules.pop(name) for name in local}

@@ -89,6 +89,7 @@ def _source(law: Law, names: Sequence[str], gains: np.dtype, memory: np.dtype) -
 _built_in_source = lru_cache(maxsize=64)(_source)
 
 
+@lru_cache(maxsize=64)
 def _layout(dtype: np.dtype) -> str:
     entries = [(name, dtype[name].base.name, dtype[name].shape) for name in dtype.names or ()]
     return f"np.dtype({entries}, align=True)"

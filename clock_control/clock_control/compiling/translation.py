@@ -5,16 +5,22 @@ That text names the cache entry, so no edit can be answered from a stale one.
 
 import ast
 import builtins
-import copy
 import math
+import pickle
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from clock_control.compiling.subset import NotCompilable, body_of, definition_of, refusal
+from clock_control.compiling.subset import (
+    Definition,
+    NotCompilable,
+    body_of,
+    definition_of,
+    refusal,
+)
 from clock_control.maths.model import Model
 
 MAX_CONSTANT_LENGTH = 1000
@@ -36,7 +42,6 @@ CALLS: dict[Any, str] = {
 LIST_METHODS = ("append", "copy")
 MODEL_METHODS = {name for name, value in vars(Model).items() if isinstance(value, FunctionType)}
 _RAISE = ast.Raise(ast.Name("ValueError"))  # the run is then repeated in Python
-_ALLOCATING = (ast.List, ast.ListComp)
 
 
 class Translation:
@@ -55,11 +60,13 @@ class Translation:
             name = self._functions[function] = f"_function{len(self._functions)}"
             definition = definition_of(function.__code__)
             rewriter = _Rewriter(self, function)
-            body = [rewriter.visit(statement) for statement in copy.deepcopy(body_of(definition))]
+            body = [
+                rewriter.visit(statement) for statement in pickle.loads(_pickled_body(definition))
+            ]
             parameters = [a.arg for a in (*definition.args.posonlyargs, *definition.args.args)]
             for i, value in enumerate(reversed(function.__defaults__ or ())):
                 parameters[-1 - i] += f"={rewriter.constant(definition, value, 'a default')}"
-            lines = ast.unparse(ast.fix_missing_locations(ast.Module(body, []))).splitlines()
+            lines = ast.unparse(ast.Module(body, [])).splitlines()
             self.lines += [f"def {name}({', '.join(parameters)}):", *(f"    {x}" for x in lines)]
         return self._functions[function]
 
@@ -80,11 +87,9 @@ class _Rewriter(ast.NodeTransformer):
             function.__globals__,
             vars(builtins),
         ]
-        self._locals = {*code.co_varnames, *code.co_cellvars}
-        for node in ast.walk(definition_of(code)):
-            translation.allocates |= isinstance(node, _ALLOCATING)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                self._locals.add(node.id)
+        assigned, makes_lists = _survey(definition_of(code))
+        self._locals = {*code.co_varnames, *code.co_cellvars, *assigned}
+        translation.allocates |= makes_lists
         for name in self._locals & {"math", "np"}:
             raise refusal(code, definition_of(code), f"a variable called {name}")
 
@@ -166,7 +171,7 @@ class _Rewriter(ast.NodeTransformer):
         targets = [self.visit(target) for target in targets]
         if isinstance(node, ast.AugAssign):
             return ast.AugAssign(targets[0], node.op, value)
-        return ast.Assign(targets, value)
+        return ast.Assign(targets, value, lineno=node.lineno)
 
     visit_AugAssign = visit_AnnAssign = visit_Assign
 
@@ -177,7 +182,9 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         leave = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
         rounds = _parsed(f"range({MAX_ROUNDS})")
-        return ast.For(ast.Name("_round"), rounds, [leave, *node.body], [_RAISE])
+        return ast.For(
+            ast.Name("_round"), rounds, [leave, *node.body], [_RAISE], lineno=node.lineno
+        )
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         return _RAISE
@@ -218,6 +225,20 @@ class _Rewriter(ast.NodeTransformer):
             if found and is_known and type(owner) is dict and isinstance(key, str) and key in owner:
                 return True, owner[key]
         return False, None
+
+
+@lru_cache(maxsize=256)
+def _pickled_body(definition: Definition) -> bytes:
+    """For making copies to rewrite, several times as fast as deepcopy."""
+    return pickle.dumps(body_of(definition))
+
+
+@lru_cache(maxsize=256)
+def _survey(definition: Definition) -> tuple[set[str], bool]:
+    """The names that a function assigns to, and whether it makes lists."""
+    nodes = list(ast.walk(definition))
+    names = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return names, any(isinstance(node, ast.List | ast.ListComp) for node in nodes)
 
 
 def _is_library(function: FunctionType) -> bool:

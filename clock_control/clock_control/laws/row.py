@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from clock_control.laws.velocity_free import Gains, low_pass
+from clock_control.laws.velocity_free import Gains, kept_share, low_pass
 from clock_control.view import JointView
 from clock_core.model.row import place_in_row
 
@@ -29,19 +29,19 @@ def neighbours(name: str) -> dict[str, str]:
 
 
 def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
-    measured = joint.model.machine.measured
+    measured, keep = joint.model.machine.measured, kept_share(joint, gains)
     position, velocity = joint.target, joint.target_velocity
     if memory.before >= 0:
         position = measured[memory.before]
         velocity = (position - memory.before_position) / joint.period
         memory.before_position = position
-    memory.before_opening = low_pass(joint, gains, memory.before_opening, joint.velocity - velocity)
+    memory.before_opening = low_pass(keep, memory.before_opening, joint.velocity - velocity)
     torque = -coupling(joint, gains, joint.position - position, memory.before_opening)
     if memory.after >= 0:
         position = measured[memory.after]
         opening = (position - memory.after_position) / joint.period - joint.velocity
         memory.after_position = position
-        memory.after_opening = low_pass(joint, gains, memory.after_opening, opening)
+        memory.after_opening = low_pass(keep, memory.after_opening, opening)
         torque += coupling(joint, gains, position - joint.position, memory.after_opening)
     return torque
 

@@ -21,10 +21,14 @@ class Memory:
 
 
 def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
-    memory.filtered = low_pass(joint, gains, memory.filtered, joint.velocity)
+    memory.filtered = low_pass(kept_share(joint, gains), memory.filtered, joint.velocity)
     return gains.kp * (joint.target - joint.position) - gains.kd * memory.filtered
 
 
-def low_pass(joint: JointView, gains: Gains, filtered: float, value: float) -> float:
-    keep = 1.0 if joint.first else math.exp(-gains.filter_rate * joint.period)
+def kept_share(joint: JointView, gains: Gains) -> float:
+    """How much of the filter's output is left after one period."""
+    return 1.0 if joint.first else math.exp(-gains.filter_rate * joint.period)
+
+
+def low_pass(keep: float, filtered: float, value: float) -> float:
     return keep * filtered + (1.0 - keep) * value

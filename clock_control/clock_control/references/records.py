@@ -50,5 +50,6 @@ class Tracker:
     overridden: bool = False  # joint_targets has replaced the reference with the next two
     override_position: float = 0.0
     override_velocity: float = 0.0
+    turns: float = 0.0  # whole turns between the time's angle and the hand
     beats: int = -1  # −1 until counting starts
     balance_was_below: bool = False

@@ -7,12 +7,12 @@ from clock_control.references.records import Motion, Signal, Tracker
 
 
 def exact_time(signal: Signal, tracker: Tracker, hand: float) -> Motion:
-    return _show(signal, hand, _time_of_day(signal, tracker), 1.0, 0.0)
+    return _show(signal, tracker, hand, _time_of_day(signal, tracker), 1.0, 0.0)
 
 
 def whole_ticks(signal: Signal, tracker: Tracker, hand: float) -> Motion:
     ticks = math.floor(_time_of_day(signal, tracker) / signal.tick + 1e-9)
-    return _show(signal, hand, ticks * signal.tick, 0.0, 0.0)
+    return _show(signal, tracker, hand, ticks * signal.tick, 0.0, 0.0)
 
 
 def cam(signal: Signal, tracker: Tracker, hand: float) -> Motion:
@@ -25,7 +25,7 @@ def cam(signal: Signal, tracker: Tracker, hand: float) -> Motion:
     value, rate, _ = _cam_motion(signal, now)
     acceleration = (_cam_motion(signal, now + tracker.period)[1] - rate) / tracker.period
     if signal.revolution > 0.0:
-        return _show(signal, hand, tick * value, tick * rate, tick * acceleration)
+        return _show(signal, tracker, hand, tick * value, tick * rate, tick * acceleration)
     size = signal.amplitude
     return signal.offset + size * value, size * rate, size * acceleration
 
@@ -37,21 +37,26 @@ def beats(signal: Signal, tracker: Tracker, hand: float, balance: float) -> Moti
     elif tracker.balance_was_below and balance >= 0.0:
         tracker.beats += 1
     tracker.balance_was_below = balance < 0.0
-    return _show(signal, hand, signal.start_time + tracker.beats * signal.tick, 0.0, 0.0)
+    return _show(signal, tracker, hand, signal.start_time + tracker.beats * signal.tick, 0.0, 0.0)
 
 
 def _time_of_day(signal: Signal, tracker: Tracker) -> float:
     return signal.start_time + tracker.stamp / 1e9
 
 
-def _show(signal: Signal, hand: float, seconds: float, rate: float, acceleration: float) -> Motion:
+def _show(
+    signal: Signal, tracker: Tracker, hand: float, seconds: float, rate: float, acceleration: float
+) -> Motion:
     """The angle nearest to the hand that shows a time. A joint that is no hand holds `offset`."""
     if signal.revolution == 0.0:
         return signal.offset, 0.0, 0.0
     scale = math.tau / signal.revolution
     angle = signal.offset + scale * seconds
-    turns = math.floor((hand - angle) * (1.0 / math.tau) + 0.5)
-    return angle + math.tau * turns, scale * rate, scale * acceleration
+    turns = (hand - angle) * (1.0 / math.tau) + 0.5
+    # The last answer nearly always stands, and then the target need not wait for the sensor.
+    if not tracker.turns <= turns < tracker.turns + 1.0:
+        tracker.turns = float(math.floor(turns))
+    return angle + math.tau * tracker.turns, scale * rate, scale * acceleration
 
 
 def _cam_motion(signal: Signal, now: float) -> Motion:

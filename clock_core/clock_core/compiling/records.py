@@ -70,7 +70,7 @@ def records(items: Sequence[Any], kind: type | None = None) -> np.ndarray:
 
 def packed(parts: Any) -> Any:
     """A named tuple, such as a Plant, with arrays in place of its lists, at any depth."""
-    return parts._make(map(_pack, parts, _item_kinds(type(parts))))
+    return parts._make(map(_pack, parts, _item_kinds(parts.__class__)))
 
 
 @cache
