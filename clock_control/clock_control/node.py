@@ -157,20 +157,20 @@ class ControllerNode(PolledNode):
             start = start_of_day(stamp, self._start_time, self._started_at)
             for signal in control.signals:
                 signal.start_time = start
-        last = self._last_state
-        if (
-            last
-            and not stamp
-            and control.model.joints[self.controller.served[0]].first
-            and tuple(positions) == tuple(last.position)
-        ):
-            for tracker in control.trackers:
-                tracker.stamp = -1  # a run that is paused at its start begins afresh
+        if not stamp and self._last_state and not self._last_state.stamp:
+            self._on_second_zero_stamp(tuple(positions) == tuple(self._last_state.position))
         commands = self.controller.answer(stamp, self._stamps.epoch_at(stamp), self._efforts)
         self._command = self._command_layout.pack(stamp, (), (), commands)
         self._stamp, self._last_state = stamp, state
         self._targets.after_state(stamp)
         return True
+
+    def _on_second_zero_stamp(self, is_same: bool) -> None:
+        if not is_same:
+            self.warn("stamps", "states have no stamps, so references and trajectories stand still")
+        elif self.control.model.joints[self.controller.served[0]].first:
+            for tracker in self.control.trackers:
+                tracker.stamp = -1  # a run that is paused at its start begins afresh
 
     def _learn_layout(self, names: Sequence[str]) -> None:
         """Find the coordinates that states with these names can serve, and their places there."""

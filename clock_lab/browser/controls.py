@@ -32,8 +32,9 @@ class Controls:
         references = run.aimed(run.robot.joints) if run else {}
         self._time.element.visible = bool(run and slowest_hand(run.setting, self._hands(run)))
         self._time.enabled = running
-        if self._waiting and not (running and link.paused and link.stamp == self._waiting[1]):
-            self._waiting = None
+        if self._waiting and link.report:
+            stands = running and link.paused and max(link.stamp, 0) == self._waiting[1]
+            self._waiting = self._waiting if stands else None
 
         if not running:
             status = f"waiting for a simulation in {link.get_namespace()}"
@@ -44,7 +45,7 @@ class Controls:
         else:
             speed = float(link.report.get("real_time_factor", "nan"))
             status = f"running at {link.time:.1f} s, speed {speed:.{1 if speed > 0.5 else 2}f}×"
-        if self._waiting:
+        if self._waiting and running:
             status += f"; {self._waiting[0]} is waiting for Resume or Step"
         elif running and run and not run.held and (time := time_aimed_at(run.setting, references)):
             status += f"; aiming at {time}"
@@ -53,8 +54,9 @@ class Controls:
     def report(self, what: str, fault: str = "") -> None:
         """Say how a user's action went: what went wrong, or that it waits for the run to go on."""
         self._page.message.show(fault)
-        if not fault and self._link.paused:
-            self._waiting = what, self._link.stamp
+        # The first report, which says whether the run is paused, can be a second away.
+        if not fault and (self._link.paused or not self._link.report):
+            self._waiting = what, max(self._link.stamp, 0)
 
     def _hands(self, run: Run) -> list[str]:
         return (

@@ -224,6 +224,13 @@ def test_the_controller_copes_with_odd_states(rig, qos):
     robot.process.finish()
 
 
+def test_hardware_that_does_not_stamp_is_told_what_that_costs(rig):
+    robot = Hardware(rig)
+    for angle in (0.1, 0.2):
+        robot.efforts(0, name=JOINTS, position=[angle, angle])
+    rig.until(lambda: "states have no stamps" in robot.process.output)
+
+
 def test_hardware_that_stamps_in_unix_time_shows_that_time(rig):
     stamp = 1_800_000_000 + 8 * 60
     local = time.localtime(stamp)

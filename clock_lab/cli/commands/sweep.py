@@ -17,7 +17,8 @@ from clock_control.law import load_law
 from clock_core.errors import InputError
 from clock_core.settings.kinds import TEXT
 from clock_core.settings.values import Setting
-from clock_lab.analysis.sweep import MAX_RESULTS, sweep
+from clock_lab.analysis.sweep import sweep
+from clock_lab.analysis.sweep_plan import MAX_RESULTS
 from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
 from clock_lab.printing import print_by_units, print_json, print_notices
 from clock_lab.traces.metrics import UNITS
