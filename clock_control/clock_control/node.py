@@ -102,7 +102,8 @@ class ControllerNode(PolledNode):
         return self._states.drain()
 
     def destroy_node(self) -> None:
-        self._targets.close()
+        if hasattr(self, "_targets"):  # Kilted also destroys a node whose constructor failed
+            self._targets.close()
         super().destroy_node()
 
     def _read_settings(self) -> Settings:

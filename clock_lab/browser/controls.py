@@ -33,7 +33,7 @@ class Controls:
         self._time.element.visible = bool(run and slowest_hand(run.setting, self._hands(run)))
         self._time.enabled = running
         if self._waiting and link.report:
-            stands = running and link.paused and max(link.stamp, 0) == self._waiting[1]
+            stands = running and link.paused and link.stamp == self._waiting[1]
             self._waiting = self._waiting if stands else None
 
         if not running:
@@ -56,7 +56,7 @@ class Controls:
         self._page.message.show(fault)
         # The first report, which says whether the run is paused, can be a second away.
         if not fault and (self._link.paused or not self._link.report):
-            self._waiting = what, max(self._link.stamp, 0)
+            self._waiting = what, self._link.stamp
 
     def _hands(self, run: Run) -> list[str]:
         return (

@@ -132,7 +132,8 @@ class SimNode(PolledNode):
 
     def destroy_node(self) -> None:
         super().destroy_node()
-        self._claim.close()
+        if hasattr(self, "_claim"):  # Kilted also destroys a node whose constructor failed
+            self._claim.close()
 
     # The world, as lockstep sees it
 
