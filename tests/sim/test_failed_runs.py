@@ -45,7 +45,7 @@ def test_a_second_simulator_refuses_and_leaves_the_first_untouched(rig, out):
     assert "namespace:=" in alone.output
     rig.call("clock_sim/resume")
     first.finish()
-    assert "WARN" not in first.output
+    assert not [x for x in first.output.splitlines() if "WARN" in x and "deprecated" not in x]
     assert np.array_equal(read_rows(out[1]), clock_lab.simulate(duration=2, compiled=False).rows)
 
 

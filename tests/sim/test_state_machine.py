@@ -177,6 +177,19 @@ def test_a_timer_driven_run_holds_the_plant_until_the_controller_has_started(dri
     assert not world.warnings
 
 
+def test_a_timers_lagging_stamp_is_an_answer_even_after_a_repeat_for_a_viewer():
+    timer = Peer("/timer", joints=JOINTS, dies=3.0, lingers=100.0)  # from then on, answered by hand
+    viewer = Peer("/viewer", joins=4.0)
+    world = FakeWorld([timer, viewer], PERIODS, timer_driven=True)
+    world.lockstep.paused = True
+    world.run(until=8)
+    [repeated] = viewer.heard
+    world.lockstep.resume()
+    world.run(until=8.1)
+    lagging = Command("c", len(timer.heard) + 1, repeated, JOINTS, True)
+    assert set(world.lockstep.receive(lagging, world.now)) == set(JOINTS)
+
+
 def test_a_reader_of_observations_drives_only_through_a_relay():
     def endpoint(process, role):
         return Endpoint(f"{process:12}{role:4}".encode(), f"/{process}")

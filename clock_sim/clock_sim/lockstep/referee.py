@@ -85,7 +85,8 @@ class Referee:
     def _stamps_may_lag(self) -> bool:
         """A node that stamps with now() may lag, as the clock and the state have no set order."""
         drivers = self._delivery.graph.drivers
-        return self._rules.drivers == 1 and all(driver.reads_clock for driver in drivers)
+        is_timed = self._rules.timer_driven or all(driver.reads_clock for driver in drivers)
+        return self._rules.drivers == 1 and is_timed
 
     def _check_extra(self, command: Command, now: float) -> None:
         """End the run if a needless command comes of a second source of states or of commands."""

@@ -227,9 +227,10 @@ class Lockstep:
             allowed = idle and (harmless or not delivery.graph.drivers)
             if not (allowed and delivery.viewer_needs_state(now)):
                 return
-        if self._sent_at > -math.inf:
+        # A timer does not answer a repeat, and its lagging clock may stamp the next answer alike.
+        if self._sent_at > -math.inf and not rules.timer_driven:
             self._referee.repeated = self.stamp
-            if rules.lockstep and not rules.timer_driven:  # a timer does not answer a repeat
+            if rules.lockstep:
                 self.answers.await_unstamped_again(self.stamp)
         self._send(now)
 
