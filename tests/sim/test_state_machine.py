@@ -185,7 +185,7 @@ def test_a_timers_lagging_stamp_is_an_answer_even_after_a_repeat_for_a_viewer():
     world.run(until=8)
     [repeated] = viewer.heard
     world.lockstep.resume()
-    world.run(until=8.1)
+    world.run(until=9)
     lagging = Command("c", len(timer.heard) + 1, repeated, JOINTS, True)
     assert set(world.lockstep.receive(lagging, world.now)) == set(JOINTS)
 
