@@ -145,11 +145,16 @@ def _check_linear(law: LawFunction, rest: np.ndarray, slopes: _Slopes, rows: np.
         centre, following = law(rest), law.modes_after()
         for _ in range(1 if periods else JOINT_NUDGES):
             nudges = sizes * random.uniform(-1, 1, len(rest))
-            miss = np.abs(law(rest + nudges) - centre - slopes.values @ nudges)
             scale = np.abs(slopes.values) @ slopes.nudges
             # A smooth output with no slope at all still moves, by the nudge squared.
             allowed = 10 * AGREEMENT * scale + np.abs(nudges).max() ** 2 * (scale == 0)
-            if (miss > allowed + ROUNDING * np.abs(centre))[rows].any():
+            # A miss from curvature shrinks faster than the nudge. One at a corner does not.
+            misses = (
+                np.abs(law(rest + share * nudges) - centre - share * slopes.values @ nudges)
+                > share * allowed + ROUNDING * np.abs(centre)
+                for share in (1.0, 1 / 16, 1 / 256)
+            )
+            if all(miss[rows].any() for miss in misses):
                 raise _varies(law) if periods else _not_smooth(law, "its inputs together")
         law.modes = following
     law.modes, law.time = modes, time

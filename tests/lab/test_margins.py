@@ -208,3 +208,11 @@ def test_simulate_says_when_a_wild_run_has_an_unstable_loop(tmp_path):
     assert not warns()  # it swings, but ever less
     assert not warns(reference="sine", frequency=0.3, kp=0.1, kd=0.02)
     assert not warns(sensor_noise=0.05, kp=1, kd=0.3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"payload_mass": 1}, {"offset": 0.4}, {"period": 0.002}])
+def test_an_arm_under_its_default_law_has_the_margins_of_one_joint(settings):
+    """Gravity bends the law of the light roll joint, which must not pass for a corner."""
+    found = margins(model="arm", bandwidth=5, **settings).joints
+    assert all(own["stable"] for own in found.values())
+    assert found["shoulder_yaw"]["crossover"] == pytest.approx(2.06 * 5, rel=0.1)
