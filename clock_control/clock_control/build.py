@@ -51,7 +51,7 @@ def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Progress], S
     from clock_control.trajectories.file import read_trajectory
     from clock_control.trajectories.table import fill_table, for_coordinates
 
-    trajectory = read_trajectory(settings["trajectory"])
+    trajectory = read_trajectory(settings["trajectory"], machine.names)
     delays = [round(settings.of(c.name)["step_time"] * 1e9) for c in machine.coordinates]
     try:
         points = for_coordinates(trajectory, machine)

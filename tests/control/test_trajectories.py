@@ -74,7 +74,7 @@ def test_step_time_delays_it_and_a_mimic_joint_can_carry_it(tmp_path):
         "My move\n\n" + CSV.replace("\n", "\r\n\r\n"),
         "\ufeff" + CSV.replace("time", "Time").replace("position", "Position"),
         CSV.replace(",", ";").replace("0.", "0,").replace("1.5", "1,5"),
-        CSV.replace(",", "\t"),
+        CSV.replace(",", "\t").upper(),
         CSV.replace(",", ", ").replace("\n", ",note\n"),
     ],
 )

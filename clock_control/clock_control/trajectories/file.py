@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -20,13 +20,19 @@ QUANTITIES = ("position", "velocity", "acceleration")
 UNIX_TIME = 1e8  # s; later times are dates, and count from the first
 
 
-def read_trajectory(name: str) -> Trajectory:
-    """Columns `time` and `<joint>.position`, and optionally `.velocity` and `.acceleration`."""
+def read_trajectory(name: str, joints: Sequence[str]) -> Trajectory:
+    """Columns `time` and `<joint>.position`, and optionally `.velocity` and `.acceleration`.
+
+    A name that is one of `joints` in another letter case stands for that joint.
+    """
     path = locate("trajectory", name, {}, MAX_MEGABYTES)
     try:
-        return _read(path, (status := path.stat()).st_mtime_ns, status.st_size)
+        times, columns = _read(path, (status := path.stat()).st_mtime_ns, status.st_size)
     except (InputError, UnicodeError, csv.Error) as error:
         raise InputError(f"trajectory {name}: {error}") from None
+    missing = {joint.lower(): joint for joint in joints if joint not in columns}
+    meant = {name: name if name in joints else missing.get(name.lower(), name) for name in columns}
+    return Trajectory(times, {meant[name]: values for name, values in columns.items()})
 
 
 @lru_cache(maxsize=2)
