@@ -25,6 +25,8 @@ from clock_lab.grading.submissions import LAW, Submission
 from clock_lab.grading.watch import Run
 from clock_lab.traces.response import Response
 
+REMOVALS = 5
+
 
 class Job(NamedTuple):
     submission: Submission
@@ -65,7 +67,8 @@ def _results(job: Job) -> Iterator[Result]:
 def _leave(scratch: str) -> None:
     processes.starting.acquire()
     processes.end_processes(processes.descendants)
-    shutil.rmtree(scratch, ignore_errors=True)
+    for _ in range(REMOVALS):  # the other thread may be making the folder of a next run in it
+        shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
