@@ -55,7 +55,9 @@ class Controls:
         """Say how a user's action went: what went wrong, or that it waits for the run to go on."""
         self._page.message.show(fault)
         # The first report, which says whether the run is paused, can be a second away.
-        if not fault and (self._link.paused or not self._link.report):
+        if fault:
+            self._waiting = None
+        elif self._link.paused or not self._link.report:
             self._waiting = what, self._link.stamp
 
     def _hands(self, run: Run) -> list[str]:
@@ -65,10 +67,12 @@ class Controls:
 
     def _trigger(self, click: Click) -> None:
         button = click.button
+        self._page.message.show("")
 
         def done(response: Any) -> None:
-            self._page.message.show("" if response else f"{SIM} does not answer")
-            if response and button != "Reset" and self._link.report:
+            if not response:
+                self._page.message.show(f"{SIM} does not answer")
+            elif button != "Reset" and self._link.report:
                 # The simulator's own word on this is up to a second away.
                 self._link.report["paused"] = str(button != "Resume").lower()
 
@@ -87,5 +91,10 @@ class Controls:
         if self._run:
             self._run.held = {}
             self._link.aim({})
+            self.report("the time")
             for controller in self._run.controllers.values():
-                controller.set("start_time", value, lambda fault: self.report("the time", fault))
+                controller.set("start_time", value, self._on_time_reply)
+
+    def _on_time_reply(self, fault: str) -> None:
+        if fault:
+            self.report("the time", fault)

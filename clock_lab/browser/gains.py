@@ -78,7 +78,13 @@ class Gain:
             self._report(self._label, fault)
             return
         self._slid = self._slid | {value} if slid else set()
-        self._controller.set(self._key, value, lambda fault: self._report(self._label, fault))
+        self._report(self._label, "")
+        self._controller.set(self._key, value, self._on_reply)
+
+    def _on_reply(self, fault: str) -> None:
+        """A success says nothing, or it could wipe the message of a later entry."""
+        if fault:
+            self._report(self._label, fault)
 
 
 def _text(value: Any) -> str:
