@@ -27,16 +27,16 @@ def interruptible(*functions: Callable[..., object]) -> None:
 @dataclass
 class Stop:
     requested: int = 0  # how many times
-    _first_at: float = 0.0
+    _looked_at: float = 0.0
 
     def on_signal(self, _: int, frame: FrameType | None) -> None:
         self.requested += 1
         if self.requested == 1:
-            self._first_at = monotonic()
-        elif monotonic() - self._first_at > GRACE and any(
-            caller.f_code in _interruptible for caller, _ in traceback.walk_stack(frame)
-        ):
-            raise Interrupted("it was still running after Ctrl-C; is it in an endless loop?")
+            self._looked_at = monotonic()
+        elif monotonic() - self._looked_at > GRACE:
+            self._looked_at = monotonic()  # or a flood of signals would nest this slow search
+            if any(caller.f_code in _interruptible for caller, _ in traceback.walk_stack(frame)):
+                raise Interrupted("it was still running after Ctrl-C; is it in an endless loop?")
 
 
 def _unless_signal_race(unraisable: "sys.UnraisableHookArgs") -> None:
