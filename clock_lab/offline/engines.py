@@ -25,6 +25,7 @@ class Engine(NamedTuple):
 
     run: Callable[[tuple[int, int]], int]  # takes a range of periods, like `run_batch`
     outcomes: Any
+    memory: Any  # the law's, by run
 
 
 class CompiledLaw(NamedTuple):
@@ -68,7 +69,7 @@ def compiled_engine(
     batch = packed(experiment.plant), packed(experiment.control), law, Runs(*runs, scores, outcomes)  # type: ignore[call-arg]
     tail = experiment.machine.period_ns, rows, records(experiment.extras(), Extra)
     run = compiler.compiled(run_batch)
-    return Engine(lambda ticks: run(*batch, ticks, *tail), outcomes)
+    return Engine(lambda ticks: run(*batch, ticks, *tail), outcomes, memory)
 
 
 def python_engine(
@@ -85,4 +86,4 @@ def python_engine(
     interpreter = Interpreter(law, experiment.control.model)
     run = partial(run_batch, experiment.plant, experiment.control, interpreter, runs)
     tail: Any = experiment.machine.period_ns, rows.data, experiment.extras()
-    return Engine(lambda ticks: run(ticks, *tail), runs.outcomes)
+    return Engine(lambda ticks: run(ticks, *tail), runs.outcomes, runs.memory)
