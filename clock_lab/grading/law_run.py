@@ -12,6 +12,7 @@ import numpy as np
 
 from clock_control.mistakes import LawError
 from clock_core.errors import InputError
+from clock_lab.grading.imports import hide_modules
 from clock_lab.grading.marks import CRASHED, FAIL
 from clock_lab.grading.spec import Allowances, Case, case_trace
 from clock_lab.grading.submissions import Submission
@@ -28,7 +29,7 @@ LOADING = -1
 def run_law(submission: Submission, case: Case, allowances: Allowances) -> Run:
     experiment = case.experiment()
     with run_folder() as exchange, run_folder() as folder:
-        (exchange / JOB).write_bytes(pickle.dumps((str(submission.path), case)))
+        (exchange / JOB).write_bytes(pickle.dumps((str(submission.path), submission.hidden, case)))
         np.array([LOADING], np.int64).tofile(exchange / STATE)
         np.zeros((case.periods + 1) * len(experiment.columns())).tofile(exchange / ROWS)
 
@@ -57,7 +58,7 @@ def run_law(submission: Submission, case: Case, allowances: Allowances) -> Run:
 def _simulate(law: str, case: Case, exchange: Path) -> Failure | None:
     """Always interpreted, as a live controller is, so that a hang shows at its own period."""
     try:
-        experiment = case.experiment(law)
+        experiment = case.under_law(law)
     except InputError as error:
         return Failure(CRASHED, str(error))
     state = np.asarray(np.memmap(exchange / STATE, np.int64))
@@ -81,7 +82,8 @@ def _simulate(law: str, case: Case, exchange: Path) -> Failure | None:
 
 
 def _main(exchange: Path) -> None:
-    law, case = pickle.loads((exchange / JOB).read_bytes())
+    law, hidden, case = pickle.loads((exchange / JOB).read_bytes())
+    hide_modules(os.path.dirname(law), hidden)
     partial = exchange / f"{ENDING}.partial"
     partial.write_bytes(pickle.dumps(_simulate(law, case, exchange)))
     partial.replace(exchange / ENDING)

@@ -18,25 +18,27 @@ from clock_core.ros.spinner import Spinner, ros_context
 from clock_lab.grading.marks import CRASHED, FAIL, TIMEOUT
 from clock_lab.grading.node_topics import NodeTopics, node_topics
 from clock_lab.grading.spec import Allowances, Case, case_trace
-from clock_lab.grading.submissions import NODE_PATH, Submission
+from clock_lab.grading.submissions import Submission
 from clock_lab.grading.watch import CHECK_INTERVAL, Failure, Run, Watch, run_folder, started
 from clock_sim.lockstep.graph import SETTLE
 
 SURVEY_INTERVAL = 0.5  # s between looks at the topics of a node that is not driving yet
 DISCOVERY_TIME = 3.0  # s; the least wait for the rest of a node's topics
 NETWORK_PREFIXES = ("ROS_", "RMW_", "FASTDDS_", "FASTRTPS_")  # of the variables that choose it
+NODE_PATH = Path(__file__).with_name("node_path")
 WHEELS_STARTED = "_ROS_WHEELS_BOOTSTRAP_COMPLETE"
 
 
 def run_node(submission: Submission, case: Case, allowances: Allowances) -> Run:
     """The run is in the domain that ROS_DOMAIN_ID names."""
     experiment = case.experiment()
+    simulator, relays = loop_nodes(experiment)[0], loop_nodes(case.nominal())[1:]
     with run_folder() as scratch, run_folder() as folder, ros_context("localhost", []) as nodes:
-        run = LiveRun(experiment, loop_nodes(experiment), nodes)
+        run = LiveRun(experiment, [simulator, *relays], nodes)
         # The paths in a command line are from the marker's folder.
         place = folder if submission.path else Path.cwd()
         try:
-            with started(submission.words, _environment(submission, scratch), place) as child:
+            with started(submission.command(), _environment(submission, scratch), place) as child:
                 watch = Watch(child, submission, allowances, case, folder)
                 invigilator = Invigilator(run, watch, allowances)
                 failure = invigilator.run()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
+from clock_bringup.belief import LOADS
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.saving import FilePath
 from clock_bringup.scenario import absolute_files, bundled_scenarios, load_settings
@@ -51,21 +52,32 @@ class Case(NamedTuple):
     scenario: str
     scenario_law: str  # the law that the scenario's gains are for
     settings: dict[str, Any]
+    nominal_settings: dict[str, Any]  # without the loads that the case itself sets
     limits: dict[str, dict[str, float]]  # by joint, then by metric; every joint has an entry
     band: str | None
     about: str
     periods: int
 
-    def experiment(self, controller: str = NO_LAW) -> Experiment:
-        """The case under a law file, or under no law for a node.
+    def experiment(self) -> Experiment:
+        """The case's plant, under no law."""
+        return self._build(self.settings, NO_LAW)
 
-        A law keeps its own gains, unless the case sets them or the scenario is for that very law.
-        """
+    def nominal(self, controller: str = NO_LAW) -> Experiment:
+        """The experiment that the controller is told of."""
+        return self._build(self.nominal_settings, controller)
+
+    def under_law(self, law_file: str) -> Experiment:
+        """The case's plant, under a law whose model is the nominal one."""
+        actual = self.experiment()
+        return self.nominal(law_file)._replace(machine=actual.machine, plant=actual.plant)
+
+    def _build(self, values: Mapping[str, Any], controller: str) -> Experiment:
+        """A law keeps its gains, unless the case sets them or the scenario is for that very law."""
         law = load_law(controller)
         own_gains = {GAINS + field.name for field in law.gains}
         given = {
             key: value
-            for key, value in self.settings.items()
+            for key, value in values.items()
             if not split_key(key)[1].startswith(GAINS) or split_key(key)[1] in own_gains
         }
         settings = offline_settings(self.scenario, given | FIXED | {"controller": law})
@@ -143,13 +155,13 @@ def _bare(text: str, unit: str) -> str:
 
 def _case(name: str, layers: list[dict[str, yaml.Node]], folder: Path) -> Case:
     """`layers` are the spec's top and then the case's own block, which wins."""
-    settings: dict[str, Any] = {}
+    with _within("settings"):
+        shared, own = (_settings(layer.get("settings"), folder) for layer in layers)
+    settings = shared | own
+    nominal = shared | {key: v for key, v in own.items() if split_key(key)[1] not in LOADS}
     written: dict[str, str] = {}
     options: dict[str, str] = {}
     for layer in layers:
-        with _within("settings"):
-            if _block(layer.get("settings")):
-                settings |= read_parameters(yaml.serialize(layer["settings"]).encode(), "")
         with _within("limits"):
             written |= _written_limits(layer.get("limits"))
         options |= {key: _text(layer[key], key) for key in ("band", "about") if key in layer}
@@ -161,16 +173,26 @@ def _case(name: str, layers: list[dict[str, yaml.Node]], folder: Path) -> Case:
         raise unknown("value of about", about, ABOUT)
 
     scenario = str(settings.pop("scenario", "default"))
+    nominal.pop("scenario", None)
     if scenario not in bundled_scenarios():
         beside = folder / Path(scenario).expanduser()
         scenario = scenario if scenario.isidentifier() and not beside.exists() else str(beside)
     scenario_law = load_settings({"scenario": scenario})["controller"]
-    settings |= absolute_files(settings, folder)
-    case = Case(name, scenario, scenario_law, settings, {}, band, about, 0)
+    case = Case(name, scenario, scenario_law, settings, nominal, {}, band, about, 0)
     experiment = case.experiment()
     _check(experiment)
+    if nominal != settings:
+        with _within("the controller's model, which lacks the loads that this case sets"):
+            case.nominal()
     limits = _limits(written, _units(experiment))
     return case._replace(limits=limits, periods=periods_of(experiment))
+
+
+def _settings(node: yaml.Node | None, folder: Path) -> dict[str, Any]:
+    if node is None or not _block(node):
+        return {}
+    settings = read_parameters(yaml.serialize(node).encode(), "")
+    return settings | absolute_files(settings, folder)
 
 
 def _check(experiment: Experiment) -> None:

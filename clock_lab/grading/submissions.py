@@ -8,7 +8,8 @@ import shutil
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from clock_core.errors import InputError
 
 LAW, NODE, COMMAND = "law", "node", "command"
 SIMULATED_TIME = ["--ros-args", "-p", "use_sim_time:=true"]
-NODE_PATH = Path(__file__).with_name("node_path")
+NO_LAW_DEFINED = f"it defines no law ({' or '.join(FORMS)}) and starts no node"
 
 
 class Submission(NamedTuple):
@@ -28,7 +29,11 @@ class Submission(NamedTuple):
     path: Path | None = None  # None for a command line
     words: tuple[str, ...] = ()  # what starts a node or a command
     fault: str = ""  # why it cannot be run at all
-    hint: str = ""  # for a script that ends without becoming a node
+    is_controller: bool = True  # False for a script that shows neither a law nor a node
+    hidden: frozenset[str] = frozenset()  # modules beside it that it must not import
+
+    def command(self) -> list[str]:
+        return [*self.words, *(sorted(self.hidden) if self.kind == NODE else ())]
 
 
 def find_submissions(given: Iterable[FilePath]) -> list[Submission]:
@@ -50,7 +55,7 @@ def find_submissions(given: Iterable[FilePath]) -> list[Submission]:
                 f"{submission.name} is a ROS {submission.kind}, and ROS 2 is not installed here; "
                 "only law files can be marked without it"
             )
-    return _named_apart(list(found.values()))
+    return _named_apart(_isolated(list(found.values())))
 
 
 def has_ros() -> bool:
@@ -62,7 +67,7 @@ def _from_file(path: Path) -> Submission:
         runs = os.access(path, os.X_OK)
         fault = "" if runs else "it is neither a Python file nor an executable"
         return Submission(path.name, COMMAND, path, (str(path), *SIMULATED_TIME), fault)
-    script = (sys.executable, str(NODE_PATH / "run_script.py"), str(path))
+    script = (sys.executable, "-m", "clock_lab.grading.imports", str(path))
     node = Submission(path.name, NODE, path, script)
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         return node._replace(fault=f"it is over the limit of {MAX_MEGABYTES} MB")
@@ -77,10 +82,20 @@ def _from_file(path: Path) -> Submission:
         return node._replace(fault=f"it cannot be read: {getattr(error, 'strerror', error)}")
     imports_ros, starts_ros = _use_of_ros(tree)
     has_law = not FORMS.keys().isdisjoint(_top_level_names(tree))
-    if (has_law and not starts_ros) or not (imports_ros or has_ros()):
+    if has_law and not starts_ros:
         return Submission(path.name, LAW, path)
-    hint = "" if imports_ros else f"; a law file must define {' or '.join(FORMS)}"
-    return node._replace(hint=hint)
+    if starts_ros or (_calls_anything(tree) and (imports_ros or has_ros())):
+        return node._replace(is_controller=starts_ros)  # a module that it imports may start one
+    return Submission(path.name, LAW, path, fault=NO_LAW_DEFINED, is_controller=False)
+
+
+def _calls_anything(tree: ast.AST) -> bool:
+    """Whether running a module calls a function. If not, it only defines things."""
+    return isinstance(tree, ast.Call) or any(
+        _calls_anything(node)
+        for node in ast.iter_child_nodes(tree)
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    )
 
 
 def _use_of_ros(tree: ast.Module) -> tuple[bool, bool]:
@@ -129,6 +144,33 @@ def _from_command(text: str) -> Submission:
     elif [program, *words[1:2]] == ["ros2", "launch"]:
         words.append(SIMULATED_TIME[-1])
     return Submission(text, COMMAND, None, tuple(words))
+
+
+def _isolated(submissions: list[Submission]) -> list[Submission]:
+    """Hide from each Python file the modules beside it that are not its helpers."""
+    files = {each.path: each for each in submissions if each.path and each.kind != COMMAND}
+    hidden = {folder: _foreign_modules(folder, files) for folder in {p.parent for p in files}}
+    return [
+        each._replace(hidden=hidden[each.path.parent]) if each.path in files else each
+        for each in submissions
+    ]
+
+
+def _foreign_modules(folder: Path, submitted: Mapping[Path, Submission]) -> frozenset[str]:
+    """The modules in a folder that one submission must not get from another.
+
+    Those are the controllers that are being marked, and what would shadow a library: any module
+    for the standard library, and a controller or a submitted file for an installed package.
+    """
+    library_path = [entry for entry in sys.path if Path(entry).resolve() != folder.resolve()]
+    names = {path.stem for path in folder.glob("*") if path.stem in sys.stdlib_module_names}
+    for path in filter(Path.is_file, folder.glob("*.py")):
+        if PathFinder.find_spec(path.stem, library_path):
+            if path in submitted or _from_file(path).is_controller:
+                names.add(path.stem)
+        elif path in submitted and submitted[path].is_controller:
+            names.add(path.stem)
+    return frozenset(names)
 
 
 def _named_apart(submissions: list[Submission]) -> list[Submission]:

@@ -14,7 +14,7 @@ from clock_lab.grading.marks import CRASHED, TIMEOUT
 from clock_lab.grading.processes import Child
 from clock_lab.grading.spec import Allowances, Case
 from clock_lab.grading.stopwatch import Stopwatch
-from clock_lab.grading.submissions import Submission
+from clock_lab.grading.submissions import NO_LAW_DEFINED, Submission
 from clock_lab.traces.trace import Trace
 
 CHECK_INTERVAL = 0.1  # s
@@ -88,8 +88,9 @@ class Watch:
             f"was killed by {names[status]}" if status in names else f"exited with status {status}"
         )
         cause = self._exception(self.child.output())
-        hint = self._submission.hint if at_startup and not status else ""
-        reason = f"it {how} {when}: {cause}" if cause else f"it {how} {when}{hint}"
+        reason = f"it {how} {when}: {cause}" if cause else f"it {how} {when}"
+        if at_startup and not (status or cause or self._submission.is_controller):
+            reason = NO_LAW_DEFINED
         return self.flood() or Failure(CRASHED, self.tidy(reason))
 
     def _exception(self, output: str) -> str:

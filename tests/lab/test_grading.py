@@ -1,6 +1,7 @@
 """`clock grade` on real law files and real nodes."""
 
 import json
+import math
 import os
 import signal
 import subprocess
@@ -9,8 +10,9 @@ import time
 
 import psutil
 import pytest
+from scipy.optimize import brentq
 
-from classroom import ARRAY, BROKEN, DAEMON, LAW, OWN_CLOCK, write, write_broken
+from classroom import ARRAY, BROKEN, DAEMON, LAW, NODE, OWN_CLOCK, write, write_broken
 from clock_lab import grade, simulate
 from clock_lab.grading.stopwatch import Stopwatch
 from command import CLOCK, clock, refusal
@@ -81,6 +83,52 @@ def test_broken_laws_get_their_status_and_reason(tmp_path):
         mark = marks[f"{name}.py"]
         assert mark.status == status and reason in mark.reason and str(tmp_path) not in mark.reason
     assert daemons(tmp_path) and not any(map(psutil.pid_exists, daemons(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    "template", [LAW, pytest.param(NODE, marks=pytest.mark.ros)], ids=["law", "node"]
+)
+def test_one_submission_never_imports_another(tmp_path, template):
+    start = (
+        "import colorsys, tqdm, helper, viser\n"
+        "assert colorsys.rgb_to_hsv and tqdm.trange and helper.OWN and viser.OWN\n"
+        "try: import ada\nexcept ImportError: pass\nelse: sys.exit(1)"
+    )
+    bo = write(tmp_path / "bo.py", template, start=start)
+    ada = write(tmp_path / "ada.py", LAW)
+    write(tmp_path / "tqdm.py", LAW)  # a student's law, though it is not marked this time
+    for name in ("colorsys", "helper", "viser"):
+        (tmp_path / f"{name}.py").write_text("OWN = True")
+    marks = marks_of(write_spec(tmp_path, timeout=10), bo, ada, tmp_path / "helper.py")
+    assert [(marks[name].status, marks[name].reason) for name in ("bo.py", "ada.py")] == [
+        ("pass", "")
+    ] * 2
+
+
+@pytest.mark.parametrize("end", ["", pytest.param("print(1)", marks=pytest.mark.ros)])
+def test_a_misnamed_law_is_told_that_it_defines_none(tmp_path, end):
+    (file := tmp_path / "a.py").write_text(f"def control_law(joint, gains, memory): ...\n{end}")
+    mark = marks_of(write_spec(tmp_path), file)["a.py"]
+    assert mark.status == "crashed" and mark.reason.startswith("it defines no law (joint_law or")
+
+
+def test_a_case_s_load_does_not_reach_the_law_s_model(tmp_path):
+    law = write(tmp_path / "law.py", LAW, each="effort += joint.model.gravity()")
+    plant = {"gravity_torque": 0.5, "rest_angle": "-90deg", "initial_position": 0, "duration": 4}
+    loads = {
+        "nominal": {},
+        "heavy": {"gravity_torque": 0.8},
+        "light": {"joint.gravity_torque": 0.4},
+    }
+    cases = {name: {"settings": own} for name, own in loads.items()}
+    spec = {"settings": STEP | plant, "limits": {"final_error": 0.005}, "cases": cases}
+    (tmp_path / "spec.yaml").write_text(json.dumps(spec))
+    marks = grade(tmp_path / "spec.yaml", law).submissions["law.py"].cases.values()
+    assert [mark.status for mark in marks] == ["pass", "fail", "fail"]
+    for mark, unknown in zip(marks, (0, 0.3, -0.1), strict=True):
+        # At rest, kp times the error carries the weight that the model lacks.
+        sag = brentq(lambda e, m=unknown: 6 * e - m * math.cos(0.3 - e), -1, 1)
+        assert mark.joints["joint"]["final_error"] == pytest.approx(abs(sag), abs=1e-5)
 
 
 def test_nothing_runs_and_nothing_is_replaced_after_a_mistake(tmp_path):

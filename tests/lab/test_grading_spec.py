@@ -113,7 +113,7 @@ cases:
   by the case: {settings: {scenario: wall, kp: 2, gains.leak: 0.5, gains.absent: 1}}
 """,
     ).cases
-    found = [case.experiment(law).settings.of("hour_joint") for case in cases]
+    found = [case.under_law(law).settings.of("hour_joint") for case in cases]
     assert [(each["kp"], each["leak"]) for each in found] == [(7, 0), (3, 0), (2, 0.5)]
 
 
@@ -125,7 +125,7 @@ cases:
         ("try:\n  joint_law = make()\nexcept Exception: pass", "law"),
         ("import rclpy\ndef joint_law(j, g, m): ...", "law"),
         ("import rclpy\ndef joint_law(j, g, m): ...\nrclpy.init()", "node"),
-        ("import rclpy  # def joint_law\nclass A:\n  def joint_law(self): ...", "node"),
+        ("import rclpy  # def joint_law\nclass A:\n  def joint_law(self): ...\nA()", "node"),
         ("from mine import main\nmain()", "node"),
     ],
 )
