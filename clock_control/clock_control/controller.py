@@ -7,11 +7,19 @@ import numpy as np
 from clock_control.build import build_control
 from clock_control.interpreter import Interpreter
 from clock_control.maths.control import limit_command, observe
+from clock_control.references.choice import REFERENCES, TIMEKEEPERS
+from clock_control.references.records import Signal
 from clock_control.references.trajectory import NOT_YET, Progress
+from clock_control.stamps import is_new_run
 from clock_control.state import gain_objects, gain_records, memory_objects, memory_records
 from clock_control.trajectories.table import fill_table
 from clock_core.model.machine import Machine
 from clock_core.settings.values import Settings
+
+
+def shows_time(signal: Signal) -> bool:
+    """Is it a hand's reference, whose `offset` corrects the dial and is no position to hold?"""
+    return REFERENCES[signal.reference] in TIMEKEEPERS and signal.revolution > 0
 
 
 class Controller:
@@ -25,6 +33,9 @@ class Controller:
         self._own_trajectory = self.control.progress, self.control.points
         self.duration_ns = 0  # of the trajectory that `follow` was last given
         self.changed = False  # since the last answer, in its gains or its targets
+        # On hardware, by coordinate: the stamp of its first state, and the positions then by slot.
+        self._epochs: dict[int, int] = {}
+        self._found: dict[int, list[float]] = {}
         self._initial_memory = memory_records(self.law, self.names, machine.names)
         self._memory = memory_objects(self.law, self._initial_memory)
         self.serve(self.own)
@@ -61,6 +72,13 @@ class Controller:
         ):
             if old.start_time != new.start_time:
                 tracker.beats = -1  # an escapement that has drifted is set to the new time too
+        self._auto_offsets = {
+            i: signal.offset
+            for i, signal in enumerate(self.control.signals)
+            if settings.of(self.machine.names[signal.slot])["offset"] is None
+            and not (signal.tracks_velocity or signal.is_command or shows_time(signal))
+        }
+        self._set_offsets()
         own = set(self.own)
         for joint in self.control.model.joints:
             joint.driven = joint.driven and joint.index in own
@@ -108,17 +126,48 @@ class Controller:
     def _use_trajectory(self, progress: Sequence[Progress], points: Sequence[float]) -> None:
         self.control, self.changed = self.control._replace(progress=progress, points=points), True
 
-    def answer(self, stamp: int, epoch: int, efforts: Sequence[float]) -> list[float]:
-        """The commands for the positions in `control.model.measured`. `efforts` is by slot too."""
+    def answer(self, stamp: int, epoch: int | None, efforts: Sequence[float]) -> list[float]:
+        """The commands for the positions in `control.model.measured`. `efforts` is by slot too.
+
+        `epoch` is the stamp at which the simulator started or was last reset. It is None for
+        hardware, where each coordinate starts at its first state, from the position found then.
+        """
         control, whole = self.control, self.law.whole_machine
         for i in self._observed:
-            observe(control, i, stamp, epoch, efforts[control.trackers[i].slot])
+            if epoch is not None and i in self._found:
+                del self._found[i]
+                self._start_again(i)
+            start = self._epoch_on_hardware(i, stamp) if epoch is None else epoch
+            observe(control, i, stamp, start, efforts[control.trackers[i].slot])
             if control.model.joints[i].first:
                 at = 0 if whole else i
                 [self._memory[at]] = memory_objects(self.law, self._initial_memory[at : at + 1])
         self._interpreter(control.model, self._gains, self._memory)
         self.changed = False
         return [limit_command(control, i) for i in self.served]
+
+    def _epoch_on_hardware(self, i: int, stamp: int) -> int:
+        if i not in self._found or is_new_run(self.control.trackers[i].stamp, stamp):
+            self._epochs[i], self._found[i] = stamp, list(self.control.model.measured)
+            self._start_again(i)
+        self._epochs[i] = min(self._epochs[i], stamp)  # states may come out of order
+        return self._epochs[i]
+
+    def _start_again(self, i: int) -> None:
+        self.control.trackers[i].stamp = -1  # which makes the next state its first
+        self._set_offsets()
+
+    def _set_offsets(self) -> None:
+        """Resolve `offset:=auto` for the references that are positions."""
+        for i, home in self._auto_offsets.items():
+            signal, found = self.control.signals[i], self._found.get(i)
+            if found is None:
+                signal.offset = home
+            elif signal.cos_bend != 1.0:  # the law aims the joint behind a Hooke's joint
+                signal.offset = found[signal.slot]
+            else:
+                motor = found[self.control.trackers[i].slot]
+                signal.offset = signal.ratio * motor + signal.ratio_offset
 
     def _seen_with(self, i: int) -> Sequence[int]:
         if self.law.whole_machine:

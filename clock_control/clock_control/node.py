@@ -9,10 +9,11 @@ from time import monotonic
 
 from builtin_interfaces.msg import Time
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 
 from clock_control.build import build_control
-from clock_control.controller import Controller
+from clock_control.controller import Controller, shows_time
 from clock_control.defaults import with_defaults
 from clock_control.hands import revolutions
 from clock_control.interpreter import Interpreter
@@ -22,7 +23,7 @@ from clock_control.notices import control_notices
 from clock_control.reports import Reports
 from clock_control.reserved import RESERVED
 from clock_control.settings import LAW_GAINS, SETTINGS, WIRED_SETTINGS, local_time, under
-from clock_control.stamps import Stamps, start_of_day
+from clock_control.stamps import UNIX_STAMPS, Stamps, start_of_day
 from clock_control.targets import Targets
 from clock_core.errors import unknown
 from clock_core.model.machine import build_machine
@@ -38,6 +39,10 @@ from clock_core.settings.values import Settings, given_or
 MAX_POSITION = 1e15  # a reading beyond this is no position
 SURVEY_INTERVAL = 0.5  # s
 PATIENCE = 3.0  # s without a simulator before the node says what it waits for
+STOP_COPIES = 3  # of the last command, since a best-effort reader may miss one
+STOP_INTERVAL = 0.01  # s between them
+STOP_TIMEOUT = 1.0  # s for reliable readers to acknowledge them
+SIMULATOR_FRAMES, HARDWARE = (topics.FREE_RUNNING_FRAME, topics.LOCKSTEP_FRAME), "hardware"
 
 interruptible(load_law, Interpreter.__call__)
 
@@ -49,6 +54,7 @@ class ControllerNode(PolledNode):
         namespace: str = "",
         name: str = "clock_controller",
     ) -> None:
+        self._to_stop: set[str] = set()  # the joints on which our last command would stand
         super().__init__(name, parameters, namespace)
         self._stamp = 0  # of the latest state
         self._shown_start: str | None = None
@@ -67,6 +73,7 @@ class ControllerNode(PolledNode):
         self._stamps, self._survey_at, self._patient_until = Stamps(), 0.0, monotonic() + PATIENCE
         self._last_state: Joints | None = None
         self._heard: Sequence[str] | None = None  # the names in that state
+        self._source: str | None = None  # of that state: a simulator's frame, or HARDWARE
         self._second = -1  # of its stamp
         self._apply(settings)
 
@@ -101,7 +108,21 @@ class ControllerNode(PolledNode):
                 )
         return self._states.drain()
 
+    def stop(self) -> None:
+        """Send a command of zero, since a drive keeps its last one, and wait for it to arrive."""
+        if not (self._to_stop and self._commands):
+            return
+        names = tuple(name for name in self.controller.names if name in self._to_stop)
+        layout = Layout(names, (0, 0, len(names)))
+        zero = layout.pack(self._stamp, (), (), [0.0] * len(names))
+        self._to_stop.clear()
+        for _ in range(STOP_COPIES):
+            self._commands.publish(zero)
+            time.sleep(STOP_INTERVAL)
+        self._commands.wait_for_all_acked(Duration(seconds=STOP_TIMEOUT))
+
     def destroy_node(self) -> None:
+        self.stop()
         if hasattr(self, "_targets"):  # Kilted also destroys a node whose constructor failed
             self._targets.close()
         super().destroy_node()
@@ -122,14 +143,33 @@ class ControllerNode(PolledNode):
 
     def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
-        self._targets.before_state(state.stamp)
         if state.name != self._heard:
             self._learn_layout(state.name)
-        if not self.controller.served or not (self._is_repeat(state) or self._answer(state)):
+        if not self.controller.served:
+            return
+        # Our simulator never stamps with Unix time, so another node has passed such a state on.
+        is_ours = state.frame in SIMULATOR_FRAMES and state.stamp < UNIX_STAMPS
+        if (source := state.frame if is_ours else HARDWARE) != self._source:
+            self._change_source(source)
+        if source != topics.LOCKSTEP_FRAME:  # which waits, and could take a zero for an answer
+            self._to_stop.update(self._command_layout.names)
+        self._targets.before_state(state.stamp)
+        if not (self._is_repeat(state) or self._answer(state)):
             return
         if self._commands:
             self._commands.publish(self._command)
         self._reports.publish(state)
+
+    def _change_source(self, source: str) -> None:
+        if source == HARDWARE:
+            if self._source:
+                self._targets.drop()  # they were meant for the simulator
+            self.get_logger().info(
+                "the states are not our simulator's, so offset:=auto is the pose at the first one",
+                once=True,
+            )
+        self._source, self._last_state = source, None
+        self._to_stop.clear()
 
     def _is_repeat(self, state: Joints) -> bool:
         """True if the last answer stands, so that the law's memory sees each state once."""
@@ -160,7 +200,8 @@ class ControllerNode(PolledNode):
                 signal.start_time = start
         if not stamp and self._last_state and not self._last_state.stamp:
             self._on_second_zero_stamp(tuple(positions) == tuple(self._last_state.position))
-        commands = self.controller.answer(stamp, self._stamps.epoch_at(stamp), self._efforts)
+        epoch = None if self._source == HARDWARE else self._stamps.epoch_at(stamp)
+        commands = self.controller.answer(stamp, epoch, self._efforts)
         self._command = self._command_layout.pack(stamp, (), (), commands)
         self._stamp, self._last_state = stamp, state
         self._targets.after_state(stamp)
@@ -214,9 +255,12 @@ class ControllerNode(PolledNode):
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:
         machine = self.controller.machine
-        build_control(settings, machine)  # raises if they do not suit the law
+        control = build_control(settings, machine)  # raises if they do not suit the law
         hands = revolutions(settings, [*machine.names, *machine.locked])
         shown: dict[str, Value] = {f"{joint}.revolution": turn for joint, turn in hands.items()}
+        for signal in filter(shows_time, control.signals):  # other joints' depend on the pose found
+            hand = machine.names[signal.slot]
+            shown[f"{hand}.offset"] = given_or(settings.of(hand)["offset"], signal.offset)
         for joint, payload in zip(machine.names, machine.payloads, strict=True):
             shown[f"{joint}.payload_mass"] = payload.mass
         for own in machine.coordinates:

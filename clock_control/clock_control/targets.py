@@ -7,14 +7,13 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from clock_control.controller import Controller
+from clock_control.stamps import is_new_run
 from clock_control.trajectories.message import TOPIC, read_message
 from clock_core.errors import InputError
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
 from clock_core.ros.wire import Joints
-
-NEW_RUN = 10**9  # ns; a stamp this far before the last is a new simulator's
 
 
 class Targets:
@@ -32,10 +31,9 @@ class Targets:
             self._action = TrajectoryAction(node, controller)
 
     def before_state(self, stamp: int) -> None:
-        if stamp < self._stamp - NEW_RUN and self._controller.follows_message():
-            self._node.warn("new run", "time went back, so the trajectory is dropped")
-            self._end_goal()
-            self._controller.override({})
+        if is_new_run(self._stamp, stamp) and self._controller.follows_message():
+            self._node.warn("new run", "time started again, so the trajectory is dropped")
+            self.drop()
         for inbox in self.inboxes:
             inbox.drain()
         if self._action:
@@ -45,6 +43,11 @@ class Targets:
         self._stamp = stamp
         if self._action:
             self._action.after_state(stamp)
+
+    def drop(self) -> None:
+        """End any goal, and go back to the controller's own reference."""
+        self._end_goal()
+        self._controller.override({})
 
     def close(self) -> None:
         if self._action:

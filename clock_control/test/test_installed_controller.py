@@ -13,7 +13,7 @@ from clock_core.ros.spinner import ros_context
 
 def test_the_pd_law_answers_a_state_in_proportion_to_its_error():
     namespace, commands = f"test_{os.getpid()}", []
-    settings = {"controller": "pd", "kp": 0.05, "reference": "step", "amplitude": 1.0}
+    settings = {"controller": "pd", "kp": 0.05, "reference": "step", "offset": 0.0}
     with ros_context("localhost", []) as nodes:
         controller = ControllerNode(settings, namespace)
         robot = rclpy.create_node("robot", namespace=namespace)

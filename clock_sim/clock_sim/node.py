@@ -1,4 +1,4 @@
-"""The clock_sim node: the plant and its topics, as the world that the lockstep machine acts on."""
+"""The clock_sim node: the plant and its topics, driven by the lockstep state machine."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -18,18 +18,17 @@ from clock_core.settings.values import Settings
 from clock_sim.build import build_plant, runaway_error
 from clock_sim.claim import claim_topics
 from clock_sim.commands import Commands
-from clock_sim.diagnostics import Diagnostics
+from clock_sim.diagnostics import WALL_CLOCK_STAMPS, Diagnostics, TimeAdvice
 from clock_sim.lockstep.answers import Command
 from clock_sim.lockstep.graph import Graph
+from clock_sim.lockstep.interface import Fault, Rules
 from clock_sim.lockstep.pacing import Pacer
-from clock_sim.lockstep.state_machine import FINISHED, LONG_WAIT, Lockstep
-from clock_sim.lockstep.world import Rules
+from clock_sim.lockstep.state_machine import AWAITING, FINISHED, LONG_WAIT, Lockstep
 from clock_sim.maths.plant import move, restart, sense
 from clock_sim.outputs import Outputs
 from clock_sim.services import offer_services
 from clock_sim.settings.run import REPEATABLE, SETTINGS, count_periods, in_lockstep
 from clock_sim.survey import Survey
-from clock_sim.time_advice import WALL_CLOCK_STAMPS, TimeAdvice
 
 UPKEEP_INTERVAL = 0.25  # s
 STATE_LEAD = 0.002  # s for a state to reach a timer-driven controller before its time does
@@ -45,23 +44,26 @@ class SimNode(PolledNode):
         self.machine = machine = build_machine(settings)
         self.plant = build_plant(settings, machine)
         self.on_period: Callable[[], None] | None = None  # sees each state with its effort
+        # Returns once the controller has handled all that it was sent. ROS keeps no order between
+        # topics, so only with this does each state have a set place beside its time on /clock.
+        self.barrier: Callable[[], object] | None = None
         self._tick = 0  # periods since the last reset
         self._sensed, self._announced = True, False
         self._upkeep_at, self._upkeep_stamp, self._time_at = 0.0, -1, math.inf
         self._advice = TimeAdvice(self)
 
-        self._commands = Commands(
-            self, machine, self.plant, settings["command_timeout"], self._judge
+        self.commands = Commands(
+            self, machine, self.plant, settings["command_timeout"], self._receive
         )
         self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
-        self._outputs = Outputs(self, machine, self.plant)
+        self._outputs = Outputs(self, machine, self.plant, in_lockstep(settings))
         self._survey = Survey(self)
         self.lockstep = Lockstep(
-            self, self._rules(settings), self._commands.driven, settings["speed"], created_at
+            self, self._rules(settings), self.commands.driven, settings["speed"], created_at
         )
         self.lockstep.paused = settings["paused"]
-        self._commands.quiet = settings["timer_driven"]  # ros2_control sends NaN until it is active
-        self._diagnostics = Diagnostics(self, self._commands, machine.period_ns, monotonic())
+        self.commands.quiet = settings["timer_driven"]  # ros2_control sends NaN until it is active
+        self._diagnostics = Diagnostics(self, self.commands, machine.period_ns, monotonic())
         sense(self.plant, 0)
         offer_services(self, self.lockstep)
         LiveParameters(
@@ -72,7 +74,7 @@ class SimNode(PolledNode):
 
     def _rules(self, settings: Settings) -> Rules:
         period_ns = self.machine.period_ns
-        command_topics = " or ".join(inbox.topic for inbox in self._commands.inboxes)
+        command_topics = " or ".join(inbox.topic for inbox in self.commands.inboxes)
         return Rules(
             period_ns,
             duration_ns=count_periods(settings["duration"], self.machine) * period_ns or math.inf,
@@ -101,13 +103,25 @@ class SimNode(PolledNode):
         return (self.lockstep.stamp - self.lockstep.start) / 1e9
 
     def poll(self, now: float) -> bool:
-        busy = self._commands.drain() | self.lockstep.poll(now)
+        lockstep = self.lockstep
         if now >= self._time_at:
             self._time_at = math.inf
+            if self.barrier:
+                self.barrier()
             self._outputs.publish_time()
+        busy = self.commands.drain()
+        if (
+            self.barrier
+            and lockstep.rules.timer_driven
+            and lockstep.phase is AWAITING
+            and not lockstep.answers.owed
+        ):
+            self.barrier()  # a timer that fires twice must not answer the next state
+            self.commands.drain()
+        busy |= lockstep.poll(now)
         if now >= self._upkeep_at:
             self._upkeep(now)
-        if self.lockstep.phase is FINISHED:
+        if lockstep.phase is FINISHED:
             self.finished = True
             self._outputs.flush()
         return busy
@@ -116,29 +130,40 @@ class SimNode(PolledNode):
         return min(self.lockstep.wake_at(), self._upkeep_at, self._time_at)
 
     def interrupted(self) -> None:
-        """A run with a duration has failed if it is stopped while its controller is silent."""
+        """A run has failed if it is stopped after a takeover, or early with a silent controller."""
         lockstep = self.lockstep
+        if joint := lockstep.unresolved_takeover(monotonic()):
+            raise InputError(
+                f"two controllers drove {joint} ({', '.join(lockstep.delivery.graph.writers)}): "
+                "one took over from another that had not left when the run was stopped"
+            )
         if lockstep.rules.duration_ns == math.inf:
             return
         # The built-in controller gets the same Ctrl-C, so only an earlier silence counts for it.
         outside = lockstep.engaged and not lockstep.rules.repeatable
         while outside and lockstep.awaited() and not lockstep.waiting_for(monotonic()):
             sleep(LONG_WAIT / 100)
-            self._commands.drain()
+            self.commands.drain()
         stopped = f"stopped at {self.elapsed:g} s of {lockstep.rules.duration_ns / 1e9:g} s"
         if who := lockstep.waiting_for(monotonic()):
             raise InputError(f"{stopped}, while waiting for {who}")
         self.get_logger().info(stopped)
+
+    def postpone(self) -> None:
+        """Let a period pass on /clock and begin the run then, for a timer that has not answered."""
+        self._outputs.set_time(self.stamp)
+        self.lockstep.postpone()
+        self.commands.quiet = True
 
     def destroy_node(self) -> None:
         super().destroy_node()
         if hasattr(self, "_claim"):  # Kilted also destroys a node whose constructor failed
             self._claim.close()
 
-    # The world, as lockstep sees it
+    # The state machine's Simulator
 
     def look(self) -> Graph:
-        for inbox in self._commands.inboxes:
+        for inbox in self.commands.inboxes:
             inbox.suit_writers()
         return self._survey.graph()
 
@@ -154,12 +179,18 @@ class SimNode(PolledNode):
         if rules.timer_driven:
             if self._time_at < math.inf:  # the state before has yet to have its time
                 self._outputs.publish_time()
-            self._time_at = monotonic() + min(STATE_LEAD, rules.period_ns / 4e9)
-        self._outputs.publish_state(stamp, with_time=not rules.timer_driven)
+            lead = min(STATE_LEAD, rules.period_ns / 4e9)
+            self._time_at = 0.0 if self.barrier else monotonic() + lead
+        elif self.barrier and self._outputs.time_is_read():
+            self._outputs.set_time(stamp)
+            self._outputs.publish_time()
+            self.barrier()
+        self._outputs.publish_state(stamp, with_time=not (rules.timer_driven or self.barrier))
 
     def move(self, unanswered: Collection[str]) -> None:
         self._pushes.drain()
-        self._commands.close_period(unanswered)
+        self.commands.quiet = False
+        self.commands.close_period(unanswered)
         runaway = move(self.plant, self._tick)
         if runaway >= 0:
             raise runaway_error(self.machine.coordinates[runaway].name, self.elapsed)
@@ -170,13 +201,13 @@ class SimNode(PolledNode):
 
     def restart(self, epoch: int) -> None:
         restart(self.plant)
-        self._tick, self._sensed, self._commands.quiet = 0, False, False
+        self._tick, self._sensed, self.commands.quiet = 0, False, False
         self._outputs.publish_epoch(epoch)
 
-    def drop(self, topic: str, reason: str) -> None:
-        self._commands.drop(topic, reason)
+    def reject(self, fault: Fault, topic: str, reason: str) -> None:
+        self.commands.reject(fault, topic, reason)
 
-    def _judge(self, command: Command, now: float) -> Collection[str]:
+    def _receive(self, command: Command, now: float) -> Collection[str]:
         if command.stamp >= WALL_CLOCK_STAMPS and self.lockstep.rules.lockstep:
             self._advice.wall_clock_stamp(command.topic)
         return self.lockstep.receive(command, now)
@@ -237,9 +268,9 @@ class SimNode(PolledNode):
                     "limit, such as max_effort, is raised too"
                 )
             motor.effort_limit = limit
-        self._commands.limits_changed()
+        self.commands.limits_changed()
         lockstep = self.lockstep
-        lockstep.answers.set_driven(self._commands.driven)
+        lockstep.answers.set_driven(self.commands.driven)
         if settings["paused"] != lockstep.paused:
             (lockstep.pause if settings["paused"] else lockstep.resume)()
         if settings["speed"] != lockstep.pacer.speed:

@@ -21,11 +21,12 @@ SAMPLE_INTERVAL = (
 
 
 class Outputs:
-    def __init__(self, node: Node, machine: Machine, plant: Plant) -> None:
+    def __init__(self, node: Node, machine: Machine, plant: Plant, lockstep: bool) -> None:
         self._sensors = plant.sensors
         self._motors = [(plant.joints[motor.first].slot, motor) for motor in plant.coordinates]
         names = (*machine.names, *machine.locked)
-        self._layout = Layout(names, (len(names), len(names), len(names)))
+        frame = topics.LOCKSTEP_FRAME if lockstep else topics.FREE_RUNNING_FRAME
+        self._layout = Layout(names, (len(names), len(names), len(names)), frame)
         self._position = [0.0] * len(machine.names) + list(machine.locked.values())
         self._velocity, self._effort = [0.0] * len(names), [0.0] * len(names)
 
@@ -49,7 +50,7 @@ class Outputs:
             effort[slot] = motor.effort
         state = self._layout.pack(stamp, position, velocity, effort)
         self._time = state[:CLOCK_BYTES]
-        if with_time and self._clock.get_subscription_count():
+        if with_time and self.time_is_read():
             self._clock.publish(self._time)  # first, so that a reader's now() seldom lags
         self._states.publish(state)
         self._latest = state
@@ -63,8 +64,14 @@ class Outputs:
             self._sample_at = monotonic() + SAMPLE_INTERVAL
 
     def publish_time(self) -> None:
-        """Publish the last state's stamp."""
+        """Publish the last state's stamp, or the time that was set since."""
         self._clock.publish(self._time)
+
+    def time_is_read(self) -> bool:
+        return bool(self._clock.get_subscription_count())
+
+    def set_time(self, stamp: int) -> None:
+        self._time = Clock(clock=topics.to_stamp(stamp))
 
     def publish_epoch(self, stamp: int) -> None:
         self._epoch.publish(topics.to_stamp(stamp))

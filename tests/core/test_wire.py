@@ -31,6 +31,7 @@ def test_rclpy_reads_what_we_pack_and_we_unpack_what_it_writes(content):
     assert layout.unpack(serialize_message(message_of(*content))) == (
         stamp,
         *map(tuple, (names, *columns)),
+        frame,
     )
 
 
@@ -38,8 +39,8 @@ def test_rclpy_reads_what_we_pack_and_we_unpack_what_it_writes(content):
 def test_a_reader_follows_changing_layouts(series):
     reader = Reader()
     for content in [content for content in series for _ in range(2)]:
-        stamp, *read = reader.read(serialize_message(message_of(*content)))
-        assert (stamp, *map(list, read)) == (content[0], *content[2:])
+        stamp, *read, frame = reader.read(serialize_message(message_of(*content)))
+        assert (stamp, frame, *map(list, read)) == content
 
 
 def test_names_of_equal_length_are_not_confused():

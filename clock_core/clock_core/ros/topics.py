@@ -15,6 +15,10 @@ DISTURBANCE = "disturbance"
 EPOCH = "clock_sim/epoch"
 DESCRIPTION = "robot_description"
 
+# The frame_id of our simulator's states. It travels with each state, so unlike the ROS graph it
+# is never late. States with any other are taken for hardware's.
+FREE_RUNNING_FRAME, LOCKSTEP_FRAME = "clock_sim", "clock_sim/lockstep"
+
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 

@@ -27,6 +27,7 @@ class Joints(NamedTuple):
     position: Sequence[float]
     velocity: Sequence[float]
     effort: Sequence[float]
+    frame: str  # the header's frame_id
 
 
 class Layout:
@@ -35,7 +36,7 @@ class Layout:
     def __init__(
         self, names: tuple[str, ...], counts: tuple[int, int, int], frame: str = ""
     ) -> None:
-        self.names = names
+        self.names, self._frame = names, frame
         # CDR aligns each number to its own size, counted from the end of the four opening bytes.
         form, fields = "<4siI", list[Any]([LITTLE_ENDIAN_CDR, 0, 0])
 
@@ -79,7 +80,9 @@ class Layout:
         if self._fixed_of(fields) != self._fixed:
             return None
         stamp = fields[1] * 1_000_000_000 + fields[2]
-        return Joints(stamp, self.names, fields[position], fields[velocity], fields[effort])
+        return Joints(
+            stamp, self.names, fields[position], fields[velocity], fields[effort], self._frame
+        )
 
 
 _layout = lru_cache(maxsize=128)(Layout)
@@ -97,5 +100,6 @@ class Reader:
         message = deserialize_message(data, JointState)
         values = message.position, message.velocity, message.effort
         counts = len(values[0]), len(values[1]), len(values[2])
-        self._layout = _layout(tuple(message.name), counts, message.header.frame_id)
-        return Joints(nanoseconds(message.header.stamp), self._layout.names, *values)
+        header = message.header
+        self._layout = _layout(tuple(message.name), counts, header.frame_id)
+        return Joints(nanoseconds(header.stamp), self._layout.names, *values, header.frame_id)
