@@ -16,7 +16,7 @@ from clock_lab.grading.imports import hide_modules
 from clock_lab.grading.marks import CRASHED, FAIL
 from clock_lab.grading.spec import Allowances, Case, case_trace
 from clock_lab.grading.submissions import Submission
-from clock_lab.grading.watch import CHECK_INTERVAL, Failure, Run, Watch, run_folder, started
+from clock_lab.grading.watch import CHECK_INTERVAL, Failure, RunOutcome, Watch, run_folder, started
 from clock_lab.offline.engines import python_engine
 from clock_lab.offline.maths.kernel import FINISHED
 from clock_sim.build import runaway_error
@@ -26,7 +26,7 @@ JOB, ENDING, ROWS, STATE = "job", "ending", "rows", "state"
 LOADING = -1
 
 
-def run_law(submission: Submission, case: Case, allowances: Allowances) -> Run:
+def run_law(submission: Submission, case: Case, allowances: Allowances) -> RunOutcome:
     experiment = case.experiment()
     with run_folder() as exchange, run_folder() as folder:
         (exchange / JOB).write_bytes(pickle.dumps((str(submission.path), submission.hidden, case)))
@@ -52,7 +52,7 @@ def run_law(submission: Submission, case: Case, allowances: Allowances) -> Run:
         if failure:
             failure = failure._replace(reason=watch.tidy(failure.reason), doubtful=False)
         rows = np.fromfile(exchange / ROWS).reshape(case.periods + 1, -1)[: max(state(), 0)]
-    return Run(case_trace(experiment, rows), watch.flood() or failure)
+    return RunOutcome(case_trace(experiment, rows), watch.flood() or failure)
 
 
 def _simulate(law: str, case: Case, exchange: Path) -> Failure | None:

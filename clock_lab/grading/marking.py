@@ -23,7 +23,7 @@ from clock_lab.grading.processes import APART, MARKER, end_processes, marked
 from clock_lab.grading.reports import Reports
 from clock_lab.grading.spec import Spec, read_spec
 from clock_lab.grading.submissions import Submission, find_submissions
-from clock_lab.grading.worker import Job, Result
+from clock_lab.grading.worker import CaseResult, MarkingTask
 from clock_lab.offline.batches import CORES
 
 MAX_JOBS = 64
@@ -99,9 +99,9 @@ class Workers:
         self._lock, self._stopped = threading.Lock(), False
         self._inputs: set[IO[bytes]] = set()
 
-    def mark(self, submission: Submission) -> tuple[list[Result], str]:
+    def mark(self, submission: Submission) -> tuple[list[CaseResult], str]:
         """A result for each case, and the log."""
-        results: list[Result] = []
+        results: list[CaseResult] = []
         log = ""
         if not submission.fault:
             with tempfile.TemporaryFile() as file:
@@ -111,12 +111,12 @@ class Workers:
         missing = len(self._spec.cases) - len(results)
         self._on_result(missing)
         reason = submission.fault or "the process that marked it ended early; see its log"
-        return results + [Result(CaseMark(CRASHED, reason), {})] * missing, log
+        return results + [CaseResult(CaseMark(CRASHED, reason), {})] * missing, log
 
-    def _ask_worker(self, submission: Submission, log: IO[bytes]) -> list[Result]:
+    def _ask_worker(self, submission: Submission, log: IO[bytes]) -> list[CaseResult]:
         token = secrets.token_hex(16)
-        results: list[Result] = []
-        job = pickle.dumps(Job(submission, self._spec, self._keeps_responses))
+        results: list[CaseResult] = []
+        job = pickle.dumps(MarkingTask(submission, self._spec, self._keeps_responses))
         worker = subprocess.Popen(
             [sys.executable, "-c", WORKER],
             stdin=subprocess.PIPE,

@@ -6,30 +6,43 @@ import sys
 import time
 from array import array
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from rclpy.node import Node
 
 from clock_bringup.live import LiveRun
 from clock_bringup.wiring import loop_nodes
 from clock_core.errors import InputError
+from clock_core.ros import topics
 from clock_core.ros.network import node_environment
 from clock_core.ros.signals import Stop
 from clock_core.ros.spinner import Spinner, ros_context
 from clock_lab.grading.marks import CRASHED, FAIL, TIMEOUT
-from clock_lab.grading.node_topics import NodeTopics, node_topics
+from clock_lab.grading.processes import descendants
+from clock_lab.grading.scheduling import Barrier
 from clock_lab.grading.spec import Allowances, Case, case_trace
 from clock_lab.grading.submissions import Submission
-from clock_lab.grading.watch import CHECK_INTERVAL, Failure, Run, Watch, run_folder, started
-from clock_sim.lockstep.graph import SETTLE
+from clock_lab.grading.watch import CHECK_INTERVAL, Failure, RunOutcome, Watch, run_folder, started
+from clock_sim.lockstep.graph import PROCESS_BYTES, SETTLE
+from clock_sim.lockstep.interface import Fault
 
 SURVEY_INTERVAL = 0.5  # s between looks at the topics of a node that is not driving yet
 DISCOVERY_TIME = 3.0  # s; the least wait for the rest of a node's topics
+TIMER_PATIENCE = 1.0  # s for a timer to answer the first state; the nth try gets 1/n of it
 NETWORK_PREFIXES = ("ROS_", "RMW_", "FASTDDS_", "FASTRTPS_")  # of the variables that choose it
 NODE_PATH = Path(__file__).with_name("node_path")
 WHEELS_STARTED = "_ROS_WHEELS_BOOTSTRAP_COMPLETE"
+EVERY_NODE_HAS = ("/rosout", "/parameter_events", f"/{topics.CLOCK}")
+STATES = {f"/{topics.STATES} (JointState)", f"/{topics.OBSERVATIONS} (JointState)"}
+COMMANDS = {f"/{topics.COMMANDS} (JointState)", f"/{topics.ARRAY_COMMANDS} (Float64MultiArray)"}
+ANSWER = (
+    "answer for every driven joint from the state's callback; "
+    "a timer needs timer_driven in the spec"
+)
 
 
-def run_node(submission: Submission, case: Case, allowances: Allowances) -> Run:
+def run_node(submission: Submission, case: Case, allowances: Allowances) -> RunOutcome:
     """The run is in the domain that ROS_DOMAIN_ID names."""
     experiment = case.experiment()
     simulator, relays = loop_nodes(experiment)[0], loop_nodes(case.nominal())[1:]
@@ -40,12 +53,14 @@ def run_node(submission: Submission, case: Case, allowances: Allowances) -> Run:
         try:
             with started(submission.command(), _environment(submission, scratch), place) as child:
                 watch = Watch(child, submission, allowances, case, folder)
-                invigilator = Invigilator(run, watch, allowances)
-                failure = invigilator.run()
+                recorder = NodeRecorder(run, watch, allowances)
+                failure = recorder.run()
         except OSError as error:
-            return Run(None, Failure(CRASHED, f"it cannot be started: {error.strerror}", True))
-    trace = case_trace(experiment, np.array(invigilator.rows))
-    return Run(trace, watch.flood() or failure, invigilator.one_answer_each)
+            return RunOutcome(
+                None, Failure(CRASHED, f"it cannot be started: {error.strerror}", True)
+            )
+    trace = case_trace(experiment, np.array(recorder.rows))
+    return RunOutcome(trace, watch.flood() or failure, recorder.one_answer_each)
 
 
 def _environment(submission: Submission, scratch: Path) -> dict[str, str]:
@@ -65,7 +80,41 @@ def _environment(submission: Submission, scratch: Path) -> dict[str, str]:
     return environment
 
 
-class Invigilator:
+class NodeTopics(NamedTuple):
+    """Topics with their types, as in "/joint_states (JointState)"."""
+
+    read: frozenset[str] = frozenset()
+    published: frozenset[str] = frozenset()
+
+    def advice(self) -> str:
+        read, published = (", ".join(sorted(names)) or "nothing" for names in self)
+        needs = []
+        if self.read.isdisjoint(STATES):
+            needs.append(f"read {' or '.join(sorted(STATES))}")
+        if self.published.isdisjoint(COMMANDS):
+            needs.append(f"publish {' or '.join(sorted(COMMANDS, reverse=True))}")
+        need = " and ".join(needs) or ANSWER
+        return f"it reads {read} and publishes {published}; it must {need}"
+
+
+def node_topics(sim: Node) -> NodeTopics:
+    """The topics of every other process in the simulator's domain."""
+    ours = sim.get_publishers_info_by_topic(f"/{topics.EPOCH}")[0].endpoint_gid[:PROCESS_BYTES]
+    names = [name for name, _ in sim.get_topic_names_and_types() if name not in EVERY_NODE_HAS]
+    return NodeTopics(
+        *(
+            frozenset(
+                f"{name} ({end.topic_type.rpartition('/')[2]})"
+                for name in names
+                for end in endpoints(name)
+                if end.endpoint_gid[:PROCESS_BYTES] != ours
+            )
+            for endpoints in (sim.get_subscriptions_info_by_topic, sim.get_publishers_info_by_topic)
+        )
+    )
+
+
+class NodeRecorder:
     """Spins a run and records it, until it ends or the submission fails."""
 
     def __init__(self, run: LiveRun, watch: Watch, allowances: Allowances) -> None:
@@ -79,7 +128,12 @@ class Invigilator:
         self._topics, self._topics_since = NodeTopics(), 0.0
         self._check_at = self._survey_at = 0.0
         self._greeted = False
-        run.sim.on_period, run.sim.on_warning = self._record, self._on_warning
+        self._on_timer = run.sim.lockstep.rules.timer_driven
+        self._offers, self._offered_at = 1, 0.0  # of the first state, to a timer
+        run.sim.on_period, run.sim.commands.on_fault = self._record, self._on_fault
+        run.sim.barrier = Barrier([]).wait
+        if self._on_timer:  # which first fires a period after time 0
+            run.sim.postpone()
 
     def run(self) -> Failure | None:
         try:
@@ -93,25 +147,31 @@ class Invigilator:
             self.rows.extend(self._run.row())
             self._answered += 1
 
-    def _on_warning(self, kind: str, text: str) -> None:
+    def _on_fault(self, fault: Fault, topic: str, reason: str) -> None:
         if self._failure or not self._run.sim.lockstep.engaged:
             return  # whether a command from before the first state arrives is down to chance
-        if kind == "unknown joint":
-            self._unknown_joint = text
-        elif kind == "surplus":
+        if fault is Fault.UNKNOWN_JOINT:
+            self._unknown_joint = f"{topic} {reason}"
+        elif fault is Fault.DUPLICATE:
             self.one_answer_each = False
-        elif kind.startswith("dropped") and "must answer a state" not in text:
-            when, cause = self._answered * self._period, text.removeprefix("dropped a command ")
-            self._failure = Failure(FAIL, f"wrong answer at t = {when:g} s {cause}")
+        elif fault is not Fault.EARLY:
+            when = self._answered * self._period
+            self._failure = Failure(FAIL, f"wrong answer at t = {when:g} s on {topic}: {reason}")
 
     def _has_failed(self) -> bool:
         lockstep = self._run.sim.lockstep
         if lockstep.delivery.graph.drivers and not self._greeted:
             self._greeted = True
             self._let_it_find_us()
+            # A timer's answers must also have passed the threads that receive them here.
+            pids = [process.pid for process in descendants()] + [os.getpid()] * self._on_timer
+            self._run.sim.barrier = Barrier(pids).wait
         if not self._failure and (now := time.monotonic()) >= self._check_at:
             self._check_at = now + CHECK_INTERVAL
-            failure = self._watch.check(self._answered if lockstep.engaged else None, self._period)
+            begun = self._answered if self._on_timer else lockstep.engaged
+            failure = self._watch.check(self._answered if begun else None, self._period)
+            if self._on_timer and not begun:
+                self._await_timer()
             if not (failure or self._greeted) and now >= self._survey_at:
                 self._survey_at = now + SURVEY_INTERVAL
                 failure = self._wrong_topics()
@@ -125,12 +185,32 @@ class Invigilator:
         while stopwatch.read() < until:
             time.sleep(CHECK_INTERVAL / 2)
 
+    def _await_timer(self) -> None:
+        """Offer the first state again a period later, to a node that needs time to pass first.
+
+        The run begins with the state that it answers, so its memory gains nothing beforehand.
+        """
+        sim, now = self._run.sim, self._watch.stopwatch.seconds
+        if sim.lockstep.engaged:
+            patience = TIMER_PATIENCE / self._offers
+        elif not self._greeted and sim.count_subscribers(f"/{topics.CLOCK}"):
+            patience = DISCOVERY_TIME  # it may wait for a time above 0 before it makes its topics
+        else:
+            self._offered_at = now
+            return
+        if now - self._offered_at > patience and sim.barrier:
+            sim.barrier()
+            sim.commands.drain()
+            if sim.lockstep.answers.owed:
+                sim.postpone()
+                self._offers, self._offered_at = self._offers + 1, self._watch.stopwatch.read()
+
     def _wrong_topics(self) -> Failure | None:
         """A node that reads and publishes has started, so it has only `timeout` left to join."""
-        topics, now = node_topics(self._run.sim), self._watch.stopwatch.seconds
-        if topics != self._topics:
-            self._topics, self._topics_since = topics, now
-        if topics.read and topics.published and now - self._topics_since > self._patience:
+        used, now = node_topics(self._run.sim), self._watch.stopwatch.seconds
+        if used != self._topics:
+            self._topics, self._topics_since = used, now
+        if used.read and used.published and now - self._topics_since > self._patience:
             return Failure(TIMEOUT, "it never joined the loop", in_every_case=True)
         return None
 
@@ -141,6 +221,6 @@ class Invigilator:
         if self._unknown_joint:
             return Failure(FAIL, self._watch.tidy(f"wrong answer: {self._unknown_joint}"))
         reason = self._watch.tidy(f"{failure.reason}: {node_topics(self._run.sim).advice()}")
-        # A timer-driven node has had states while it warmed up.
+        # A timer-driven node has had the first state while it started.
         everywhere = failure.in_every_case and not self._greeted
         return failure._replace(reason=reason, in_every_case=everywhere)

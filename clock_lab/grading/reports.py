@@ -9,7 +9,7 @@ from typing import Any
 from clock_bringup.saving import destination, replacing
 from clock_lab.grading.marks import PASS
 from clock_lab.grading.spec import Case
-from clock_lab.grading.worker import Result
+from clock_lab.grading.worker import CaseResult
 from clock_lab.traces.metrics import response_steps
 
 LONGEST_NAME = 100  # bytes
@@ -34,7 +34,7 @@ class Reports:
             self._stems[name] = folder / stem
             destination(f"{self._stems[name]}.log")
 
-    def write(self, name: str, results: Sequence[tuple[Case, Result]], log: str) -> None:
+    def write(self, name: str, results: Sequence[tuple[Case, CaseResult]], log: str) -> None:
         summary = "".join(
             f"{case.name}: {result.mark.status}{result.mark.reason and ': '}{result.mark.reason}\n"
             for case, result in results
@@ -44,7 +44,7 @@ class Reports:
         _plot(f"{self._stems[name]}.png", name, results[:SHOWN_CASES])
 
 
-def _plot(path: str, name: str, results: Sequence[tuple[Case, Result]]) -> None:
+def _plot(path: str, name: str, results: Sequence[tuple[Case, CaseResult]]) -> None:
     """For each case, the response above the command."""
     from clock_lab.plotting import figure_panels
 
@@ -61,7 +61,7 @@ def _plot(path: str, name: str, results: Sequence[tuple[Case, Result]]) -> None:
                     panel.set_axis_off()
 
 
-def draw_case(upper: Any, lower: Any, case: Case, result: Result) -> None:
+def draw_case(upper: Any, lower: Any, case: Case, result: CaseResult) -> None:
     from clock_lab.plotting import draw_line
 
     mark = result.mark

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from clock_lab.grading.marks import CRASHED, TIMEOUT
 from clock_lab.grading.processes import Child
+from clock_lab.grading.scheduling import Stopwatch
 from clock_lab.grading.spec import Allowances, Case
-from clock_lab.grading.stopwatch import Stopwatch
 from clock_lab.grading.submissions import NO_LAW_DEFINED, Submission
 from clock_lab.traces.trace import Trace
 
@@ -32,7 +32,7 @@ class Failure(NamedTuple):
     doubtful: bool = False  # a lost first message would look the same
 
 
-class Run(NamedTuple):
+class RunOutcome(NamedTuple):
     trace: Trace | None  # as far as it got
     failure: Failure | None
     repeatable: bool = True  # False if its result hung on the order in which messages came

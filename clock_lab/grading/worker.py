@@ -1,12 +1,13 @@
 """The process that marks one submission, so that nothing it does can reach another's marking.
 
-It reads a Job from standard input and writes a Result for each case to standard output. Its
-standard error is the submission's log. When its input closes, it ends all that it has started.
+It reads a MarkingTask from standard input and writes a CaseResult for each case to standard output.
+Its standard error is the submission's log. When its input closes, it ends all that it has started.
 """
 
 import os
 import pickle
 import shutil
+import sys
 import tempfile
 import threading
 import traceback
@@ -15,33 +16,105 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from clock_core.errors import InputError
 from clock_lab.grading import processes
 from clock_lab.grading.domains import free_domain
-from clock_lab.grading.judging import mark_case
-from clock_lab.grading.marks import CaseMark
+from clock_lab.grading.marks import FAIL, PASS, TIMEOUT, CaseMark
 from clock_lab.grading.spec import Allowances, Case, Spec
 from clock_lab.grading.submissions import LAW, Submission
-from clock_lab.grading.watch import Run
+from clock_lab.grading.watch import RunOutcome
+from clock_lab.traces.metrics import Figures, metric_units
 from clock_lab.traces.response import Response
+from clock_lab.traces.trace import Trace
 
 REMOVALS = 5
+NOT_REPEATABLE = (
+    "its runs do not repeat; answer each state once, take time from the states' stamps, "
+    "and seed any random numbers"
+)
+STEP_METRICS = ("rise_time", "overshoot_percent", "peak_time")
 
 
-class Job(NamedTuple):
+class MarkingTask(NamedTuple):
     submission: Submission
     spec: Spec
     keeps_responses: bool
 
 
-class Result(NamedTuple):
+class CaseResult(NamedTuple):
     mark: CaseMark
     responses: dict[str, Response]  # for the plot
 
 
-def _results(job: Job) -> Iterator[Result]:
+def mark_case(case: Case, start_run: Callable[[], RunOutcome]) -> tuple[CaseMark, RunOutcome]:
+    """The mark, and the run to plot. Each run's ending goes to the log.
+
+    Nothing of runs that differ enters the mark, so that marking again gives the same.
+    """
+
+    def run(label: str) -> RunOutcome:
+        print(f"--- {case.name}: {label} ---", file=sys.stderr)
+        done = start_run()
+        print(f"[{done.failure.reason if done.failure else 'finished'}]", file=sys.stderr)
+        return done
+
+    first = run("first run")
+    if first.failure and first.failure.doubtful:
+        first = run("first run again, in case its first message was lost")
+    if first.failure and first.failure.status == TIMEOUT:  # too slow to try twice
+        return CaseMark(TIMEOUT, first.failure.reason), first
+    if not first.repeatable:
+        return CaseMark(FAIL, NOT_REPEATABLE, False), first
+    second = run("second run")
+    if second.failure and second.failure.doubtful:
+        second = run("second run again, in case its first message was lost")
+
+    if first.failure and first.failure == second.failure:
+        return CaseMark(first.failure.status, first.failure.reason, True), first
+    if first.failure and second.failure and first.failure.status == second.failure.status != FAIL:
+        return CaseMark(
+            first.failure.status, "two runs ended differently; see its log", False
+        ), first
+    if first.failure or second.failure or not (second.repeatable and _same(first, second)):
+        return CaseMark(FAIL, NOT_REPEATABLE, False), first
+    assert first.trace
+    joints = first.trace.metrics(case.band, case.about)
+    reason = "; ".join(missed_limits(case, joints, first.trace))
+    return CaseMark(FAIL if reason else PASS, reason, True, joints), first
+
+
+def _same(first: RunOutcome, second: RunOutcome) -> bool:
+    assert first.trace and second.trace
+    return np.array_equal(first.trace.rows, second.trace.rows, equal_nan=True)
+
+
+def missed_limits(case: Case, joints: dict[str, Figures], trace: Trace) -> list[str]:
+    """A metric that does not exist misses its limit, as when a run never settles."""
+    missed = []
+    for joint, response in trace.responses().items():
+        units = metric_units(response.unit, response.command_unit)
+        for metric, bound in case.limits[joint].items():
+            value, unit = joints[joint][metric], f" {units[metric]}".rstrip()
+            name = f"{joint}.{metric}" if len(joints) > 1 else metric
+            if value is None:
+                missed.append(f"no {name}, as {_why_none(metric, joints[joint])}")
+            elif value > bound * (1 + 1e-12):  # a difference of two times may be off by a rounding
+                digits = next(n for n in range(3, 18) if float(f"{value:.{n}g}") > bound)
+                missed.append(f"{name} {value:.{digits}g}{unit} is over {bound:g}{unit}")
+    return missed
+
+
+def _why_none(metric: str, figures: Figures) -> str:
+    if metric in STEP_METRICS and figures["overshoot_percent"] is None:
+        return "there is no step"
+    return "it never gets 90% of the way" if metric == "rise_time" else "it never settles"
+
+
+def _results(job: MarkingTask) -> Iterator[CaseResult]:
     with ExitStack() as stack:
-        run: Callable[[Submission, Case, Allowances], Run]
+        run: Callable[[Submission, Case, Allowances], RunOutcome]
         if job.submission.kind == LAW:
             from clock_lab.grading.law_run import run_law as run
         else:
@@ -51,17 +124,13 @@ def _results(job: Job) -> Iterator[Result]:
         never_starts = None  # the mark of a failure that would be the same in every case
         for case in job.spec.cases:
             if never_starts:
-                yield Result(never_starts, {})
+                yield CaseResult(never_starts, {})
                 continue
             mark, shown = mark_case(case, partial(run, job.submission, case, job.spec.allowances))
-            if (
-                shown.failure
-                and shown.failure.in_every_case
-                and mark.reason == shown.failure.reason
-            ):
+            if shown.failure and shown.failure.in_every_case and mark.repeats is not False:
                 never_starts = mark
             trace = shown.trace if job.keeps_responses else None
-            yield Result(mark, trace.responses() if trace and len(trace.rows) > 1 else {})
+            yield CaseResult(mark, trace.responses() if trace and len(trace.rows) > 1 else {})
 
 
 def _leave(scratch: str) -> None:

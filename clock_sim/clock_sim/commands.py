@@ -15,18 +15,30 @@ from clock_core.ros.node import PolledNode
 from clock_core.ros.rclpy_private import Info
 from clock_core.ros.wire import Joints
 from clock_sim.lockstep.answers import Command
+from clock_sim.lockstep.interface import Fault
 from clock_sim.maths.plant import Plant
 
-Judge = Callable[[Command, float], Collection[str]]  # returns the joints that a command is for
+WARNINGS = {
+    Fault.UNKNOWN_JOINT: "{topic} {reason}",
+    Fault.DUPLICATE: "ignored a second command for one state on {topic}, so {reason}",
+}
+DROPPED = "dropped a command on {topic}: {reason}"  # for any other fault; these are counted
 
 
 class Commands:
     """A bad command is dropped, but it still counts as an answer, so lockstep goes ahead."""
 
     def __init__(
-        self, node: PolledNode, machine: Machine, plant: Plant, timeout: float, judge: Judge
+        self,
+        node: PolledNode,
+        machine: Machine,
+        plant: Plant,
+        timeout: float,
+        receive: Callable[[Command, float], Collection[str]],
     ) -> None:
-        self._warn, self._judge = node.warn, judge
+        """`receive` takes a command and the time, and returns the joints that it applies to."""
+        self._warn, self._receive = node.warn, receive
+        self.on_fault: Callable[[Fault, str, str], None] | None = None  # as `reject` is called
         self._timeout_periods = timeout * 1e9 / machine.period_ns
         self._motors = dict(
             zip((c.name for c in machine.coordinates), plant.coordinates, strict=True)
@@ -37,7 +49,7 @@ class Commands:
         self._silent: dict[str, int] = {}  # periods without a command, for joints that had one
         self.dropped = self.missed = 0
         self.saturated = dict.fromkeys(self._motors, 0)  # periods at the limit
-        self.quiet = False  # bad commands are expected, and neither counted nor reported
+        self.quiet = False  # bad commands are expected, and ignored
         self.driven: list[str] = []
         self.limits_changed()
         self._named, self._array = self.inboxes = [
@@ -45,10 +57,10 @@ class Commands:
                 node,
                 kind,
                 topic,
-                receive,
+                callback,
                 undecodable=partial(self._on_undecodable, node.resolve_topic_name(topic)),
             )
-            for kind, topic, receive in (
+            for kind, topic, callback in (
                 (JointState, topics.COMMANDS, self._on_named),
                 (Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array),
             )
@@ -57,9 +69,12 @@ class Commands:
     def drain(self) -> bool:
         return self._named.drain() | self._array.drain()
 
-    def drop(self, topic: str, reason: str) -> None:
-        self.dropped += 1
-        self._warn(f"dropped on {topic}", f"dropped a command on {topic}: {reason}")
+    def reject(self, fault: Fault, topic: str, reason: str) -> None:
+        if self.on_fault:
+            self.on_fault(fault, topic, reason)
+        self.dropped += fault not in WARNINGS
+        text = WARNINGS.get(fault, DROPPED).format(topic=topic, reason=reason)
+        self._warn(f"{fault.name} on {topic}", text)
 
     def _on_named(self, message: Joints, info: Info) -> None:
         topic, names, efforts = self._named.topic, message.name, message.effort
@@ -83,10 +98,11 @@ class Commands:
         self._refuse(topic, info, 0, self.driven, "its bytes cannot be decoded")
 
     def _refuse(self, topic: str, info: Info, stamp: int, names: Sequence[str], why: str) -> None:
-        if not self.quiet:
-            self.drop(topic, why)
+        if self.quiet:
+            return
+        self.reject(Fault.INVALID, topic, why)
         number = info["publication_sequence_number"]
-        self._judge(Command(topic, number, stamp, names, False), monotonic())
+        self._receive(Command(topic, number, stamp, names, False), monotonic())
 
     def _take(
         self, topic: str, info: Info, stamp: int, names: Sequence[str], efforts: Sequence[float]
@@ -95,14 +111,15 @@ class Commands:
             self._refuse(topic, info, stamp, names, "an effort is NaN or infinite")
             return
         number = info["publication_sequence_number"]
-        accepted = self._judge(Command(topic, number, stamp, names, True), monotonic())
+        accepted = self._receive(Command(topic, number, stamp, names, True), monotonic())
         for name, effort in zip(names, efforts, strict=True):
             if name in accepted and name in self._motors:
                 self._motors[name].command, self._silent[name] = effort, 0
             elif name not in self._known:
-                self._warn(
-                    "unknown joint",
-                    f"{topic} names an unknown joint {name!r}; "
+                self.reject(
+                    Fault.UNKNOWN_JOINT,
+                    topic,
+                    f"names an unknown joint {name!r}; "
                     f"the driven joints are {', '.join(self.driven)}",
                 )
 

@@ -1,12 +1,14 @@
-"""Reports the run's health on /diagnostics."""
+"""Reports the run's health on /diagnostics, and logs what may keep it from repeating."""
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from clock_core.ros.topics import to_stamp
 from clock_sim.commands import Commands
+from clock_sim.lockstep.graph import Graph
 
 INTERVAL = 1.0  # s
+WALL_CLOCK_STAMPS = 10**18  # ns; a stamp after 2001 is a date, not simulated time
 
 
 class Diagnostics:
@@ -45,3 +47,29 @@ class Diagnostics:
         self._publisher.publish(array)
         self._last_time, self._last_stamp, self._last_dropped = now, stamp, commands.dropped
         commands.saturated = dict.fromkeys(commands.saturated, 0)
+
+
+class TimeAdvice:
+    """Tells a controller's author, once, where its time must come from for runs to repeat."""
+
+    def __init__(self, node: Node) -> None:
+        self._logger = node.get_logger()
+        self._advised: set[str] = set()
+
+    def wall_clock_stamp(self, topic: str) -> None:
+        if topic not in self._advised:
+            self._advised.add(topic)
+            self._logger.warning(
+                f"a command on {topic} is stamped with the wall clock, so runs will differ if its "
+                "node takes dt from that clock; use the states' stamps, or set use_sim_time:=true"
+            )
+
+    def greet_drivers(self, graph: Graph) -> None:
+        """A node that copies stamps may still read its own clock, and no message would show it."""
+        for driver in graph.drivers:
+            if driver.settle and not driver.reads_clock and driver.node not in self._advised:
+                self._advised.add(driver.node)
+                self._logger.info(
+                    f"{driver.node} drives, without use_sim_time; for runs to repeat, it must take "
+                    "time from the states' stamps and not from its own clock"
+                )

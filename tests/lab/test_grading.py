@@ -12,9 +12,22 @@ import psutil
 import pytest
 from scipy.optimize import brentq
 
-from classroom import ARRAY, BROKEN, DAEMON, LAW, NODE, OWN_CLOCK, write, write_broken
+from classroom import (
+    ARRAY,
+    BROKEN,
+    CLOCK_THREAD,
+    DAEMON,
+    LAW,
+    NODE,
+    OWN_CLOCK,
+    POLLING,
+    STATE_THREAD,
+    TIMER,
+    write,
+    write_broken,
+)
 from clock_lab import grade, simulate
-from clock_lab.grading.stopwatch import Stopwatch
+from clock_lab.grading.scheduling import Stopwatch
 from command import CLOCK, clock, refusal
 
 STEP = {"model": "joint", "reference": "step", "amplitude": 0.3, "duration": 1.5}
@@ -162,12 +175,24 @@ def test_nodes_are_scored_like_the_same_law_each_in_its_own_domain_on_loopback(t
     assert all(set(own) == {"127.0.0.1"} for own in sockets)
 
 
+def assert_same_marks(marks):
+    """All pass, with the metrics of the first."""
+    first, *others = marks.values()
+    for mark in others:
+        assert (mark.status, mark.reason, mark.repeats) == ("pass", "", True)
+        assert mark.joints["joint"] == pytest.approx(first.joints["joint"], abs=1e-9)
+
+
 @pytest.mark.ros
-def test_a_nodes_clock_shows_each_states_time(tmp_path):
-    deaf = "node.destroy_subscription(next(node.subscriptions)) if not t else None\n"  # to /clock
-    node = write(tmp_path / "node.py", each=f"{deaf}{OWN_CLOCK}\nassert abs(now - t) < 1e-9")
-    mark = marks_of(write_spec(tmp_path, timeout=10), node)["node.py"]
-    assert (mark.reason, mark.repeats) == ("", True)
+def test_a_nodes_clock_shows_each_states_time_however_slow_its_thread_is(tmp_path):
+    stamped = OWN_CLOCK.replace("node.get_clock().now().nanoseconds / 1e9", "t")
+    files = [
+        write(tmp_path / "stamps.py", each=stamped),
+        write(tmp_path / "now.py", each=OWN_CLOCK),
+        write(tmp_path / "thread.py", each=OWN_CLOCK.replace("node.", "side."), spin=CLOCK_THREAD),
+        write(tmp_path / "polls.py", each=OWN_CLOCK, spin=POLLING),
+    ]
+    assert_same_marks(marks_of(write_spec(tmp_path, timeout=10), *files))
 
 
 @pytest.mark.ros
@@ -183,14 +208,36 @@ def test_broken_nodes_get_their_status_and_reason_and_harm_no_other(tmp_path):
 
 
 @pytest.mark.ros
-def test_a_node_on_a_timer_is_told_of_timer_driven_and_runs_with_it(tmp_path):
-    node = write(tmp_path / "node.py")
-    timer = "seen = []; node.create_timer(0.02, lambda: seen and answer(seen[-1]))\n"
-    source = node.read_text().replace("answer, 10)", "seen.append, 10)")
-    node.write_text(source.replace("node.create_sub", timer + "node.create_sub"))
+def test_a_node_on_a_timer_is_told_of_timer_driven(tmp_path):
+    node = write(tmp_path / "node.py", spin=TIMER)
     assert "needs timer_driven" in marks_of(write_spec(tmp_path, 0.5), node)["node.py"].reason
+
+
+@pytest.mark.ros
+def test_a_timer_node_with_memory_is_marked_like_one_that_answers_from_its_callback(tmp_path):
+    integrating = "integral += 0.02 * error\neffort += 0.5 * integral"
+    wave = {"reference": "square", "frequency": 0.3, "sensor_noise": 1e-5}
+    callback = write(tmp_path / "callback.py", each=integrating)
+    marks = marks_of(write_spec(tmp_path, 10, **wave), callback)
+    late = "if t < 0.05: return\nif t < 0.07: commands.publish(JointState()); return\n"
+    wait = "rclpy.init(); n = rclpy.create_node('n')\nwhile not n.get_clock().now().nanoseconds: rclpy.spin_once(n)\nrclpy.shutdown()"
+    files = [
+        write(tmp_path / "no_timer.py", each=integrating),
+        write(tmp_path / "timer.py", each=integrating, spin=TIMER),
+        write(tmp_path / "thread.py", each=integrating, spin=STATE_THREAD),
+        write(tmp_path / "late.py", each=late + integrating, spin=TIMER, start=wait),
+    ]
+    spec = write_spec(tmp_path, 10, timer_driven=True, **wave)
+    assert_same_marks(marks | marks_of(spec, *files))
+
+
+@pytest.mark.ros
+def test_a_timer_that_answers_twice_does_not_repeat(tmp_path):
+    node = write(
+        tmp_path / "node.py", spin=f"node.create_timer(0.02, lambda: answer(seen[-1]))\n{TIMER}"
+    )
     mark = marks_of(write_spec(tmp_path, 10, timer_driven=True), node)["node.py"]
-    assert (mark.status, mark.reason) == ("pass", "")
+    assert (mark.status, mark.repeats) == ("fail", False)
 
 
 @pytest.mark.ros

@@ -13,13 +13,12 @@ from matplotlib.figure import Figure
 from classroom import LAW, write
 from clock_lab import InputError, simulate
 from clock_lab.grading import domains, submissions
-from clock_lab.grading.judging import mark_case
 from clock_lab.grading.marks import CaseMark, Marks, SubmissionMark
 from clock_lab.grading.reports import Reports, draw_case
 from clock_lab.grading.spec import read_spec
 from clock_lab.grading.submissions import Submission, find_submissions
-from clock_lab.grading.watch import Failure, Run
-from clock_lab.grading.worker import Result
+from clock_lab.grading.watch import Failure, RunOutcome
+from clock_lab.grading.worker import CaseResult, mark_case
 from command import ROOT
 
 STEP = "settings: {model: joint, reference: step, amplitude: 0.3, duration: 3}\n"
@@ -184,7 +183,7 @@ def step_trace(kd):
 
 
 def test_limits_are_inclusive_and_a_missing_metric_fails(tmp_path):
-    good, ringing = Run(step_trace(1.0), None), Run(step_trace(0.1), None)
+    good, ringing = RunOutcome(step_trace(1.0), None), RunOutcome(step_trace(0.1), None)
     settles = round(good.trace.metrics()["joint"]["settling_time"], 2)
     [case] = spec(tmp_path, f"{STEP}cases: {{a: {{limits: {{settling_time: {settles}}}}}}}").cases
     assert mark_case(case, lambda: good)[0].status == "pass"
@@ -196,14 +195,17 @@ def test_limits_are_inclusive_and_a_missing_metric_fails(tmp_path):
 
 def test_nothing_of_runs_that_differ_enters_the_mark(tmp_path):
     [case] = spec(tmp_path, STEP + "cases: {a: }").cases
-    one, other = Run(step_trace(1.0), None), Run(step_trace(1.0 + 1e-12), None)
-    lost = Run(None, Failure("timeout", "no answer", doubtful=True))
+    one, other = RunOutcome(step_trace(1.0), None), RunOutcome(step_trace(1.0 + 1e-12), None)
+    lost = RunOutcome(None, Failure("timeout", "no answer", doubtful=True))
 
     def mark(*runs):
         return mark_case(case, iter(runs).__next__)[0]
 
     assert mark(one, other) == mark(other, one) == CaseMark("fail", mark(one, other).reason, False)
-    assert "pid" not in mark(*(Run(None, Failure("crashed", f"pid {n}")) for n in (1, 2))).reason
+    assert (
+        "pid"
+        not in mark(*(RunOutcome(None, Failure("crashed", f"pid {n}")) for n in (1, 2))).reason
+    )
     assert mark(lost, one, lost, one).status == "pass"
     assert mark(lost, lost).status == "timeout"
 
@@ -220,7 +222,7 @@ def test_text_stays_text_in_the_csv(tmp_path):
 def test_the_plot_shows_the_response_the_reference_and_the_limit(tmp_path):
     [case] = spec(tmp_path, STEP + "cases: {a: {limits: {settling_time: 2}}}").cases
     trace, (upper, lower) = step_trace(1.0), Figure().subplots(2)
-    draw_case(upper, lower, case, Result(CaseMark("fail", "too slow"), trace.responses()))
+    draw_case(upper, lower, case, CaseResult(CaseMark("fail", "too slow"), trace.responses()))
     response, reference, limit = upper.lines
     assert (response.get_ydata() == trace["joint.position"]).all()
     assert set(reference.get_ydata()) == {0.3} and set(limit.get_xdata()) == {2}

@@ -92,6 +92,25 @@ def test_a_controller_that_falls_silent_fails_the_run(rig, out, ending):
     assert "waiting for a command for hour_joint" in run.output.splitlines()[-1]
 
 
+@pytest.mark.parametrize("first", ["silent", "gone"])
+def test_ctrl_c_after_a_takeover_fails_the_run_unless_the_first_node_has_left(rig, out, first):
+    run = rig.run("controller:=none", "lockstep:=true", *out)
+    driver = Driver(rig, "joint_commands", JointState)
+    for _ in range(5):
+        driver.answer(JointState(name=JOINTS, effort=[0.0, 0.0]))
+    if first == "gone":
+        rig.node.destroy_publisher(driver.publisher)
+        rig.until(lambda: "waiting for a node that reads" in run.output)
+    rig.outside_controller("--torque", "0.05")
+    rig.until(lambda: driver.states[-1].effort[0] == 0.05)
+    run.signal()
+    if first == "gone":
+        run.finish()
+    else:
+        assert len(failed_rows(rig, run)) >= 6
+        assert "two controllers drove" in run.output.splitlines()[-1]
+
+
 def test_a_healthy_run_that_is_stopped_early_says_so_and_keeps_its_trace(rig, out):
     states, run = rig.listen(), rig.run("controller:=none", "speed:=0", "duration:=1e5", *out)
     rig.outside_controller("--jitter", "0.01")

@@ -22,8 +22,8 @@ def answer(state):
 {each}
     commands.publish({message})
 
-node.create_subscription(JointState, "{reads}", answer, 10)
-rclpy.spin(node)
+reads = "{reads}"
+{spin}
 """
 LAW = """\
 import math, os, random, subprocess, sys, time
@@ -45,6 +45,7 @@ def joint_law(joint, gains, memory):
 USUAL = {
     "start": "",
     "each": "",
+    "spin": "node.create_subscription(JointState, reads, answer, 10)\nrclpy.spin(node)",
     "kp": 6.0,
     "kd": 1.5,
     "reads": "observations",
@@ -67,6 +68,38 @@ OWN_CLOCK = """\
 now = node.get_clock().now().nanoseconds / 1e9
 integral, last = integral + error * (now - last), now
 effort += 0.5 * integral"""
+# Other ways to spin. rclcpp reads /clock on a thread of its own, which a busy machine may delay.
+POLLING = """\
+node.create_subscription(JointState, reads, answer, 10)
+while True: rclpy.spin_once(node, timeout_sec=0)"""
+TIMER = """\
+seen = []
+node.create_subscription(JointState, reads, seen.append, 10)
+node.create_timer(0.02, lambda: seen and answer(seen[-1]))
+rclpy.spin(node)"""
+_SLOW_THREAD = """\
+import threading
+from rclpy.executors import SingleThreadedExecutor
+side, executor = rclpy.create_node("side"), SingleThreadedExecutor()
+executor.add_node(side)
+
+def slowly(callback):
+    def call(message):
+        until = time.thread_time() + 0.01 * random.random()
+        while time.thread_time() < until: pass
+        callback(message)
+    return call
+
+{}
+threading.Thread(target=executor.spin, daemon=True).start()
+"""
+CLOCK_THREAD = (
+    _SLOW_THREAD.format("[clock] = side.subscriptions; clock.callback = slowly(clock.callback)")
+    + USUAL["spin"]
+)
+STATE_THREAD = _SLOW_THREAD.format("") + TIMER.replace(
+    "node.create_sub", "side.create_sub"
+).replace("seen.append", "slowly(seen.append)")
 
 # Each has its changes to a good node, then its status and part of its reason.
 BROKEN = {

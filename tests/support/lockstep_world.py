@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from clock_sim.lockstep.answers import Command
 from clock_sim.lockstep.graph import Endpoint, Endpoints, find_roles
+from clock_sim.lockstep.interface import Rules
 from clock_sim.lockstep.state_machine import FINISHED, Lockstep
-from clock_sim.lockstep.world import Rules
 
 PERIOD = 20_000_000
 JOINTS = ("a", "b")
@@ -101,8 +101,8 @@ class FakeWorld:
     def restart(self, epoch):
         self.epochs.append(epoch)
 
-    def drop(self, topic, reason):
-        self.dropped.append(reason)
+    def reject(self, fault, topic, reason):
+        self.dropped.append(fault)
 
     def warn(self, kind, text):
         self.warnings.add(kind)

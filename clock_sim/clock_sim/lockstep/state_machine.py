@@ -6,7 +6,7 @@
 
 The first state goes from GATHERING straight to AWAITING. Without lockstep, AWAITING also ends
 when the wall clock says so. Every time is given by the caller, and every effect goes through
-`World`, so tests run it with no DDS and no waiting.
+`Simulator`, so tests run it with no DDS and no waiting.
 """
 
 import math
@@ -14,11 +14,10 @@ from collections.abc import Collection, Iterable
 from enum import Enum, auto
 
 from clock_core.errors import InputError
-from clock_sim.lockstep.answers import Answers, Command
+from clock_sim.lockstep.answers import Answers, Command, CommandFilter
 from clock_sim.lockstep.delivery import Delivery
+from clock_sim.lockstep.interface import Fault, Rules, Simulator
 from clock_sim.lockstep.pacing import Pacer
-from clock_sim.lockstep.referee import Referee
-from clock_sim.lockstep.world import Rules, World
 
 DISCOVERY_TIME = 0.12  # s until nodes that were there first have found us; Fast DDS takes 0.1
 EPOCH_LEAD = 0.1  # s between an epoch and its state; two topics have no order of their own
@@ -42,9 +41,9 @@ WARMING_UP, GATHERING, READY, AWAITING, ANSWERED, FINISHED = Phase
 
 class Lockstep:
     def __init__(
-        self, world: World, rules: Rules, driven: Iterable[str], speed: float, now: float
+        self, simulator: Simulator, rules: Rules, driven: Iterable[str], speed: float, now: float
     ) -> None:
-        self._world, self.rules = world, rules
+        self._simulator, self.rules = simulator, rules
         self.delivery, self.answers = Delivery(rules.drivers), Answers(driven)
         self.pacer = Pacer(speed, rules.period_ns)
         self.stamp = self.epoch = self.start = 0  # of the state, the last reset and the run [ns]
@@ -53,7 +52,7 @@ class Lockstep:
         self.phase = WARMING_UP if rules.timer_driven else self._before_sending()
         self._single_steps, self._resetting = 0, False
         self._warm_periods = 0
-        self._referee = Referee(world, rules, self.delivery, self.answers, self._look)
+        self._filter = CommandFilter(simulator, rules, self.delivery, self.answers, self._look)
         self._sent_at = -math.inf
         self.found_at = self._send_at = self._waiting_since = now + DISCOVERY_TIME
         self._due_at = self._survey_at = 0.0
@@ -85,6 +84,18 @@ class Lockstep:
         )
         self._survey_at = 0.0
         return self._resetting
+
+    def postpone(self) -> None:
+        """Begin the run a period later, with the same first state. This replaces the warm-up."""
+        self.stamp = self.start = self.epoch = self.stamp + self.rules.period_ns
+        self.answers.await_all()
+        self.phase = self._before_sending()
+        self._simulator.restart(self.epoch)
+
+    def unresolved_takeover(self, now: float) -> str:
+        """A joint that changed controllers while the earlier one has yet to leave, or ""."""
+        self._filter.review_handovers(now)
+        return next((joint for joint, _ in self.answers.handovers), "")
 
     # The passing of time
 
@@ -130,7 +141,7 @@ class Lockstep:
         return GATHERING if needs_drivers else READY
 
     def _advance(self, now: float) -> None:
-        self._world.move(self.answers.owed)
+        self._simulator.move(self.answers.owed)
         if self.stamp - self.start >= self.rules.duration_ns:
             self.phase = FINISHED
             return
@@ -145,7 +156,7 @@ class Lockstep:
     def _begin_epoch(self, now: float) -> None:
         self.epoch, self._resetting = self.stamp, False
         self._send_at = max(self._send_at, now + EPOCH_LEAD)
-        self._world.restart(self.epoch)
+        self._simulator.restart(self.epoch)
 
     def _warm_up(self, now: float) -> None:
         """Tick in real time. The run begins a little after every joint has had a good command."""
@@ -158,11 +169,11 @@ class Lockstep:
             self._begin_epoch(now)
         else:
             self._sent_at, self._send_at = now, now + self.rules.period_ns / 1e9
-            self._world.send(self.stamp)
+            self._simulator.send(self.stamp)
             self.delivery.state_sent()
 
     def _send(self, now: float) -> None:
-        self._world.send(self.stamp)
+        self._simulator.send(self.stamp)
         self.delivery.state_sent()
         self._sent_at = now
         self.engaged = self.engaged or not self.delivery.absent_drivers
@@ -175,10 +186,10 @@ class Lockstep:
 
     def _look(self, now: float) -> None:
         delivery = self.delivery
-        if delivery.observe(self._world.look(), now):
+        if delivery.observe(self._simulator.look(), now):
             self.answers.allow_handover()
             if self.rules.lockstep and self.engaged and self.stamp > self.start:
-                self._world.warn(
+                self._simulator.warn(
                     "joined",
                     f"a controller joined at {self.stamp / 1e9:g} s; if it takes over from one "
                     "that has died, the run goes on without that one's memory",
@@ -192,7 +203,7 @@ class Lockstep:
         """Look at who is there, serve newcomers, and report or end a long wait."""
         self._survey_at = now + (SURVEY_INTERVAL if self.engaged else EAGER_INTERVAL)
         self._look(now)
-        self._referee.review_handovers(now)
+        self._filter.review_handovers(now)
         if self.phase in (GATHERING, AWAITING, ANSWERED) and now >= self._send_at:
             self._serve_newcomers(now)
         elif now < self._send_at:
@@ -205,14 +216,14 @@ class Lockstep:
                 f"ran out while waiting for {who}"
             )
         if who := self.waiting_for(now):
-            self._world.warn("waiting", f"at {self.stamp / 1e9:g} s, waiting for {who}")
+            self._simulator.warn("waiting", f"at {self.stamp / 1e9:g} s, waiting for {who}")
 
     def _serve_newcomers(self, now: float) -> None:
         delivery, rules = self.delivery, self.rules
         awaited = rules.lockstep and bool(self.answers.owed)
         if awaited and delivery.driver_needs_state(now):
             if delivery.unserved_drivers() < len(delivery.graph.drivers):
-                self._world.warn(
+                self._simulator.warn(
                     "repeat",
                     f"the state at {self.stamp / 1e9:g} s goes out again for a controller that has "
                     "not answered it; one with memory may see it twice",
@@ -229,7 +240,7 @@ class Lockstep:
                 return
         # A timer does not answer a repeat, and its lagging clock may stamp the next answer alike.
         if self._sent_at > -math.inf and not rules.timer_driven:
-            self._referee.repeated = self.stamp
+            self._filter.repeated = self.stamp
             if rules.lockstep:
                 self.answers.await_unstamped_again(self.stamp)
         self._send(now)
@@ -264,7 +275,7 @@ class Lockstep:
     def receive(self, command: Command, now: float) -> Collection[str]:
         """Take a command, and return the joints to which it applies."""
         if command.usable:
-            self._referee.check_sender(command, now)
+            self._filter.check_sender(command, now)
         if self.phase is WARMING_UP or not self.rules.lockstep:
             if command.usable:
                 self.answers.settle(command.joints)
@@ -272,7 +283,9 @@ class Lockstep:
         if self.phase is GATHERING:
             self._look(now)  # a viewer that got the state may now drive
         if self.phase is AWAITING or self.phase is ANSWERED:
-            return self._referee.judge(command, self.stamp, now)
+            return self._filter.answered_joints(command, self.stamp, now)
         if command.usable and not self.rules.timer_driven:  # whose warm-up answers may be late
-            self._world.drop(command.topic, "in lockstep a command must answer a state")
+            self._simulator.reject(
+                Fault.EARLY, command.topic, "in lockstep a command must answer a state"
+            )
         return ()

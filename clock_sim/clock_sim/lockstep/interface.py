@@ -1,7 +1,8 @@
-"""What the state machine is given: the rules of a run, and the world that it acts on."""
+"""What the state machine is given: the rules of a run, and the simulator that it acts on."""
 
 import math
 from collections.abc import Collection
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from clock_sim.lockstep.graph import Graph
@@ -18,7 +19,17 @@ class Rules(NamedTuple):
     driver_duties: str = "reads states and publishes commands"  # for messages
 
 
-class World(Protocol):
+class Fault(Enum):
+    """Why a command, or a part of it, is not applied."""
+
+    INVALID = auto()  # NaN, a wrong length, or bytes that cannot be decoded
+    UNKNOWN_JOINT = auto()
+    EARLY = auto()  # no state awaited an answer
+    STALE = auto()  # it is stamped before the current state
+    DUPLICATE = auto()  # the state already had its answer
+
+
+class Simulator(Protocol):
     """The simulator's node, or a test's stand-in for it."""
 
     def look(self) -> Graph:
@@ -33,8 +44,8 @@ class World(Protocol):
     def restart(self, epoch: int) -> None:
         """Return to the initial state, and announce its stamp."""
 
-    def drop(self, topic: str, reason: str) -> None:
-        """Count and report a command that is not applied."""
+    def reject(self, fault: Fault, topic: str, reason: str) -> None:
+        """Report a command that is not applied."""
 
     def warn(self, kind: str, text: str) -> None:
         """Log a warning, unless one of its kind was logged lately."""
