@@ -12,7 +12,8 @@ from clock_core.settings.values import XACRO, Settings, split_key
 # The plant's loads are what the controller must not be told. How it is mounted, locked and driven
 # carries over, unless the scenario says otherwise.
 LOADS = {
-    *("payload_mass", "payload_radius", "inertia", "gravity_torque", "rest_angle", "stiffness"),
+    *("payload_mass", "payload_radius", "payload_x", "payload_y", "payload_z"),
+    *("inertia", "gravity_torque", "rest_angle", "stiffness"),
     *("damping", "friction", "breakaway", "load_friction", *(f"makkar_r{i}" for i in range(1, 7))),
 }
 _OF_THE_MACHINE = {setting.name for setting in SETTINGS} - {"period"}

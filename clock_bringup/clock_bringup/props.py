@@ -79,7 +79,7 @@ def read_staging(machine: Machine, setting: Lookup) -> Staging:
     for body, payload in zip(machine.bodies, machine.payloads, strict=True):
         if payload.mass:
             rotation = link_poses(robot, machine.locked)[body.joint.child].rotation
-            position = rotation.T @ body.payload_position(payload.radius)
+            position = rotation.T @ payload.position(body)
             payloads[body.joint.child] = (payload.mass, *position.tolist())
     return Staging(machine.gravity, cam, bends, payloads)
 

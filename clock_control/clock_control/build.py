@@ -11,7 +11,7 @@ from clock_control.maths.model import Belief, Model
 from clock_control.references.choice import REFERENCES, TIMEKEEPERS
 from clock_control.references.records import Signal, Tracker
 from clock_control.references.trajectory import Progress
-from clock_control.settings import SIGNAL_SETTINGS, local_time
+from clock_control.settings import REFERENCE_SETTINGS, SIGNAL_SETTINGS, local_time
 from clock_control.view import JointView
 from clock_core.errors import InputError, unknown
 from clock_core.model.dynamics import build_dynamics
@@ -101,10 +101,15 @@ def _signal(
     if counts_beats and own["balance"] not in slots:
         raise unknown("balance joint", own["balance"], slots)
     corrects = settings.law.says("CORRECTS_HOOKE")
+    is_command = bool(settings.law.says("REFERENCE_IS_COMMAND"))
+    is_own_position = name == coordinate.name and not (tracks_velocity or is_command)
+    shape = {setting.name: own[setting.name] for setting in SIGNAL_SETTINGS}
+    shape["offset"] = given_or(own["offset"], coordinate.home if is_own_position else 0.0)
     return Signal(
         reference=REFERENCES.index(own["reference"]),
         tracks_velocity=tracks_velocity,
-        is_command=bool(settings.law.says("REFERENCE_IS_COMMAND")),
+        is_command=is_command,
+        is_idle=not (coordinate.command_limit or _has_own_reference(settings, name)),
         slot=joint.slot,
         ratio=joint.ratio,
         ratio_offset=joint.offset,
@@ -114,5 +119,10 @@ def _signal(
         balance=slots[own["balance"]] if counts_beats else -1,
         start_time=start,
         revolution=revolution,
-        **{setting.name: own[setting.name] for setting in SIGNAL_SETTINGS},
+        **shape,
     )
+
+
+def _has_own_reference(settings: Settings, joint: str) -> bool:
+    names = (setting.name for setting in REFERENCE_SETTINGS if setting.per_joint)
+    return any(f"{joint}.{name}" in settings.given for name in names)

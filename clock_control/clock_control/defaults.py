@@ -1,10 +1,11 @@
-"""Chooses what the user left open: a law and gains that suit the model, and where to hold it."""
+"""Chooses what the user left open: a law and gains that suit the model."""
 
 import math
 from typing import Any
 
 from clock_control.settings import under
 from clock_core.maths.dynamics import command_for, friction, mass_entry
+from clock_core.model.bodies import assemble
 from clock_core.model.dynamics import build_dynamics, evaluate_all
 from clock_core.model.machine import Machine
 from clock_core.model.urdf import bundled_models
@@ -22,9 +23,6 @@ def with_defaults(settings: Settings, machine: Machine) -> Settings:
     is_open_loop = settings.law.says("REFERENCE_IS_COMMAND")
     if (tracks_velocity or is_open_loop) and not settings.is_given("reference"):
         layer["reference"] = "step"
-    if not (tracks_velocity or is_open_loop or "offset" in settings.given):
-        homes = {f"{c.name}.offset": c.home for c in machine.coordinates if c.home}
-        layer |= {key: home for key, home in homes.items() if key not in settings.given}
     is_open = "controller" not in settings.given
     if tracks_velocity and (is_open or settings["controller"] == "pi"):
         layer |= _speed_loops(settings, machine) | ({"controller": "pi"} if is_open else {})
@@ -52,9 +50,12 @@ def describe_choice(settings: Settings) -> list[str]:
 
 
 def suits_default_gains(settings: Settings, machine: Machine) -> bool:
-    """The default PD gains are for the clock's own models and nothing else."""
-    is_plain = not any(c.coupled or c.motor.voltage_drive for c in machine.coordinates)
-    return is_plain and settings["model"] in bundled_models()
+    """The default PD gains are for the bundled lone joints on torque drives. Locking the other
+    joints of an arm does not make it one of those."""
+    if settings["model"] not in bundled_models():
+        return False
+    is_arm = any(body.in_series for body in assemble(machine.robot, ()).bodies)
+    return not (is_arm or any(c.motor.voltage_drive for c in machine.coordinates))
 
 
 def _position_loops(settings: Settings, machine: Machine) -> dict[str, Any]:

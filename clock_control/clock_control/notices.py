@@ -10,14 +10,18 @@ from clock_control.references.choice import (
     RAMP,
     REFERENCES,
     SINE,
+    STEP,
     TIMEKEEPERS,
     TRIANGLE,
 )
 from clock_control.references.records import Signal
+from clock_control.references.trajectory import POINT
 from clock_control.settings import GAIN_SETTINGS
 from clock_core.maths.mechanics import largest_gravity_torque, loads
 from clock_core.model.machine import Coordinate, Machine
 from clock_core.settings.values import Settings, split_key
+
+STOP_ROUNDING = 1e-6  # rad or m; a target this near a stop is on it
 
 
 def control_notices(settings: Settings, machine: Machine, control: Control) -> list[str]:
@@ -27,6 +31,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
             *_unused_gains(settings),
             *_namesakes(settings),
             *_poor_fit(settings, machine),
+            *_trajectory_columns(settings, machine),
         ],
         [],
     )
@@ -38,6 +43,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
         limit = min(
             control.model.torque(joint.index, joint.max_command, 0.0), coordinate.effort_limit
         )
+        notices += _past_stop(settings, coordinate, control, joint.index)
         if control.progress[joint.index].last > control.progress[joint.index].first:
             continue
         if signal.reference == CAM:
@@ -46,7 +52,11 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
                     f"the cam needs up to {needed:.3g} N·m on {coordinate.name}, which has "
                     f"{limit:g}; lengthen cam_rise or cam_return, or use a stronger motor"
                 )
-        elif REFERENCES[signal.reference] in TIMEKEEPERS and not signal.revolution:
+        elif (
+            REFERENCES[signal.reference] in TIMEKEEPERS
+            and not signal.revolution
+            and settings.of(machine.names[signal.slot])["offset"] is None
+        ):
             idle.append(coordinate.name)
         if settings.law.says("CAPS_SPEED") and (speed := _top_speed(signal)) > joint.max_velocity:
             notices.append(
@@ -55,7 +65,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
             )
     if idle and (settings.law.built_in or settings.is_given("reference")):
         notices.append(
-            f"with no time to show and no other reference, these hold still: {', '.join(idle)}; "
+            f"no reference is set, so these joints hold their position: {', '.join(idle)}; "
             "try reference:=step"
         )
     return notices
@@ -70,6 +80,57 @@ def cam_torque(signal: Signal, coordinate: Coordinate) -> float:
     height = abs(height / signal.ratio)
     inertia, _, _, friction = loads(coordinate.joints, 0.0, 2 * height / time, 1.0)
     return inertia * 4 * height / time**2 + friction + largest_gravity_torque(coordinate.joints)
+
+
+def _past_stop(settings: Settings, coordinate: Coordinate, control: Control, i: int) -> list[str]:
+    """A notice if the reference or the trajectory leads where the joint cannot go."""
+    signal, progress = control.signals[i], control.progress[i]
+    if coordinate.upper == math.inf or signal.is_command:
+        return []
+    if progress.last > progress.first:
+        targets = control.points[POINT * progress.first + 1 : POINT * progress.last : POINT]
+    else:
+        reached = _extremes(signal, settings.of(coordinate.name).get("duration", 0.0))
+        targets = [(value - signal.ratio_offset) / signal.ratio for value in reached]
+    unit = coordinate.position_unit
+    return [
+        f"the target of {coordinate.name} reaches {target:.4g} {unit}, which is past its stop at "
+        f"{stop:.4g} {unit}"
+        for target, stop, side in (
+            (min(targets, default=math.nan), coordinate.lower, -1),
+            (max(targets, default=math.nan), coordinate.upper, 1),
+        )
+        if side * (target - stop) > STOP_ROUNDING
+    ]
+
+
+def _extremes(signal: Signal, duration: float) -> list[float]:
+    """The farthest positions that a signal asks for, as far as they are known before the run."""
+    if signal.tracks_velocity or (
+        REFERENCES[signal.reference] in TIMEKEEPERS and signal.revolution
+    ):
+        return []
+    if signal.reference in (STEP, CAM):
+        return [signal.offset + signal.amplitude]
+    if signal.reference == RAMP:
+        return [signal.offset + signal.rate * max(duration - signal.step_time, 0.0)]
+    if REFERENCES[signal.reference] in TIMEKEEPERS:
+        return [signal.offset]
+    return [signal.offset - signal.amplitude, signal.offset + signal.amplitude]
+
+
+def _trajectory_columns(settings: Settings, machine: Machine) -> list[str]:
+    """A trace holds a reference and a response, and either could be meant."""
+    if not settings["trajectory"]:
+        return []
+    from clock_control.trajectories.file import read_trajectory
+
+    if not read_trajectory(settings["trajectory"], machine.names).has_references:
+        return []
+    return [
+        f"the trajectory follows the .position columns of {settings['trajectory']}, which are the "
+        "logged response, and not its .reference columns"
+    ]
 
 
 def _unused_gains(settings: Settings) -> list[str]:

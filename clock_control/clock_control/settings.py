@@ -51,7 +51,8 @@ LIMIT_SETTINGS = each_joint(
     live=True,
 )
 SIGNAL_SETTINGS = each_joint(
-    Setting("offset", 0.0, "rad", angle(), "Added to the reference."),
+    Setting("offset", None, "rad", angle(),
+            "Added to the reference; auto is the model's start, or on hardware the pose found."),
     Setting("amplitude", 1.0, "rad", angle(),
             "Size of step, square, sine, triangle, chirp and a cam's lift."),
     Setting("rate", 0.2, "rad/s", angle(), "Speed of ramp and triangle."),

@@ -4,19 +4,21 @@ import csv
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from clock_bringup.belief import LOADS
 from clock_bringup.experiment import Experiment
 from clock_bringup.saving import FilePath, as_text, replacing
 from clock_control.law import load_law
 from clock_core.compiling import compiler
 from clock_core.errors import InputError, unknown
 from clock_core.settings.kinds import Value
-from clock_core.settings.values import Setting, Settings
+from clock_core.settings.values import Setting, Settings, split_key
 from clock_lab.analysis.sweep_plan import MAX_RESULTS, Job, Plan
 from clock_lab.offline.batches import (
     NEW_SCORE,
@@ -44,18 +46,42 @@ class Sweep:
 
     def best(self, metric: str = "settling_time") -> dict[str, dict[str, Any]]:
         """For each joint, the grid point with the least of a metric, and all its metrics there."""
+        return {joint: self._point(joint, -values) for joint, values in self._ranked(metric)}
+
+    def worst(self, metric: str = "settling_time") -> dict[str, dict[str, Any]]:
+        """The same for the most of a metric. A failed run that lacks the metric is worse than any
+        other, and of those, the one with the largest RMS error is worst."""
+        worst = {}
+        for joint, values in self._ranked(metric):
+            lacking = self._failures(joint) & np.isnan(values)
+            if lacking.any():
+                errors = np.nan_to_num(self.joints[joint]["rms_error"], nan=np.inf)
+                values = np.where(lacking, errors, np.nan)
+            worst[joint] = self._point(joint, values)
+        return worst
+
+    def failed(self) -> dict[str, int]:
+        """For each joint, how many runs ran away or never settled on their reference."""
+        return {joint: int(self._failures(joint).sum()) for joint in self.joints}
+
+    def _failures(self, joint: str) -> np.ndarray:
+        metrics = self.joints[joint]
+        unsettled = np.isnan(metrics["settling_time"]) & ~np.isnan(metrics["rms_error"])
+        return np.asarray(unsettled | np.isnan(metrics["peak_effort"]))
+
+    def _ranked(self, metric: str) -> list[tuple[str, np.ndarray]]:
         if metric not in UNITS:
             raise unknown("metric", metric, UNITS)
-        best: dict[str, dict[str, Any]] = {}
-        for joint, metrics in self.joints.items():
-            best[joint] = dict.fromkeys([*self.grid, *metrics])
-            if not np.isnan(metrics[metric]).all():
-                at = np.unravel_index(np.nanargmin(metrics[metric]), metrics[metric].shape)
-                best[joint] |= {
-                    key: self.grid[key][i] for key, i in zip(self.grid, at, strict=True)
-                }
-                best[joint] |= {name: float(values[at]) for name, values in metrics.items()}
-        return best
+        return [(joint, metrics[metric]) for joint, metrics in self.joints.items()]
+
+    def _point(self, joint: str, ranks: np.ndarray) -> dict[str, Any]:
+        """The settings and a joint's metrics where `ranks` is highest; all None if it is blank."""
+        metrics = self.joints[joint]
+        if np.isnan(ranks).all():
+            return dict.fromkeys([*self.grid, *metrics])
+        at = np.unravel_index(np.nanargmax(ranks), ranks.shape)
+        settings = {key: self.grid[key][i] for key, i in zip(self.grid, at, strict=True)}
+        return settings | {name: float(values[at]) for name, values in metrics.items()}
 
     def save(self, path: FilePath) -> None:
         """A CSV with a row per run. A metric that the run does not have is blank."""
@@ -128,8 +154,30 @@ def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings:
     }
     if lost := int(np.isnan(results["peak_effort"][..., 0]).sum()):
         notices.append(f"{lost} runs ran away, and have no metrics")
+    notices += _model_notices(plan, grid, scores)
     units = {joint: metric_units(*own) for joint, own in plan.first.units().items()}
     return Sweep(grid, joints, notices, units, plan.experiment_at)
+
+
+def _model_notices(plan: Plan, grid: Mapping[str, list[Value]], scores: np.ndarray) -> list[str]:
+    """A notice if the law gains by being told each plant's loads, as no real one would be.
+
+    To find out, the last plant is run again under the controller of the first.
+    """
+    loads = {key: len(values) - 1 for key, values in grid.items() if split_key(key)[1] in LOADS}
+    if not loads or plan.first.settings["controller_model"]:
+        return []
+    last = plan.experiment_at(loads)
+    told = scores[tuple(loads.get(key, 0) for key in grid)]
+    with suppress(InputError):  # it ran away, which shows a difference too
+        untold = run_experiment(plan.first._replace(machine=last.machine, plant=last.plant))
+        errors = [untold.error(joint)[-1] for joint in untold.joints]
+        if np.array_equal(errors, told["last_error"], equal_nan=True):
+            return []
+    return [
+        f"in each run the law's model has that plant's true {', '.join(loads)}; to keep it at the "
+        "scenario's values, add controller_model:= with a scenario or the model's file"
+    ]
 
 
 def _is_list(value: Any) -> bool:

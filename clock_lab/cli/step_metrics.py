@@ -16,7 +16,7 @@ def add_metric_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--band",
         type=_band,
-        help="the settling band, such as 2%% of the step or 1deg; 0.5deg if not given",
+        help="the settling band, such as 2%% or 1deg; by default 0.5deg, or 10%% of a small step",
     )
     parser.add_argument(
         "--about",

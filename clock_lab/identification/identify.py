@@ -139,7 +139,7 @@ class _Fitter:
         return values if values is not None and np.nan_to_num(values).any() else None
 
     def _joint(self, name: str) -> JointFit:
-        angle, aligned = self.log[f"{name}.measured"], self.log.efforts_are_aligned
+        angle, aligned = self.log[f"{name}.measured"], self.log.simulated
         effort, volts, amps = (self._column(name, key) for key in ("effort", "voltage", "current"))
         if effort is None and volts is None:
             blank = np.isnan(self.log[f"{name}.effort"]).all()
@@ -215,7 +215,7 @@ class _Fitter:
         if not drives:
             return []
         robot = RobotLog(machine, group, self._carriers(group), motions)
-        return robot.fit(drives, held, self.makkar, self.log.efforts_are_aligned)
+        return robot.fit(drives, held, self.makkar, self.log.simulated)
 
     def _carriers(self, group: list[int]) -> list[int]:
         """The slots of the joints that the settings give a payload, or else of the arm's ends."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from clock_core.compiling.records import records
 from clock_core.errors import InputError, unknown
-from clock_lab.traces.maths.scoring import Score
+from clock_lab.traces.maths.scoring import BAND_OF_STEP, Score
 from clock_lab.traces.response import Response
-from clock_lab.traces.steps import command_steps, is_one_move, jumps, resets, score_steps
+from clock_lab.traces.steps import command_steps, is_one_move, reference_jumps, resets, score_steps
 from clock_lab.traces.units import parse_unit
 
 Band = str | float | None  # such as "2%", "1deg" or 0.01
@@ -19,7 +19,7 @@ Figures = dict[str, float | None]
 ABOUT = ("reference", "final")
 DWELL = 0.1  # s in the band at the end of a step; less may be a joint that is passing through
 TEXTBOOK_BAND = "2%"
-LEAST_RELATIVE_STEP = 1e-3  # with a band that is a share of the step, a smaller step is none
+LEAST_RELATIVE_STEP = 1e-3  # with a band that is a share of the step, a smaller error is no step
 
 
 def metric_units(error: str = "rad", command: str = "N·m") -> dict[str, str]:
@@ -40,13 +40,16 @@ UNITS = metric_units()
 
 
 def blank_score(tracks_speed: bool = False, band: Band = None) -> Score:
-    """A score with no samples. The band is ±0.5° unless given, or 2% of the step for a speed."""
+    """A score with no samples.
+
+    Unless given, the band is the smaller of 0.5° and 10% of the step, or 2% of a step in speed.
+    """
     if band is None:
         return blank_score(band=TEXTBOOK_BAND) if tracks_speed else Score()
     match = re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?) ?(.*)", str(band).strip())
     size, unit = (float(match[1]), match[2]) if match else (0.0, "")
     if unit == "%" and 0 < size < 100:
-        return Score(LEAST_RELATIVE_STEP, size / 100)
+        return Score(LEAST_RELATIVE_STEP, band_share=size / 100)
     known = parse_unit(unit or "rad")
     if not (
         known and known.si in ("rad", "m", "rad/s", "m/s") and 0 < size * known.scale < math.inf
@@ -54,7 +57,7 @@ def blank_score(tracks_speed: bool = False, band: Band = None) -> Score:
         raise InputError(
             f"the band must be a share of the step or a size, such as 2% or 1deg, not {band!r}"
         )
-    return Score(size * known.scale)
+    return Score(size * known.scale, least_asked=math.inf)
 
 
 def figures(scores: np.ndarray, dwell: float = DWELL) -> dict[str, np.ndarray]:
@@ -69,7 +72,7 @@ def figures(scores: np.ndarray, dwell: float = DWELL) -> dict[str, np.ndarray]:
 
 def _step_figures(scores: np.ndarray, dwell: float) -> dict[str, np.ndarray]:
     size, began = np.abs(scores["first_error"]), scores["began_at"]
-    stepped = np.where(size > scores["least_step"], 1.0, np.nan)
+    stepped = np.where(scores["stepped"], 1.0, np.nan)
     stayed = scores["settled_at"] <= np.maximum(scores["ended_at"] - dwell, began)
     return {
         "rise_time": (scores["rise_end"] - scores["rise_start"]) * stepped,
@@ -90,8 +93,9 @@ def response_metrics(response: Response, band: Band = None, about: str = "refere
         reference, error = reference[~blank], error[~blank]
     if len(error):
         # A square wave often jumps in the last row, which says nothing about the joint.
-        least, ending = _blank_for(response, band, about).least_step, reference[-4:]
-        found["final_error"] = abs(error[-2 if len(ending) - 1 in jumps(ending, least) else -1])
+        ending = reference[-4:]
+        jumped = len(ending) - 1 in reference_jumps(ending, _blank_for(response, band, about))
+        found["final_error"] = abs(error[-2 if jumped else -1])
         # Summed in order, as a sweep does, so that the two have the same bits.
         total = np.cumsum(np.square(error, out=error), out=error)[-1]
         found["rms_error"] = math.sqrt(total / len(error))
@@ -112,7 +116,10 @@ def _blank_for(response: Response, band: Band, about: str) -> Score:
     if about not in ABOUT:
         raise unknown("value of about", about, ABOUT)
     textbook = about == "final" and band is None
-    return blank_score(response.tracks_speed, TEXTBOOK_BAND if textbook else band)
+    blank = blank_score(response.tracks_speed, TEXTBOOK_BAND if textbook else band)
+    # A band must be wider than the sensor's noise, so a step within a few counts is none.
+    blank.least_asked = max(blank.least_asked, response.resolution / BAND_OF_STEP)
+    return blank
 
 
 def _steps(response: Response, band: Band, about: str, most: int | None) -> list[dict[str, float]]:
@@ -128,13 +135,14 @@ def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
     unknown_reference = np.isnan(response.reference)
     guided = not unknown_reference.all()
     known = ~np.isnan(response.value) & ~(unknown_reference & guided)
-    if not known.any():
-        return
+    if not known.any() or not (guided or final or response.command_limit):
+        return  # a joint with neither a reference nor a motor makes no steps
     rows = slice(None) if known.all() else known
     time = response.time[rows] - response.time[0]
     reference, value = response.reference[rows], response.value[rows]
-    cues = jumps(reference, blank.least_step) if guided else command_steps(response.command[rows])
-    starts = sorted({*cues.tolist(), *resets(response.position[rows], reference, value).tolist()})
+    cues = reference_jumps(reference, blank) if guided else command_steps(response.command[rows])
+    starts = {row: abs(reference[row] - reference[row - 1]) for row in cues.tolist()}
+    starts |= dict.fromkeys(resets(response.position[rows], reference, value).tolist(), math.inf)
     for score in score_steps(blank, time, reference, value, starts, final or not guided):
         if not (guided or final or is_one_move(score, time, value)):
             return

@@ -104,7 +104,7 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     rows = np.array([*table, *(joints[name][quantity] for name, quantity in extras)]).T
     extra_columns = [".".join(extra) for extra in extras]
     trace = Trace(list(joints), rows if kept.all() else rows[kept], None, notices, extra_columns)
-    trace.skipped_rows, trace.efforts_are_aligned, trace.source = skipped, is_trace, samples.source
+    trace.skipped_rows, trace.simulated, trace.source = skipped, is_trace, samples.source
     trace.start = 0.0 if samples.stamped and time[0] < UNIX_TIME else float(time[0])
     for name in joints:
         if any(unit_of(column).si in ("m", "m/s") for column in samples.columns[name].values()):

@@ -17,6 +17,7 @@ class Response(NamedTuple):
     position_unit: str
     command_unit: str
     command_limit: float  # inf where there is none, or it is not known
+    resolution: float = 0.0  # of `value`, where that was measured
 
     @property
     def value(self) -> np.ndarray:

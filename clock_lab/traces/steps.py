@@ -5,7 +5,7 @@ Numba would have started.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from clock_lab.traces.maths.scoring import (
 )
 
 AT_REST = 0.25  # a joint has come to rest if it is in the band for this last share of the time
+RESOLUTION_SAMPLES = 10_000  # of a log, from which its noise is estimated
 
 
 def jumps(signal: np.ndarray, least: float) -> np.ndarray:
@@ -31,6 +32,20 @@ def jumps(signal: np.ndarray, least: float) -> np.ndarray:
     for neighbour in (-1, 1, -2):
         at = at[changes[at] > ABRUPT * changes[at + neighbour]]
     return at
+
+
+def reference_jumps(reference: np.ndarray, blank: Score) -> np.ndarray:
+    """The rows at which a reference has jumped by enough that it could be a step."""
+    return jumps(reference, min(blank.least_step, blank.least_asked))
+
+
+def resolution_of(values: np.ndarray) -> float:
+    """The least change that a measured signal shows: one count, or about 3σ of its noise."""
+    changes = np.diff(values[~np.isnan(values)][:RESOLUTION_SAMPLES])
+    if len(changes) < 3 or not changes.any():
+        return 0.0
+    # The median second difference of white noise is 1.65σ, and that of a smooth motion is small.
+    return float(max(np.abs(changes[changes != 0]).min(), 2 * np.median(np.abs(np.diff(changes)))))
 
 
 def resets(position: np.ndarray, reference: np.ndarray, value: np.ndarray) -> np.ndarray:
@@ -71,15 +86,26 @@ def score_steps(
     time: np.ndarray,
     reference: np.ndarray,
     value: np.ndarray,
-    starts: list[int],
+    starts: Mapping[int, float],
     about_final: bool,
 ) -> Iterator[Score]:
-    """Score the stretches between these rows that are steps, or else the last stretch."""
-    found = False
-    for start, end in zip([0, *starts], [*starts, len(time)], strict=True):
+    """Score the stretches between these rows that are steps, or else the last stretch.
+
+    `starts` gives the size of the reference's jump at each row, since a small one is passed over.
+    """
+
+    def asked(row: int) -> float:
+        is_still = reference[min(row + 1, len(time) - 1)] == reference[row]
+        return float(abs(reference[row] - value[row])) if is_still else 0.0
+
+    found, start, opening = False, 0, replace(blank)
+    for end in [*sorted(starts), len(time)]:
+        begin_step(opening, 0.0, reference[start], reference[start] - value[start], asked(start))
+        if starts.get(end, math.inf) <= opening.least_jump and end < len(time) - 1:
+            continue
         rows, last = slice(start, end), end >= len(time) - 1
         target = value[end - 1 : end] if about_final else reference[rows]
-        score = _score_step(blank, time[rows], target, value[rows])
+        score = _score_step(blank, time[rows], target, value[rows], asked(start))
         score.ending_error = reference[end - 1] - value[end - 1]
         next_jump = 0.0 if last or found else abs(reference[end] - reference[end - 1])
         if is_step(score, next_jump) or (last and not found):
@@ -87,12 +113,15 @@ def score_steps(
             yield score
         if last:  # a jump in the last row leaves nothing to score
             return
+        start = end
 
 
-def _score_step(blank: Score, time: np.ndarray, target: np.ndarray, value: np.ndarray) -> Score:
+def _score_step(
+    blank: Score, time: np.ndarray, target: np.ndarray, value: np.ndarray, asked: float
+) -> Score:
     """Score one step. `target` has a number for each row, or one for all."""
     score, error = replace(blank), target - value
-    begin_step(score, time[0], target[0], error[0])
+    begin_step(score, time[0], target[0], error[0], asked)
     remaining = error if error[0] >= 0 else -error
     peak = remaining.argmin()
     score.least_error, score.peak_at = remaining[peak], time[peak]
@@ -118,7 +147,7 @@ def is_one_move(score: Score, time: np.ndarray, value: np.ndarray) -> bool:
         or -score.least_error > size + score.band
     ):
         return False
-    if size <= score.least_step:
+    if not score.stepped:
         return bool(score.settled_at == time[0])
     # Look for a pause on the way, longer than the turn of an oscillation that begins as briskly.
     progress = 1 - (value[-1] - value) / score.first_error

@@ -13,6 +13,7 @@ from clock_bringup.trace_writer import trace_writer
 from clock_core.errors import unknown
 from clock_lab.traces.metrics import Band, Figures, response_metrics, response_steps
 from clock_lab.traces.response import Response
+from clock_lab.traces.steps import resolution_of
 
 if TYPE_CHECKING:
     from clock_bringup.experiment import Experiment
@@ -39,7 +40,9 @@ class Trace(Mapping[str, np.ndarray]):
         self.notices = list(notices)
         self.skipped_rows = 0  # of the recording that it was read from
         self.source: list[str] = []  # lines that say which of its columns and units were used
-        self.efforts_are_aligned = True  # False where a recording leaves their timing in doubt
+        self.simulated = (
+            True  # False for a log: its angles are measured, its efforts' timing unsure
+        )
         self.start = 0.0  # the time at which the run began, as far as is known
         self.prismatic: set[str] = set()  # joints that a log gives in metres
         self._index = {name: i for i, name in enumerate(column_names(joints, extra_columns))}
@@ -91,17 +94,19 @@ class Trace(Mapping[str, np.ndarray]):
         responses = {}
         for joint in self.joints:
             position_unit, effort_unit = ("m", "N") if joint in prismatic else ("rad", "N·m")
-            volts = f"{joint}.voltage" in self
+            volts, of_speed = f"{joint}.voltage" in self, f"{joint}.target" in self
+            value = self[f"{joint}.{'velocity' if of_speed else 'position'}"]
             responses[joint] = Response(
                 time=self["time"],
                 reference=self[f"{joint}.reference"],
                 position=self[f"{joint}.position"],
                 velocity=self[f"{joint}.velocity"],
                 command=self[f"{joint}.voltage" if volts else f"{joint}.effort"],
-                tracks_speed=f"{joint}.target" in self,
+                tracks_speed=of_speed,
                 position_unit=position_unit,
                 command_unit="V" if volts else effort_unit,
                 command_limit=limits.get(joint, math.inf),
+                resolution=0.0 if self.simulated else resolution_of(value),
             )
         return responses
 

@@ -66,11 +66,12 @@ def test_about_final_is_python_controls_step_info(damping, rate, size, sign, gai
     st.sampled_from([0, 0.004, 0.03, 0.4]),
     st.sampled_from([0, 0.003]),
     st.sampled_from([None, "2%", "3deg"]),
+    st.sampled_from([1, 1, 0.03, 0.005]),
 )
 def test_a_sweep_gathers_the_same_figures_as_a_trace_gives(
-    name, damping, rate, offset, noise, band
+    name, damping, rate, offset, noise, band, scale
 ):
-    reference, effort = REFERENCES[name], np.sin(TIME)
+    reference, effort = scale * REFERENCES[name], np.sin(TIME)
     angle = followed(TIME, reference, damping=damping, rate=rate) + offset
     angle += np.random.default_rng(0).normal(0, noise, len(TIME))
     score = blank_score(band=band)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clock_control import declare
 from clock_control.laws.pd import NOT_NEGATIVE
-from clock_control.laws.pid import Memory, with_integral
+from clock_control.laws.pid import Memory, with_integral, within_stops
 from clock_control.view import JointView
 
 
@@ -16,4 +16,5 @@ class Gains:
 
 def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
     error = joint.target_velocity - joint.velocity
-    return with_integral(joint, memory, gains.kp * error, gains.ki * error)
+    growth = gains.ki * (within_stops(joint, joint.target_velocity) - joint.velocity)
+    return with_integral(joint, memory, gains.kp * error, growth)

@@ -18,7 +18,8 @@ class Memory:
 
 
 def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
-    growth = gains.ki * (joint.target - joint.position)
+    # An error that a hard stop leaves can never be removed, so it is not integrated.
+    growth = gains.ki * (joint.model.reachable(joint.target) - joint.position)
     return with_integral(joint, memory, pd.joint_law(joint, gains, memory), growth)
 
 
@@ -28,3 +29,11 @@ def with_integral(joint: JointView, memory: Memory, command: float, growth: floa
     if abs(command + grown) <= joint.max_command or growth * (command + grown) < 0.0:
         memory.integral = grown
     return command + memory.integral
+
+
+def within_stops(joint: JointView, speed: float) -> float:
+    """A wanted speed, cut to what the hard stops allow in one period. A speed that the joint
+    cannot have would wind up an integral."""
+    ahead = joint.position + speed * joint.period
+    reached = joint.model.reachable(ahead)
+    return speed if reached == ahead else (reached - joint.position) / joint.period

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clock_control import declare
-from clock_control.laws.pid import Memory, with_integral
+from clock_control.laws.pid import Memory, with_integral, within_stops
 from clock_control.view import JointView
 from clock_core.maths.mechanics import clip
 
@@ -24,7 +24,7 @@ def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
 
 def hold_speed(joint: JointView, gains: Gains, memory: Memory, speed: float) -> float:
     """A well-damped PI loop on speed, scaled by the model's inertia."""
-    model = joint.model
+    model, speed = joint.model, within_stops(joint, speed)
     inertia, load = model.inertia(), model.load(speed)
     bandwidth = min(gains.servo_bandwidth, 1.0 / joint.period)
     gain = inertia * bandwidth

@@ -75,17 +75,23 @@ def _aim(
             target, rate = target / signal.ratio, rate / signal.ratio
             acceleration /= signal.ratio
 
+    is_sent = tracker.overridden or progress.last > progress.first
+    aimed = not (signal.is_command or (signal.is_idle and not is_sent))
     for load in control.model.dynamics.joints[tracker.first + 1 : tracker.last]:  # its mimic joints
-        _report(control, signal, load.slot, load.ratio * target + load.offset, load.ratio * rate)
+        geared = load.ratio * target + load.offset
+        _report(control, signal, aimed, load.slot, geared, load.ratio * rate)
     if signal.cos_bend != 1.0:
         target, rate, acceleration = _before_hooke(signal, target, rate, acceleration)
-    _report(control, signal, tracker.slot, target, rate)
+    _report(control, signal, aimed, tracker.slot, target, rate)
     joint.reference, joint.target = value, target
     joint.target_velocity, joint.target_acceleration = rate, acceleration
 
 
-def _report(control: Control, signal: Signal, slot: int, target: float, rate: float) -> None:
-    if signal.is_command:
+def _report(
+    control: Control, signal: Signal, aimed: bool, slot: int, target: float, rate: float
+) -> None:
+    """Set a joint's reference, which is blank where nothing aims at it."""
+    if not aimed:
         target = rate = math.nan
     if signal.tracks_velocity:
         control.references[slot] = rate

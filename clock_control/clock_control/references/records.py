@@ -12,6 +12,7 @@ class Signal:
     reference: int  # a place in REFERENCES
     tracks_velocity: bool
     is_command: bool  # the law passes it on as it is, so nothing is aimed at
+    is_idle: bool  # no motor aims at it, and the user gave the joint no reference of its own
     slot: int  # of the joint that follows the reference
     ratio: float  # from the coordinate to that joint
     ratio_offset: float

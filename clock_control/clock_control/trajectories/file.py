@@ -27,12 +27,15 @@ def read_trajectory(name: str, joints: Sequence[str]) -> Trajectory:
     """
     path = locate("trajectory", name, {}, MAX_MEGABYTES)
     try:
-        times, columns = _read(path, (status := path.stat()).st_mtime_ns, status.st_size)
+        times, columns, has_references = _read(
+            path, (status := path.stat()).st_mtime_ns, status.st_size
+        )
     except (InputError, UnicodeError, csv.Error) as error:
         raise InputError(f"trajectory {name}: {error}") from None
     missing = {joint.lower(): joint for joint in joints if joint not in columns}
     meant = {name: name if name in joints else missing.get(name.lower(), name) for name in columns}
-    return Trajectory(times, {meant[name]: values for name, values in columns.items()})
+    renamed = {meant[name]: values for name, values in columns.items()}
+    return Trajectory(times, renamed, has_references)
 
 
 @lru_cache(maxsize=2)
@@ -55,7 +58,8 @@ def _read(path: Path, *_version: int) -> Trajectory:
         joint: np.column_stack([columns.get((joint, quantity), blank) for quantity in QUANTITIES])
         for joint, _ in columns
     }
-    return checked(np.round(times * 1e9), joints)
+    has_references = any(name.lower().endswith(".reference") for name in header)
+    return checked(np.round(times * 1e9), joints)._replace(has_references=has_references)
 
 
 def _header(file: TextIO) -> tuple[list[str], str, int]:

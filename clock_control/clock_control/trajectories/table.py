@@ -16,6 +16,7 @@ MAX_VALUE = 1e9
 class Trajectory(NamedTuple):
     times: np.ndarray  # from the start [ns]
     joints: Mapping[str, np.ndarray]  # a row per point: position, velocity, acceleration or NaN
+    has_references: bool = False  # its file also has `.reference` columns, which are not used
 
 
 def checked(times: np.ndarray, joints: Mapping[str, np.ndarray]) -> Trajectory:

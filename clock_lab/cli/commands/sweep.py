@@ -1,4 +1,4 @@
-"""Run a grid of settings on all cores, and print each joint's best point.
+"""Run a grid of settings on all cores, and print each joint's best and worst run.
 
 A swept setting is a list, `a,b,c`, or a range, `start:stop:count`. Add `:log` for even ratios.
 Whole numbers need no count.
@@ -7,6 +7,7 @@ Whole numbers need no count.
   clock sweep scenario:=realistic command_delay:=0:0.1:21 seed:=0:9 --metric rms_error
 """
 
+import math
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -22,6 +23,8 @@ from clock_lab.analysis.sweep_plan import MAX_RESULTS
 from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
 from clock_lab.printing import print_by_units, print_json, print_notices
 from clock_lab.traces.metrics import UNITS
+
+FAILED = "runs that never settle"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,12 +53,20 @@ def execute(arguments: Namespace) -> None:
         print_notices(
             [f"no run has a {arguments.metric} for {', '.join(none)}; try --metric rms_error"]
         )
+    metric, worst, failed = arguments.metric, result.worst(arguments.metric), result.failed()
+    runs = math.prod(map(len, result.grid.values()))
     if arguments.json:
-        print_json({"metric": arguments.metric, "grid": result.grid, "joints": best})
-    else:
-        print(f"least {arguments.metric}:")
-        swept = dict.fromkeys(result.grid, "")
-        print_by_units(best, {joint: swept | own for joint, own in result.units.items()})
+        spread = {"worst": worst, "failed": failed, "runs": runs}
+        print_json({"metric": metric, "grid": result.grid, "joints": best} | spread)
+        return
+    swept = dict.fromkeys(result.grid, "")
+    print(f"least {metric}:")
+    print_by_units(best, {joint: swept | own for joint, own in result.units.items()})
+    print(f"\nworst {metric}:")
+    print_by_units(
+        {joint: own | {FAILED: f"{failed[joint]} of {runs}"} for joint, own in worst.items()},
+        {joint: swept | {metric: own[metric], FAILED: ""} for joint, own in result.units.items()},
+    )
 
 
 def _values(setting: Setting, key: str, text: str) -> Any:
