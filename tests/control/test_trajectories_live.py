@@ -1,6 +1,7 @@
 """Trajectories over real topics. The action's tests need control_msgs, which has no wheel."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ from builtin_interfaces.msg import Duration, Time
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+import urdfs
 from clock_bringup.experiment import load_experiment
 from clock_control.controller import Controller
-from clock_control.trajectories.goal import INVALID_GOAL, STOPPED, Goal, read_tolerances
+from clock_control.trajectories.goal import INVALID_GOAL, read_goal
 from clock_control.trajectories.message import read_message
+from clock_core.errors import InputError
 from clock_lab import simulate
 from rig import seconds
 
@@ -123,6 +126,29 @@ def test_the_action_keeps_to_its_tolerances(rig):
     assert client.result(client.send(trajectory((1, 1.0)), **late)).error_code == -5
 
 
+def stopped_at_3(folder, kind="revolute", *more):
+    limit = '<limit effort="50" velocity="9" lower="-3" upper="3"/>'
+    parts = urdfs.link("a"), urdfs.joint("j", "a", limit, kind=kind), *more
+    return urdfs.write(folder / "a.urdf", *parts)
+
+
+def test_the_action_refuses_a_goal_past_a_stop_and_reaches_one_on_it(rig):
+    client, states = Client(rig, f"model:={stopped_at_3(rig.folder)}", "speed:=5"), rig.listen()
+    assert not client.send(trajectory((2, 7.0), names=["j"])).accepted
+    assert "past its stops at -3 and 3" in client.run.output
+    assert client.result(client.send(trajectory((2, 3.0), names=["j"]))).error_code == 0
+    rig.until(lambda: states and states[-1].position[0] > 2.99)
+
+
+def test_a_goal_with_no_tolerances_is_aborted_if_the_joint_is_stuck(rig):
+    client = Client(rig, *HOLDING, "friction:=0.6")
+    from action_msgs.msg import GoalStatus
+
+    ending = client.wait(client.send(trajectory((1, 1.0))).get_result_async())
+    assert (ending.status, ending.result.error_code) == (GoalStatus.STATUS_ABORTED, -5)
+    assert "position of minute_joint" in ending.result.error_string
+
+
 def test_a_goal_can_be_replaced_or_cancelled(rig):
     client, states = Client(rig, *HOLDING), rig.listen()
     first = client.send(trajectory((300, -3.0)))
@@ -174,13 +200,60 @@ def test_a_new_simulator_does_not_inherit_a_trajectory(rig):
     assert [answer(rig, states, references, time) for time in (50, 10**6)] == [own, own]
 
 
+def plain_goal(message, machine):
+    """A goal with no tolerances, as MoveIt sends."""
+    fields = SimpleNamespace(trajectory=message, path_tolerance=[], goal_tolerance=[])
+    return read_goal(fields, machine, 0)
+
+
+def test_a_goal_is_checked_against_the_stops_at_every_point_and_through_gears(tmp_path):
+    geared = urdfs.link("b"), urdfs.joint("k", "b", '<mimic joint="j" multiplier="-2"/>')
+    machine = load_experiment({"model": stopped_at_3(tmp_path, "revolute", *geared)}).machine
+    plain_goal(trajectory((0, 3.005), (1, -3.0), names=["j"]), machine)
+    plain_goal(trajectory((1, 5.9), names=["k"]), machine)
+    for name, points in [("j", [(1, -3.1), (2, 0.0)]), ("k", [(1, 6.1)])]:
+        with pytest.raises(InputError, match=f"point 1 puts {name} .* past its stops"):
+            plain_goal(trajectory(*points, names=[name]), machine)
+    both = trajectory((1, 1.0), names=["j", "k"])
+    both.points[0].positions = [1.0, 1.0]
+    with pytest.raises(InputError, match="geared"):
+        plain_goal(both, machine)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shortfall", "code"),
+    [
+        ("revolute", lambda t: 0.005, 0),
+        ("revolute", lambda t: 0.02, -5),
+        ("prismatic", lambda t: 0.005, -5),
+        ("revolute", lambda t: math.exp(-t / 10), 0),
+        ("revolute", lambda t: math.exp(-t / 10) + 0.1, -5),
+        ("revolute", lambda t: math.exp(-t / 5) * math.cos(2 * t), 0),
+        ("revolute", lambda t: 0.3 * math.cos(2 * t), -5),
+    ],
+    ids=["near", "stuck", "slide", "creeping", "creeping short", "ringing", "limit cycle"],
+)
+def test_a_goal_succeeds_only_if_the_joint_arrives_and_always_ends(tmp_path, kind, shortfall, code):
+    experiment = load_experiment({"model": stopped_at_3(tmp_path, kind)})
+    controller = Controller(experiment.settings, experiment.machine)
+    message = trajectory((1, 1.0), names=["j"])
+    goal = plain_goal(message, experiment.machine)
+    controller.follow(*read_message(message, experiment.machine, 0))
+    for stamp in range(0, 100 * 10**9, 20_000_000):
+        controller.control.model.measured[0] = 1 - shortfall(stamp / 1e9)
+        controller.answer(stamp, 0, [0.0])
+        if outcome := goal.check(controller, stamp):
+            break
+    assert outcome.code == code
+    assert code or abs(shortfall(stamp / 1e9)) <= 0.01
+
+
 def test_a_goal_for_a_joint_that_the_states_lack_does_not_succeed():
     experiment = load_experiment({})
     controller = Controller(experiment.settings, experiment.machine)
     controller.serve([0])
     controller.follow(*read_message(trajectory((1, 1.0)), experiment.machine, 0))
     controller.answer(5 * 10**9, 0, [0.0, 0.0])
-    free = read_tolerances([], ["minute_joint"], STOPPED)
-    outcome = Goal(["minute_joint"], free, free, 0).check(controller, 5 * 10**9)
+    outcome = plain_goal(trajectory((1, 1.0)), experiment.machine).check(controller, 5 * 10**9)
     assert outcome.code == INVALID_GOAL
     assert "minute_joint" in outcome.text

@@ -4,7 +4,6 @@ The action's callbacks run in threads of their own, so that none can hold up the
 pass goals to the loop, which takes them up between two states.
 """
 
-import math
 import threading
 from collections import deque
 from contextlib import suppress
@@ -18,14 +17,7 @@ from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor
 from rclpy.node import Node
 
 from clock_control.controller import Controller
-from clock_control.trajectories.goal import (
-    INVALID_GOAL,
-    STOPPED,
-    SUCCESSFUL,
-    Goal,
-    Outcome,
-    read_tolerances,
-)
+from clock_control.trajectories.goal import INVALID_GOAL, SUCCESSFUL, Goal, Outcome, read_goal
 from clock_control.trajectories.message import Request, read_message
 from clock_core.errors import InputError
 from clock_core.ros.topics import nanoseconds, to_stamp
@@ -111,11 +103,9 @@ class TrajectoryAction:
             self._executor.spin()
 
     def _job(self, goal: Any) -> _Job:
-        request = read_message(goal.trajectory, self._controller.machine, self._stamp)
-        names = list(goal.trajectory.joint_names)
-        path = read_tolerances(goal.path_tolerance, names, math.inf)
-        end = read_tolerances(goal.goal_tolerance, names, STOPPED)
-        return _Job(request, Goal(names, path, end, nanoseconds(goal.goal_time_tolerance)))
+        machine = self._controller.machine
+        request = read_message(goal.trajectory, machine, self._stamp)
+        return _Job(request, read_goal(goal, machine, nanoseconds(goal.goal_time_tolerance)))
 
     def _on_goal(self, goal: Any) -> GoalResponse:
         try:

@@ -6,10 +6,16 @@ from typing import Any, NamedTuple
 
 from clock_control.controller import Controller
 from clock_core.errors import InputError, unknown
+from clock_core.model.machine import Machine
 
 # The result codes of control_msgs.
 SUCCESSFUL, INVALID_GOAL, PATH_TOLERANCE_VIOLATED, GOAL_TOLERANCE_VIOLATED = 0, -1, -4, -5
-STOPPED = 0.01  # rad/s; the default tolerance on the speed at the goal
+# The default tolerances at the goal. MoveIt sends none.
+STOPPED = 0.01  # rad/s or m/s
+ARRIVED = {"rad": 0.01, "m": 0.001}
+# With no goal_time_tolerance, a late goal goes on while its peak error falls by LEAST_PROGRESS
+# position tolerances from one window to the next. A window spans a slow loop's swing.
+WINDOW, LEAST_PROGRESS = 3 * 10**9, 0.1  # ns
 Tolerances = Mapping[str, tuple[float, float]]  # by joint: on position and on velocity
 
 
@@ -25,18 +31,48 @@ class Outcome(NamedTuple):
     text: str
 
 
-def read_tolerances(given: Iterable[Any], names: list[str], velocity: float) -> Tolerances:
+def read_goal(message: Any, machine: Machine, lateness: int) -> "Goal":
+    """Raises InputError with the reason for a refusal. Its trajectory has been checked."""
+    names, points = list(message.trajectory.joint_names), message.trajectory.points
+    defaults = {}
+    for coordinate in machine.coordinates:
+        ends = []
+        for joint in coordinate.joints:
+            if (name := machine.names[joint.slot]) not in names:
+                continue
+            unit = "m" if machine.bodies[joint.slot].slides else "rad"
+            defaults[name] = ARRIVED[unit], STOPPED
+            low, high = sorted(
+                joint.ratio * stop + joint.offset for stop in (coordinate.lower, coordinate.upper)
+            )
+            positions = [point.positions[names.index(name)] for point in points]
+            for number, position in enumerate(positions, 1):
+                # A plan starts from the measured pose, which may be a little past a stop.
+                if not low - ARRIVED[unit] <= position <= high + ARRIVED[unit]:
+                    raise InputError(
+                        f"point {number} puts {name} at {position:g} {unit}, "
+                        f"past its stops at {low:g} and {high:g}"
+                    )
+            ends.append((positions[-1] - joint.offset) / joint.ratio)
+            if abs(joint.ratio * (ends[-1] - ends[0])) > ARRIVED[unit]:
+                raise InputError(f"{name} is geared to {coordinate.name}, and their ends disagree")
+    path = _read_tolerances(message.path_tolerance, dict.fromkeys(names, (math.inf, math.inf)))
+    end = _read_tolerances(message.goal_tolerance, defaults)
+    return Goal(names, path, end, lateness)
+
+
+def _read_tolerances(given: Iterable[Any], defaults: Tolerances) -> Tolerances:
     """In a JointTolerance, 0 leaves the default and −1 removes it."""
-    defaults = math.inf, velocity
-    found = dict.fromkeys(names, defaults)
+    found = dict(defaults)
     for tolerance in given:
         if tolerance.name not in found:
-            raise unknown("joint in the tolerances", tolerance.name, names)
+            raise unknown("joint in the tolerances", tolerance.name, found)
         asked = tolerance.position, tolerance.velocity
         if not all(value >= 0 or value == -1 for value in asked):
             raise InputError(f"a tolerance of {tolerance.name} is negative")
         first, second = (
-            math.inf if a < 0 else a or d for a, d in zip(asked, defaults, strict=True)
+            math.inf if a < 0 else a or d
+            for a, d in zip(asked, defaults[tolerance.name], strict=True)
         )
         found[tolerance.name] = first, second
     return found
@@ -44,9 +80,14 @@ def read_tolerances(given: Iterable[Any], names: list[str], velocity: float) -> 
 
 class Goal:
     def __init__(self, names: list[str], path: Tolerances, end: Tolerances, lateness: int) -> None:
-        """`lateness` is how long after its last point it may take to arrive [ns]; 0 is for ever."""
+        """`lateness` is how long after its last point it may take to arrive [ns].
+
+        With 0, it may take as long as it keeps getting closer.
+        """
         self.names, self._path, self._end, self._lateness = names, path, end, lateness
         self.latest: tuple[int, int, list[Sample]] | None = None  # stamp, time from start, joints
+        self._window_end = WINDOW  # after the last point [ns]
+        self._peak, self._last_peak = 0.0, math.inf  # position errors, in tolerances
 
     def check(self, controller: Controller, stamp: int) -> Outcome | None:
         """The outcome, once there is one."""
@@ -58,7 +99,7 @@ class Goal:
                     if i not in controller.served:
                         return Outcome(INVALID_GOAL, f"the states lack what {name} needs")
                     desired = (
-                        joint.ratio * own.target + joint.offset,
+                        joint.ratio * own.reference + joint.offset,
                         joint.ratio * own.target_velocity,
                     )
                     actual = control.model.measured[joint.slot], joint.ratio * own.velocity
@@ -70,7 +111,17 @@ class Goal:
             return Outcome(PATH_TOLERANCE_VIOLATED, violation) if violation else None
         if not violation:
             return Outcome(SUCCESSFUL, "the goal is reached")
-        return Outcome(GOAL_TOLERANCE_VIOLATED, violation) if 0 < self._lateness < late else None
+        is_missed = late > self._lateness if self._lateness else self._has_stalled(samples, late)
+        return Outcome(GOAL_TOLERANCE_VIOLATED, violation) if is_missed else None
+
+    def _has_stalled(self, samples: Mapping[str, Sample], late: int) -> bool:
+        error = max(abs(s.desired[0] - s.actual[0]) / self._end[n][0] for n, s in samples.items())
+        self._peak = max(self._peak, error)
+        if late < self._window_end:
+            return False
+        has_stalled = self._peak > max(self._last_peak - LEAST_PROGRESS, 1.0)
+        self._peak, self._last_peak, self._window_end = 0.0, self._peak, late + WINDOW
+        return has_stalled
 
 
 def _violation(samples: Mapping[str, Sample], tolerances: Tolerances) -> str:
