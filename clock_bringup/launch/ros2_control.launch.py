@@ -2,13 +2,13 @@
 
 from clock_bringup.launching.processes import announce, control_loop, rviz
 from clock_bringup.launching.ros2_control import controller_manager, trajectory_controller
-from clock_bringup.launching.session import Session, describe
+from clock_bringup.launching.session import COMMON_OPTIONS, Session, describe
 from clock_bringup.ros2_control import suited_settings
 from clock_bringup.settings import DEFAULTS
 from clock_bringup.wiring import describe_run
 from launch import Action, LaunchDescription
 
-ARGUMENTS = (*DEFAULTS.declared, "out", "controllers", "rviz_config", "use_sim_time")
+ARGUMENTS = (*DEFAULTS.declared, "out", "controllers", *COMMON_OPTIONS)
 FIXED = {"controller": "none", "timer_driven": "true", "tf": "true"}
 
 

@@ -1,19 +1,10 @@
 """The model alone in RViz, with sliders where joint_state_publisher_gui is installed."""
 
 from clock_bringup.launching.processes import announce, posed_model, rviz
-from clock_bringup.launching.session import Session, describe
+from clock_bringup.launching.session import COMMON_OPTIONS, Session, describe
 from launch import Action, LaunchDescription
 
-ARGUMENTS = (
-    "scenario",
-    "model",
-    "count",
-    "namespace",
-    "network",
-    "rviz",
-    "rviz_config",
-    "use_sim_time",
-)
+ARGUMENTS = ("scenario", "model", "count", "namespace", "network", "rviz", *COMMON_OPTIONS)
 
 
 def processes(session: Session) -> list[Action]:

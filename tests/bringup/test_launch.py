@@ -221,6 +221,27 @@ def test_an_include_passes_on_xacro_arguments_and_a_law_s_own_gains(rig):
     assert (states[-1].name, list(states[-1].effort)) == (["spindle"], [0.25])
 
 
+@pytest.mark.parametrize("apart", ["false", "true"])
+def test_an_include_takes_its_model_from_robot_description(rig, apart):
+    limit = '<limit effort="1" velocity="1"/>'
+    parts = "<!-- note: 30° -->", urdfs.link("a"), urdfs.joint("spindle", "a", limit)
+    model = urdfs.write(rig.folder / "a.urdf", *parts)
+    given = {"namespace": rig.namespace, "apart": apart, "reference": "step"}
+    given["robot_description"] = "$(command 'cat $(var model)')"
+    states = rig.listen()
+    include = INCLUDE.format("".join(map(ARGUMENT, given, given.values())))
+    run = launch_parent(rig, f'<arg name="model" default="{model}"/>{include}')
+    rig.until(lambda: states and states[-1].position[0] > 0.5)
+    assert states[-1].name == ["spindle"]
+    assert "running robot_description.urdf (1 joint)" in run.output
+    assert "spindle" in rig.get("robot_description", "robot_state_publisher")
+
+
+def test_robot_description_must_be_text_and_the_only_model():
+    assert "use model:=" in refused("robot_description:=robot.urdf")
+    assert "not both" in refused("robot_description:=<robot/>", "model:=arm")
+
+
 @needs_package("rviz2")
 def test_rviz_is_left_out_where_it_cannot_work_and_keeps_the_user_s_file(rig):
     stale = os.environ | {"DISPLAY": ":4711", "QT_QPA_PLATFORM": "xcb"}

@@ -15,6 +15,7 @@ from clock_core.settings.values import Setting, Settings, split_key
 
 # fmt: off
 OPTIONS = Settings([
+    Setting("robot_description", "", "", TEXT, "The model as URDF text, in place of `model`."),
     Setting("out", "", "", TEXT, "A CSV file for the run's trace."),
     Setting("apart", False, "", FLAG, "Run the simulator and each controller in its own process."),
     Setting("rviz_config", "", "", TEXT,
@@ -81,6 +82,12 @@ def read_arguments(
             if split_key(key)[0]:
                 known.declaration(key)  # raises, with the joint in its suggestion
             raise unknown("setting", key, [*known.declared, *options])
+    if text := chosen["robot_description"]:
+        if not text.lstrip("\ufeff").startswith("<"):
+            raise InputError("robot_description must be the URDF's text; for a file, use model:=")
+        # An including file's `model` is often the xacro file that it made the text from.
+        if overrides.pop("model", None) and direct:
+            raise InputError("give model or robot_description, not both")
     overrides["namespace"] = _full_namespace(
         configurations.get("ros_namespace", ""), known["namespace"]
     )

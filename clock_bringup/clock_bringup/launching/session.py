@@ -33,7 +33,8 @@ from clock_core.settings.values import Settings
 from clock_sim.claim import refuse_if_claimed
 from launch import Action, LaunchContext, LaunchDescription
 
-SIMULATION_ARGUMENTS = (*DEFAULTS.declared, "out", "apart", "rviz_config", "use_sim_time")
+COMMON_OPTIONS = ("robot_description", "rviz_config", "use_sim_time")
+SIMULATION_ARGUMENTS = (*DEFAULTS.declared, "out", "apart", *COMMON_OPTIONS)
 STOPPED = (0, -signal.SIGINT, -signal.SIGTERM)  # the exit statuses of a process that did not fail
 REFUSED = 2  # the exit status of one of ours whose run failed
 
@@ -52,11 +53,14 @@ class Session:
         self, overrides: dict[str, Any], options: Settings, environment: Mapping[str, str]
     ) -> None:
         self.overrides, self.options = overrides, options
-        self.settings = load_settings(overrides)
-        self.namespace: str = self.settings["namespace"]
         self.scratch = Path(tempfile.mkdtemp(prefix="clock-"))
         self._nodes: list[Node] = []
         atexit.register(self._clean_up)
+        if text := options["robot_description"]:  # the nodes take a model as a file
+            (model := self.scratch / "robot_description.urdf").write_text(text, "utf-8")
+            self.overrides["model"] = str(model)
+        self.settings = load_settings(self.overrides)
+        self.namespace: str = self.settings["namespace"]
         self.environment = node_environment(self.settings["network"], environment, self.scratch)
         refuse_if_claimed(self.namespace)
 
