@@ -62,6 +62,9 @@ def manager_parameters(experiment: Experiment) -> dict[str, Any]:
         "controller_manager": {
             # Rounded up: it waits a period of its own after each state, and must not miss the next.
             "update_rate": math.ceil(1e9 / machine.period_ns),
+            # On by default from Kilted. It clamps commands to the URDF's effort, even when they
+            # are volts or the settings give another motor, and cuts them above the URDF's velocity.
+            "enforce_command_limits": False,
             CONTROLLER: {"type": "joint_trajectory_controller/JointTrajectoryController"},
         },
         CONTROLLER: {

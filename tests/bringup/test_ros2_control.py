@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 import urdfs
 from answers import INERTIA, JOINTS
 from clock_bringup.experiment import load_experiment
-from clock_bringup.ros2_control import PLUGIN, hardware_description, pid_gains
+from clock_bringup.ros2_control import PLUGIN, hardware_description, manager_parameters, pid_gains
 from clock_control.controller import Controller
 from clock_control.trajectories.message import TOPIC, read_message
 from clock_core.ros.topics import nanoseconds
@@ -94,6 +94,25 @@ def test_it_moves_a_model_through_a_goal_and_holds_it_for_a_minute(rig, model, p
     assert rows[0, 0] == 0
     assert not rows[0, 2::5].any()
     assert np.isnan(rows[:, 1::5]).all()
+
+
+def test_the_manager_is_told_to_leave_the_limits_to_us():
+    """Its default differs between Jazzy and Kilted."""
+    manager = manager_parameters(load_experiment({}))["/**/controller_manager"]
+    assert manager["ros__parameters"]["enforce_command_limits"] is False
+
+
+@pytest.mark.ros
+@needs_ros2_control
+def test_volts_are_not_clamped_to_the_urdf_s_torque(rig):
+    commands = rig.listen("joint_commands")
+    run = launch(rig, "scenario:=servo", file="ros2_control.launch.py")
+    rig.until(lambda: "Configured and activated" in run.output and commands)
+    assert rig.get("enforce_command_limits", "controller_manager") is False
+    point = JointTrajectoryPoint(positions=[3.0], time_from_start=Duration(nanosec=10**7))
+    message = JointTrajectory(joint_names=commands[-1].name, points=[point])
+    rig.publisher(TOPIC, JointTrajectory).publish(message)
+    rig.until(lambda: any(command.effort[0] == 10 for command in commands))
 
 
 def random_trajectory(joints, order):
