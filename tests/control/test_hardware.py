@@ -16,7 +16,6 @@ from clock_control.controller import Controller
 from clock_core.ros.topics import to_stamp
 from command import read_rows
 from rig import seconds
-from robots import PUBLIC, Peer
 
 UNIX, UPTIME = 1_800_000_000, 5000  # s
 ARM = ["shoulder", "elbow"]
@@ -59,6 +58,9 @@ def two_joints(folder):
 
 @pytest.mark.ros
 def test_an_arm_away_from_zero_gets_only_the_torque_that_holds_it(rig):
+    pytest.importorskip("mujoco")  # a ROS workspace has none
+    from robots import PUBLIC, Peer
+
     machine = load_experiment({"model": str(PUBLIC["ur5"])}).machine
     pose = [1.0, -1.2, 1.5, -0.8, 0.7, 2.0]
     _, holding = Peer(machine).terms(np.array(pose), np.zeros(6))
