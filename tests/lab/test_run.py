@@ -2,8 +2,9 @@
 
 import os
 import pty
+import re
+import select
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -27,17 +28,17 @@ def test_a_plain_node_hears_the_reference_states(rig):
     states, times = rig.listen(), rig.listen("clock", Clock)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     descriptions = rig.listen("robot_description", String, latched)
-    run = rig.run("paused:=true", "speed:=20", "duration:=60")
-    rig.until(lambda: descriptions and rig.node.count_publishers(f"/{rig.namespace}/clock"))
+    run = rig.run("paused:=true", "speed:=20")
+    rig.until(lambda: descriptions and states and times)
     rig.call("clock_sim/resume")
-    rig.until(lambda: states and seconds(states[-1]) == 60)
+    rig.until(lambda: seconds(states[-1]) >= 60 and times[-1].clock.sec >= 60)
+    run.signal()
     run.finish()
     heard = {seconds(state): state for state in states}
     for time, angles in STATES.items():
         assert heard[time].name == JOINTS
         assert list(heard[time].position) == pytest.approx(angles, abs=1e-9)
     assert list(heard[0.02].effort) == pytest.approx([0.1, 0.1 * np.radians(48)])
-    assert times[-1].clock.sec > 50
     assert 'link name="minute_hand"' in descriptions[0].data
     assert run.output.startswith("network: localhost")
 
@@ -63,7 +64,7 @@ def test_sockets_bind_to_loopback_only(rig):
 def test_a_signal_leaves_a_whole_trace_and_no_process(rig, how):
     states = rig.listen()
     run = rig.run("speed:=5", "--out", rig.folder / "a.csv")
-    rig.until(lambda: len(states) > 20)
+    rig.until(lambda: states and seconds(states[-1]) >= 0.4)
     if how == "paused":
         rig.call("clock_sim/pause")
     run.signal(signal.SIGTERM if how == "sigterm" else signal.SIGINT)
@@ -131,13 +132,18 @@ def test_a_terminal_gets_a_status_line(rig):
         f"namespace:={rig.namespace}",
         "start_time:=5:08",
         "scenario:=fastest",
-        "duration:=3",
     ]
-    subprocess.run([*CLOCK, *words], stderr=terminal, check=True, timeout=60)
-    text = os.read(reader, 65536).decode()
-    assert "shows 5:08:02" in text
-    assert "error   0.00°" in text
-    assert "speed" in text
+    run, shown = rig.start(*CLOCK, *words, stderr=terminal), bytearray()
+
+    def has_settled():
+        if select.select([reader], [], [], 0)[0]:
+            shown.extend(os.read(reader, 65536))
+        return "error   0.00°".encode() in shown and re.search(rb"shows 5:08:(?!0[01])\d\d", shown)
+
+    rig.until(has_settled)
+    assert b"speed" in shown
+    run.signal()
+    run.finish()
 
 
 def test_a_model_in_a_folder_with_a_space_runs(rig):

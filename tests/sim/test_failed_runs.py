@@ -51,7 +51,7 @@ def test_a_second_simulator_refuses_and_leaves_the_first_untouched(rig, out):
 
 def test_a_second_controller_fails_the_run(rig, out):
     states, run = rig.listen(), rig.run(*out)
-    rig.until(lambda: len(states) > 3)
+    rig.until(lambda: states and seconds(states[-1]) >= 0.06)
     rig.outside_controller("--array")
     assert len(failed_rows(rig, run)) >= 3
     assert "two controllers drive" in run.output
@@ -81,8 +81,9 @@ def test_states_from_another_node_fail_the_run(rig, out):
 @pytest.mark.parametrize("ending", ["signal", "timeout"])
 def test_a_controller_that_falls_silent_fails_the_run(rig, out, ending):
     limit = ["answer_timeout:=3"] if ending == "timeout" else []
-    run = rig.run("controller:=none", "speed:=0", "duration:=1", *limit, *out)
+    run = rig.run("controller:=none", "speed:=0", "duration:=1", "paused:=true", *limit, *out)
     driver = Driver(rig, "effort_controller/commands", Float64MultiArray)
+    rig.call("clock_sim/resume")  # only now, so that a slow discovery is not timed
     for _ in range(20):
         driver.answer(Float64MultiArray(data=[0.0, 0.0]))
     if ending == "signal":

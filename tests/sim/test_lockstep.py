@@ -137,22 +137,27 @@ def test_a_second_answer_to_one_state_is_reported(rig):
 
 
 def test_a_state_repeated_for_a_restarted_controller_does_not_put_the_other_behind(rig):
-    run = rig.run("controller:=none", "speed:=0", "drivers:=2")
+    report = rig.diagnostics()
+
+    def await_report(who):
+        rig.until(lambda: report.get("waiting_for", "").startswith(who))
+
+    def copies():
+        return [seconds(state) for state in driver.states].count(0.04)
+
+    rig.run("controller:=none", "speed:=0", "drivers:=2")
     other = rig.outside_controller("--joint", "minute_joint", "--torque", "0")
     driver = Driver(rig, "joint_commands", JointState)
     driver.answer(JointState(name=["hour_joint"], effort=[0.01]))
+    rig.until(lambda: report.get("stamp") == 0.02)
+    await_report("a command for hour_joint from")  # so the other has answered this state
     other.signal()
-    rig.until(lambda: other.ended)
+    await_report("1 more of 2")
+    assert seconds(driver.answer(JointState(name=["hour_joint"], effort=[0.02]))) == 0.04
     driver.publisher.publish(JointState(name=["hour_joint"], effort=[0.02]))
-    rig.until(lambda: "waiting for 1 more" in run.output and seconds(driver.states[-1]) > 0)
-    if "at 0.04 s" in run.output:  # the other had answered before it left
-        driver.publisher.publish(JointState(name=["hour_joint"], effort=[0.02]))
-    count = len(driver.states)
     rig.outside_controller("--joint", "minute_joint", "--torque", "0")
-    rig.until(lambda: "a command for hour_joint from" in run.output)
-    assert [seconds(state) for state in driver.states[count - 1 :]] == [
-        seconds(driver.states[-1])
-    ] * 2
+    await_report("a command for hour_joint from")
+    rig.until(lambda: copies() == 2)
     assert driver.answer(JointState(name=["hour_joint"], effort=[0.03])).effort[0] == 0.03
 
 
@@ -179,5 +184,5 @@ def test_a_timer_in_simulated_time_drives_once_the_warm_up_is_over(rig):
     rows = read_rows(out)
     assert (rows[-1, 0], rows[-1, 2]) == (1, pytest.approx(1))
     assert rows[0, 2] == 0
-    assert seconds(states[-1]) > 1.2
+    rig.until(lambda: states and seconds(states[-1]) > 1.2)
     assert "dropped" not in run.output

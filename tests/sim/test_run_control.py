@@ -58,8 +58,11 @@ def test_after_a_reset_at_saturation_the_response_equals_a_fresh_start(rig):
     rig.call("clock_sim/resume")
     rig.until(lambda: seconds(states[-1]) > 30)
     assert states[-1].effort[0] == 0.1
+    paused_at = float(rig.call("clock_sim/pause").message.split()[2])
+    rig.until(lambda: seconds(states[-1]) == paused_at)  # or a backlog could overflow the queue
     rig.call("clock_sim/reset")
     rig.until(lambda: epochs and epochs[-1].sec)
+    rig.call("clock_sim/resume")
     epoch = round(epochs[-1].sec + epochs[-1].nanosec / 1e9, 9)
     rig.until(lambda: seconds(states[-1]) > epoch + 5)
     assert np.all(np.diff([seconds(state) for state in states]) >= 0)
@@ -159,12 +162,14 @@ def test_targets_override_the_reference_until_an_empty_message(rig):
     references = rig.listen("clock_controller/reference")
     run = rig.run("scenario:=fastest", "speed:=5")
     targets = rig.publisher("joint_targets")
+    rig.until(lambda: errors)  # so that none is missed from here on
     targets.publish(JointState(name=["hour_joint"], position=[math.nan]))
     targets.publish(JointState(name=["minute_joint"], position=[-7.0]))
     rig.until(lambda: states and states[-1].position[1] == pytest.approx(-7.0, abs=1e-6))
+    rig.until(lambda: references and references[-1].position[1] == -7.0)
     assert references[-1].name == errors[-1].name == JOINTS
     assert list(references[-1].position) == pytest.approx([math.radians(154), -7.0], abs=0.05)
-    assert max(abs(error.position[1]) for error in errors) > 1
+    rig.until(lambda: max(abs(error.position[1]) for error in errors) > 1)
     assert "one finite position" in run.output
     targets.publish(JointState())
     rig.until(lambda: references[-1].position[1] != -7.0)
@@ -188,12 +193,8 @@ def test_a_push_on_one_clock_of_a_row_is_felt_by_its_neighbours(rig):
     slots = [states[-1].name.index(f"clock{k}_minute_joint") for k in (2, 4)]
     rig.until(lambda: all(states[-1].position[slot] > 0.1 for slot in slots))
     assert not any(states[-1].position[::2])  # the hour hands
-    nodes = {
-        name
-        for name, space in rig.node.get_node_names_and_namespaces()
-        if space == f"/{rig.namespace}"
-    }
-    assert {f"clock{k}_controller" for k in range(1, 6)} <= nodes
+    nodes = {(f"clock{k}_controller", f"/{rig.namespace}") for k in range(1, 6)}
+    rig.until(lambda: nodes <= set(rig.node.get_node_names_and_namespaces()))
 
 
 def test_setting_the_time_to_now_allows_for_the_time_that_has_run(rig):

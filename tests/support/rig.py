@@ -36,9 +36,8 @@ class Process:
                 list(map(str, command)),
                 stdin=subprocess.DEVNULL,
                 stdout=file,
-                stderr=file,
                 start_new_session=True,
-                **options,
+                **{"stderr": file} | options,
             )
 
     @property
@@ -141,9 +140,8 @@ class Rig:
         def take(array):
             for status in array.status:
                 if status.name == f"/{self.namespace}/clock_sim":
-                    latest.update(
-                        {pair.key: pair.value for pair in status.values}, message=status.message
-                    )
+                    values = {pair.key: pair.value for pair in status.values}
+                    latest.update(values, message=status.message, stamp=seconds(array))
 
         self.node.create_subscription(DiagnosticArray, "/diagnostics", take, 10)
         return latest
@@ -176,8 +174,8 @@ class Driver:
         rig.until(lambda: self.states)
 
     def answer(self, message):
-        """Publish, and return the state that follows."""
-        count = len(self.states)
+        """Publish, and return the state that follows. A repeat of the last one does not count."""
+        answered = seconds(self.states[-1])
         self.publisher.publish(message)
-        self._rig.until(lambda: len(self.states) > count)
+        self._rig.until(lambda: seconds(self.states[-1]) > answered)
         return self.states[-1]
