@@ -19,6 +19,7 @@ class Interpreter:
     def __init__(self, law: Law, model: Model, indices: Sequence[int] | None = None) -> None:
         """`indices` are the coordinates that a joint law serves; by default all."""
         self._law, self._function = law, law.function
+        law.used = True
         self._joints = JointViews(model.joints)  # type: ignore[arg-type]
         for i, joint in enumerate(self._joints):
             joint.model = JointModel(model, i)

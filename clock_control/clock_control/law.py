@@ -1,21 +1,19 @@
 """Loads a law: a built-in one, a user's file, or a function from Python."""
 
 import inspect
-import linecache
 import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from importlib import import_module
-from importlib.util import decode_source
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from clock_control.contract import Field, read_fields
-from clock_control.mistakes import from_exception
+from clock_control.importing import run_file
+from clock_control.leftovers import undo_leftovers, watching
 from clock_core.errors import InputError
 from clock_core.files import bundled, locate
 
@@ -37,6 +35,7 @@ class Law:
     gains_class: type | None
     memory_class: type | None
     module: ModuleType | None = None  # None for a function that was passed from Python
+    used: bool = False  # Python has called it, so it may have changed its globals
 
     @property
     def built_in(self) -> bool:
@@ -64,11 +63,21 @@ class Law:
         return field.per_joint or not self.whole_machine
 
     def fresh(self) -> "Law":
-        """The law with its file run again, so that a global variable cannot outlive a run."""
-        return load_law(self.name) if self.module else self
+        """The law with its file run again, if a run may have changed its global variables."""
+        return load_law(self.name) if self.module and self.used else self
+
+    @contextmanager
+    def afresh(self) -> Iterator["Law"]:
+        """The law for one run, with nothing that an earlier run left outside its memory."""
+        with nullcontext() if self.module else watching(self.function):
+            yield self.fresh()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_law, (self.name if self.module else self.function,)
+        if self.module:
+            return load_law, (self.name,)
+        # Another process could not find its classes beside it, or read a copied dataclass.
+        parts = self.name, self.function, self.whole_machine, self.gains_class, self.memory_class
+        return Law, parts, {"gains": self.gains, "memory": self.memory}
 
     def _fields(self, declared: type | None) -> list[Field]:
         try:
@@ -94,7 +103,7 @@ def load_law(choice: Any) -> Law:
             f"in .py, not {choice!r}"
         )
     path = locate("law", choice, {}, MAX_MEGABYTES)
-    return _from_module(str(path), _run_file(path))
+    return _from_module(str(path), run_file(path))
 
 
 def is_built_in(choice: str) -> bool:
@@ -126,6 +135,7 @@ def _from_function(function: Callable[..., Any]) -> Law:
     forms = [form for form in FORMS if _takes(function, form)]
     if not forms:
         raise InputError(f"a law takes ({') or ('.join(FORMS.values())}), and {name} does not")
+    undo_leftovers(function)
     scope = getattr(function, "__globals__", {})
     classes = []
     parameters = [*inspect.signature(function).parameters.values(), None, None]
@@ -143,57 +153,3 @@ def _takes(function: Callable[..., Any], form: str) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def _run_file(path: Path) -> ModuleType:
-    module = ModuleType("clock_law")
-    module.__file__ = str(path)
-    try:
-        source = decode_source(path.read_bytes())
-        # Compilation reads the source from here, so it sees this text even if the file is edited.
-        linecache.cache[str(path)] = len(source), None, source.splitlines(True), str(path)
-        with _importing_beside(path):
-            sys.modules[module.__name__] = module  # where dataclasses look for it
-            exec(_code(source, str(path)), vars(module))
-    except (Exception, SystemExit) as error:
-        raise from_exception(error, str(path), 1) from None
-    return module
-
-
-@lru_cache(maxsize=32)
-def _code(source: str, file: str) -> CodeType:
-    return compile(source, file, "exec", dont_inherit=True)
-
-
-@contextmanager
-def _importing_beside(path: Path) -> Iterator[None]:
-    """Let a law import the modules in its folder, as they are on disk now."""
-    folder = str(path.parent)
-    names = {entry.removesuffix(".py") for entry in os.listdir(folder)}
-
-    def forget() -> dict[str, ModuleType]:
-        tops = [
-            name
-            for name in names & sys.modules.keys()
-            if not name.startswith(("clock_", "__"))
-            and _lies_at(sys.modules[name], os.path.join(folder, name))
-        ]
-        local = [name for name in sys.modules if name.partition(".")[0] in tops] if tops else []
-        return {name: sys.modules.pop(name) for name in local}
-
-    before, wrote_bytecode = forget(), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True  # a .pyc misses an edit within the same second
-    sys.path.insert(0, folder)
-    sys.path_importer_cache.pop(folder, None)
-    try:
-        yield
-    finally:
-        sys.path.remove(folder)
-        sys.dont_write_bytecode = wrote_bytecode
-        forget()
-        sys.modules.update(before)
-
-
-def _lies_at(module: ModuleType, stem: str) -> bool:
-    file = getattr(module, "__file__", None)
-    return file == f"{stem}.py" or stem in getattr(module, "__path__", ())

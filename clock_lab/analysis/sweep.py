@@ -25,7 +25,7 @@ from clock_lab.offline.batches import (
     on_all_cores,
     run_scores,
 )
-from clock_lab.offline.engines import compiled_law
+from clock_lab.offline.engines import compiled_law, with_fallback
 from clock_lab.offline.maths.kernel import run_batch
 from clock_lab.offline.simulation import DURATION, offline_settings, run_experiment
 from clock_lab.printing import cell, with_unit
@@ -120,6 +120,7 @@ class Sweep:
         plot_traces(traces, path)
 
 
+@with_fallback
 def sweep(scenario: FilePath = "default", *, progress: bool = False, **settings: Any) -> Sweep:
     """Run every combination of the settings that are given as lists or arrays."""
     if _is_list(settings.get("scenario", scenario)):

@@ -1,10 +1,12 @@
 """Runs many variants of an experiment, compiled and on all cores, keeping only their scores."""
 
 import os
+import random
 import signal
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -15,16 +17,23 @@ from clock_bringup.maths.rows import TARGET
 from clock_control.law import Law
 from clock_control.mistakes import LawError
 from clock_core.compiling.records import records
+from clock_core.errors import InputError
 from clock_core.maths.routines import RAISED
 from clock_core.settings.values import Settings
-from clock_lab.offline.engines import compiled_engine, compiled_law, python_engine
+from clock_lab.offline.engines import (
+    compiled_engine,
+    compiled_law,
+    count_repeat,
+    periods_of,
+    python_engine,
+)
 from clock_lab.offline.maths.kernel import FINISHED
-from clock_lab.offline.simulation import periods_of
 from clock_lab.traces.maths.scoring import Score
 from clock_lab.traces.metrics import blank_score
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 NEW_SCORE = records([Score()])[0]
+TRIAL_PERIODS = 200  # of the two runs that show whether a law repeats itself
 Job = TypeVar("Job")
 
 _pools: WeakKeyDictionary[Law, Any] = WeakKeyDictionary()
@@ -52,19 +61,23 @@ def run_scores(
     A mistake in the law raises LawError; if `tolerant`, its run has no samples instead. Threads
     may call this at once: a compiled law releases the GIL, and any other runs in other processes.
     """
-    if not compiled_law(experiment).address:
-        job = _pool(experiment.law).submit(
-            _score_elsewhere, os.getcwd(), experiment.settings, gains, seeds, tolerant
-        )
-        return np.asarray(job.result())
-    scores = np.repeat(records(_blank_scores(experiment))[None], len(seeds), axis=0)
-    engine = compiled_engine(experiment, gains, seeds, scores)
-    engine.run((0, periods_of(experiment) + 1))
-    scores[engine.outcomes != FINISHED] = NEW_SCORE
-    if not tolerant and (raised := engine.outcomes == RAISED).any():
-        with _lock:  # Python says what went wrong; it runs on the experiment's own plant
-            scores[raised] = _score_in_python(experiment, gains[raised], seeds[raised], tolerant)
-    return scores
+    if address := compiled_law(experiment).address:
+        scores = np.repeat(records(_blank_scores(experiment))[None], len(seeds), axis=0)
+        engine = compiled_engine(experiment, address, gains, seeds, scores)
+        engine.run((0, periods_of(experiment) + 1))
+        if engine.agrees():
+            scores[engine.outcomes != FINISHED] = NEW_SCORE
+            if (raised := engine.outcomes == RAISED).any():
+                with _lock:  # Python decides; it runs on the experiment's own plant
+                    again = _score_in_python(experiment, gains[raised], seeds[raised], tolerant)
+                scores[raised] = again
+                if (again != records(_blank_scores(experiment))).any():
+                    count_repeat()
+            return scores
+    job = _pool(experiment).submit(
+        _elsewhere, os.getcwd(), experiment.settings, _score_in_python, gains, seeds, tolerant
+    )
+    return np.asarray(job.result())
 
 
 def _blank_scores(experiment: Experiment) -> list[Score]:
@@ -78,9 +91,10 @@ def _score_in_python(
     scores = np.repeat(records(_blank_scores(experiment))[None], len(seeds), axis=0)
     for run, seed in enumerate(seeds.tolist()):
         own = _blank_scores(experiment)
-        engine = python_engine(experiment, experiment.law.fresh(), gains[run], seed, own)
         try:
-            engine.run((0, periods_of(experiment) + 1))
+            with experiment.law.afresh() as law:
+                engine = python_engine(experiment, law, gains[run], seed, own)
+                engine.run((0, periods_of(experiment) + 1))
         except LawError:
             if tolerant:
                 continue
@@ -90,23 +104,44 @@ def _score_in_python(
     return scores
 
 
-def _score_elsewhere(folder: str, settings: Settings, *runs: Any) -> np.ndarray:
+def _repeats(experiment: Experiment) -> bool:
+    """False if a law has state that `afresh` cannot reach, as in a generator or a library."""
+    ticks, traces = min(periods_of(experiment) + 1, TRIAL_PERIODS), []
+    generators = random.getstate(), np.random.get_state()  # a law may draw noise from these
+    for _ in range(2):
+        random.setstate(generators[0])
+        np.random.set_state(generators[1])
+        rows = np.zeros(ticks * len(experiment.columns()))
+        with suppress(LawError), experiment.law.afresh() as law:
+            python_engine(experiment, law, experiment.gains(), 0, [], rows).run((0, ticks))
+        traces.append(rows.tobytes())
+    return traces[0] == traces[1]
+
+
+def _elsewhere(folder: str, settings: Settings, work: Callable[..., Any], *arguments: Any) -> Any:
     os.chdir(folder)
-    return _score_in_python(build_experiment(settings), *runs)
+    return work(build_experiment(settings), *arguments)
 
 
-def _pool(law: Law) -> Any:
+def _pool(experiment: Experiment) -> Any:
     """Worker processes that end with this loading of the law, so that none holds an older one."""
     from loky import ProcessPoolExecutor
 
     with _lock:
-        if law not in _pools:
+        if (law := experiment.law) not in _pools:
             ignore_ctrl_c = {
                 "initializer": signal.signal,
                 "initargs": (signal.SIGINT, signal.SIG_IGN),
             }
             one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-            _pools[law] = ProcessPoolExecutor(CORES, timeout=5, env=one_thread, **ignore_ctrl_c)
+            pool = ProcessPoolExecutor(CORES, timeout=5, env=one_thread, **ignore_ctrl_c)
+            if not pool.submit(_elsewhere, os.getcwd(), experiment.settings, _repeats).result():
+                pool.shutdown()
+                raise InputError(
+                    f"{law.name} gave different commands in two identical runs, so it keeps state "
+                    "outside Memory or draws random numbers with no seed; runs cannot be compared"
+                )
+            _pools[law] = pool
         return _pools[law]
 
 

@@ -1,8 +1,8 @@
 """The two ways to run the offline loop: compiled, and as plain Python. Both give the same bits."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from functools import partial, wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,9 +15,17 @@ from clock_control.state import gain_objects, memory_objects
 from clock_core.compiling import compiler
 from clock_core.compiling.records import packed, records
 from clock_lab.offline.maths.kernel import FINISHED, Runs, run_batch
+from clock_lab.offline.spot_check import NO_SAMPLES, blank_samples, first_difference
 from clock_lab.traces.maths.scoring import Score
+from clock_sim.settings.run import count_periods
 
 NO_ROWS = np.empty(0)
+REPEATED = (
+    "a run was repeated as plain Python, which is slower, because the law met a value that "
+    "compiled code may treat differently, such as a very large integer"
+)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class Engine(NamedTuple):
@@ -26,6 +34,8 @@ class Engine(NamedTuple):
     run: Callable[[tuple[int, int]], int]  # takes a range of periods, like `run_batch`
     outcomes: Any
     memory: Any  # the law's, by run
+    # Ask this after the runs. If Python disagrees with them, the law is interpreted from then on.
+    agrees: Callable[[], bool] = lambda: True
 
 
 class CompiledLaw(NamedTuple):
@@ -34,6 +44,8 @@ class CompiledLaw(NamedTuple):
 
 
 _compiled_laws: WeakKeyDictionary[Law, dict[tuple[str, ...], CompiledLaw]] = WeakKeyDictionary()
+_rejected: dict[int, CompiledLaw] = {}  # by address: compiled laws that Python has disagreed with
+_repeats = 0
 
 
 def compiled_law(experiment: Experiment) -> CompiledLaw:
@@ -49,27 +61,69 @@ def compiled_law(experiment: Experiment) -> CompiledLaw:
             address = compile_law(law, names, packed(experiment.control.model), *layouts)
             known[names] = CompiledLaw(address, [])
         except NotCompilable as reason:
-            notice = f"the law runs as plain Python, which is slower, because {reason}"
-            known[names] = CompiledLaw(0, [notice])
-    return known[names]
+            known[names] = _interpreted(str(reason))
+    return _rejected.get(known[names].address, known[names])
+
+
+def _interpreted(reason: str) -> CompiledLaw:
+    return CompiledLaw(0, [f"the law runs as plain Python, which is slower, because {reason}"])
+
+
+def count_repeat() -> None:
+    """Record that Python has finished a run of a batch which compiled code gave up."""
+    global _repeats
+    _repeats += 1
+
+
+def with_fallback(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a job of many batches, whose result has `notices`.
+
+    Once a batch shows that a compiled law differs from Python, the earlier ones cannot be trusted
+    either, so the job starts again.
+    """
+
+    @wraps(job)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        rejected, repeats = len(_rejected), _repeats
+        result = job(*arguments, **keywords)
+        if len(_rejected) > rejected:
+            return run(*arguments, **keywords)
+        if _repeats > repeats:
+            result.notices.append(REPEATED)  # type: ignore[attr-defined]
+        return result
+
+    return run
+
+
+def periods_of(experiment: Experiment) -> int:
+    return count_periods(experiment.settings["duration"], experiment.machine)
 
 
 def compiled_engine(
     experiment: Experiment,
+    address: int,
     gains: np.ndarray,
     seeds: Sequence[int] | np.ndarray,
     scores: np.ndarray,
     rows: np.ndarray = NO_ROWS,
 ) -> Engine:
-    """`gains` and `scores` have a row for each seed. The law must be one that compiles."""
+    """`gains` and `scores` have a row for each seed. `address` is the compiled law's."""
     memory = np.repeat(experiment.memory()[None], len(seeds), axis=0)
     outcomes = np.full(len(seeds), FINISHED)
     runs: Any = (gains.view(np.uint8), memory.view(np.uint8), np.asarray(seeds, np.int64))
-    law = np.uintp(compiled_law(experiment).address)
-    batch = packed(experiment.plant), packed(experiment.control), law, Runs(*runs, scores, outcomes)  # type: ignore[call-arg]
+    control = packed(experiment.control)
+    samples = blank_samples(control.model, runs[1], periods_of(experiment))
+    batch = packed(experiment.plant), control, np.uintp(address), Runs(*runs, scores, outcomes)  # type: ignore[call-arg]
     tail = experiment.machine.period_ns, rows, records(experiment.extras(), Extra)
     run = compiler.compiled(run_batch)
-    return Engine(lambda ticks: run(*batch, ticks, *tail), outcomes, memory)
+
+    def agrees() -> bool:
+        if (time := first_difference(experiment, gains, memory.dtype, samples)) is not None:
+            reason = f"its compiled form gave another result than Python at t = {time:g} s"
+            _rejected[address] = _interpreted(reason)
+        return time is None
+
+    return Engine(lambda ticks: run(*batch, samples, ticks, *tail), outcomes, memory, agrees)
 
 
 def python_engine(
@@ -84,6 +138,6 @@ def python_engine(
     memory = memory_objects(law, experiment.memory())
     runs = Runs([gain_objects(law, gains)], [memory], [seed], [scores], [FINISHED])
     interpreter = Interpreter(law, experiment.control.model)
-    run = partial(run_batch, experiment.plant, experiment.control, interpreter, runs)
+    run = partial(run_batch, experiment.plant, experiment.control, interpreter, runs, NO_SAMPLES)
     tail: Any = experiment.machine.period_ns, rows.data, experiment.extras()
     return Engine(lambda ticks: run(ticks, *tail), runs.outcomes, runs.memory)

@@ -16,12 +16,18 @@ from clock_core.errors import InputError
 from clock_core.maths.routines import RAISED
 from clock_core.settings.values import Settings
 from clock_lab.loops.instability import instability_notices
-from clock_lab.offline.engines import Engine, compiled_engine, compiled_law, python_engine
+from clock_lab.offline.engines import (
+    REPEATED,
+    Engine,
+    compiled_engine,
+    compiled_law,
+    python_engine,
+)
+from clock_lab.offline.engines import periods_of as periods_of
 from clock_lab.offline.maths.kernel import FINISHED
 from clock_lab.traces.maths.scoring import Score
 from clock_lab.traces.trace import Trace
 from clock_sim.build import runaway_error
-from clock_sim.settings.run import count_periods
 
 START_TIME, DURATION = "5:08", 60.0  # offline, "now" would not repeat and "forever" not end
 MAX_NUMBERS = 500_000_000  # in one trace: 4 GB
@@ -33,10 +39,6 @@ def offline_settings(scenario: FilePath, overrides: Mapping[str, Any]) -> Settin
     settings = load_settings({"scenario": os.fspath(scenario), **overrides})
     defaults = {"start_time": START_TIME} if "start_time" not in settings.given else {}
     return settings.updated(defaults | {"duration": settings["duration"] or DURATION})
-
-
-def periods_of(experiment: Experiment) -> int:
-    return count_periods(experiment.settings["duration"], experiment.machine)
 
 
 def simulate(
@@ -68,33 +70,31 @@ def run_experiment(experiment: Experiment, compiled: bool | None = True) -> Trac
     except MemoryError:
         raise InputError(f"{periods + 1:,} rows do not fit in memory; shorten duration") from None
     gains, seed, notices = experiment.gains(), experiment.settings["seed"], experiment.notices()
-    done = False
-    if compiled:
-        law = compiled_law(experiment)
-        notices += law.notices
-        if law.address:
-            done = _run(
-                compiled_engine(experiment, gains[None], [seed], NO_SCORES, rows), experiment
-            )
-    if not done:  # where a compiled law raises an error, Python says which, and where
-        _run(python_engine(experiment, experiment.law, gains, seed, [], rows), experiment)
+    address = compiled_law(experiment).address if compiled else 0
+    if not address or not _run(
+        compiled_engine(experiment, address, gains[None], [seed], NO_SCORES, rows), experiment
+    ):
+        with experiment.law.afresh() as law:  # Python says which error it is, and where
+            _run(python_engine(experiment, law, gains, seed, [], rows), experiment)
+        if compiled:
+            notices += compiled_law(experiment).notices or [REPEATED]
     table = rows.reshape(-1, width)
     return Trace(experiment.machine.names, table, experiment, notices, experiment.extra_columns())
 
 
 def _run(engine: Engine, experiment: Experiment) -> bool:
-    """Run to the end. False if a compiled law raised an error."""
+    """Run to the end. False if a compiled law raised an error, or Python disagrees with it."""
     done, chunk, end = 0, 512, periods_of(experiment) + 1
     while done < end:
         began, ticks = time.monotonic(), (done, min(done + chunk, end))
         tick, [outcome] = engine.run(ticks), engine.outcomes
-        if outcome == RAISED:
+        if outcome == RAISED or (outcome != FINISHED and not engine.agrees()):
             return False
         if outcome != FINISHED:
             name = experiment.machine.coordinates[outcome].name
             raise runaway_error(name, tick * experiment.plant.period)
         done, chunk = ticks[1], chunk * (8 if time.monotonic() - began < CALL_TIME else 1)
-    return True
+    return engine.agrees()
 
 
 def _seconds_per_period(experiment: Experiment) -> float:

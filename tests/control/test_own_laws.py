@@ -291,8 +291,8 @@ def test_powers_and_math_have_pythons_bits(arithmetic, power, start):
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("memory.count += 0.5", "stores a fraction"),
-        ("memory.x = memory.x * 1.5", "assignment to memory.x"),
+        ("memory.count += 0.5", "a field of int to hold float64 on line 7"),
+        ("memory.x = memory.x * 1.5", "assignment to the whole of .x"),
         ("memory.x[0] = np.tanh(joint.time)", r"np.tanh() on line 7"),
         ("memory.x[0] = math.hypot(joint.time, 1)", "math.hypot()"),
     ],

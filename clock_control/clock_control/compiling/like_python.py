@@ -1,6 +1,7 @@
 """What a compiled law calls in place of operations whose compiled form differs from Python's.
 
-Where Python might raise an error, these do. The run is then repeated in Python, which decides.
+Where Python might raise an error or give another result, these raise one. The run is then repeated
+in Python, which decides.
 """
 
 import ctypes
@@ -12,6 +13,9 @@ from llvmlite import binding
 from numba import types
 from numba.extending import overload, register_jitable
 
+EXACT = 2**53  # a float holds every integer up to this
+WIDE = 2**62  # the sum of two integers below this fits in 64 bits
+
 # LLVM would rewrite a call that it knows to be pow, as x·x or a square root, and round otherwise.
 _c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 binding.add_symbol("clock_pow", ctypes.cast(_c_library.pow, ctypes.c_void_p).value)
@@ -19,24 +23,51 @@ _pow = types.ExternalFunction("clock_pow", types.float64(types.float64, types.fl
 _inlined = register_jitable(forceinline=True, _nrt=False)
 
 
+class Whole(float):
+    """An int among the floats of a constant, which compiled code must hold as a float."""
+
+
 @_inlined
 def finite(value: float) -> float:
-    if not abs(value) < math.inf:
+    if not abs(value) < 1e308:
         raise ValueError
     return value
 
 
 @_inlined
-def small(value: float) -> float:
-    """A value that is about to become a 64-bit integer."""
-    if not abs(value) < 9e18:
+def exact(value: float) -> float:
+    """A number that can pass between int and float with no digit lost."""
+    if not -EXACT < value < EXACT:
         raise ValueError
     return value
 
 
 @_inlined
-def power(base: float, exponent: float) -> float:
-    return float(finite(_pow(float(base), float(exponent))))
+def float_power(base: float, exponent: float) -> float:
+    return finite(_pow(float(base), float(exponent)))
+
+
+@_inlined
+def inverse_power(base: float, exponent: float) -> float:
+    """`base ** -n`, which is seldom an integer."""
+    return float_power(base, exponent)
+
+
+def power(base: Any, exponent: Any) -> Any:
+    return base**exponent
+
+
+@overload(power, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+def _power(base: Any, exponent: Any) -> Any:
+    def of_integers(base: int, exponent: int) -> int:
+        if exponent < 0:
+            raise ValueError
+        exact(float_power(base, exponent))
+        return int(base**exponent)
+
+    if isinstance(base, types.Integer) and isinstance(exponent, types.Integer):
+        return of_integers
+    return lambda base, exponent: float_power(base, exponent)
 
 
 @_inlined
@@ -49,16 +80,47 @@ def most(a: float, b: float) -> float:
     return b if b > a else a
 
 
-def as_int(value: Any) -> Any:
-    """Marks a value for a field of whole numbers, where compiled code would cut off a fraction."""
-    return value
+# The guards that the type check puts before or after an operation.
 
 
-def as_bool(value: Any) -> Any:
-    return value
+@_inlined
+def wide(value: int) -> None:
+    if not -WIDE < value < WIDE:
+        raise ValueError
 
 
-overload(as_int, strict=False)(
-    lambda value: as_int if isinstance(value, types.Integer | types.Boolean) else None
-)
-overload(as_bool, strict=False)(lambda value: as_bool if isinstance(value, types.Boolean) else None)
+@_inlined
+def product_fits(a: int, b: int) -> None:
+    if not abs(float(a) * float(b)) < WIDE:
+        raise ValueError
+
+
+@_inlined
+def shift_fits(count: int) -> None:
+    if not 0 <= count < 64:
+        raise ValueError
+
+
+@_inlined
+def no_negative_zero(value: float) -> None:
+    """An integer has no such value."""
+    if value == 0.0 and math.copysign(1.0, value) < 0.0:
+        raise ValueError
+
+
+@_inlined
+def same_shape(a: Any, b: Any) -> None:
+    if a.shape != b.shape:
+        raise ValueError
+
+
+@_inlined
+def same_length(a: Any, b: Any) -> None:
+    if len(a) != len(b):
+        raise ValueError
+
+
+@_inlined
+def is_joint(model: Any, i: int) -> None:
+    if not -len(model.joints) <= i < len(model.joints):
+        raise ValueError

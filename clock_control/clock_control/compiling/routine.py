@@ -7,11 +7,13 @@ from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from types import FunctionType
+from typing import Any
 
 import numpy as np
 
 from clock_control.compiling.subset import NotCompilable
 from clock_control.compiling.translation import Translation
+from clock_control.compiling.type_check import STRICT_ZIP, Mismatch
 from clock_control.law import Law
 from clock_control.maths.joint import LawJoint
 from clock_control.maths.model import Model
@@ -21,13 +23,16 @@ _FIELDS = [field.name for field in fields(LawJoint)]
 _HEAD = f"""\
 import math
 from collections import namedtuple
+from functools import partial
 
 import numpy as np
 
 from clock_control.compiling import like_python as _like
 from clock_control.compiling.methods import of_model as _of_model
+from clock_control.compiling.type_check import checked, inlined as _inlined
 from clock_control.maths.joint_model import JointModel
 
+{STRICT_ZIP} = zip
 Joint = namedtuple("Joint", {[*_FIELDS, "model"]})
 """
 _JOINT_LAW = f"""\
@@ -60,30 +65,43 @@ def compile_law(
     Raises NotCompilable.
     """
     translate = _built_in_source if law.built_in else _source
-    source, allocates = translate(law, tuple(names) if law.whole_machine else (), gains, memory)
+    head, translation, run = translate(
+        law, tuple(names) if law.whole_machine else (), gains, memory
+    )
+    source = "\n".join([head, *translation.lines, run])
     if source not in _results:
-        _results[source] = _compile(source, allocates, model)
-    if isinstance(result := _results[source], str):
+        _results[source] = _compile(source, translation.allocates, model)
+    if isinstance(result := _results[source], int):
+        return result
+    if isinstance(result, str):
         raise NotCompilable(result)
-    return result
+    what, line = result
+    raise translation.refusal_at(line - head.count("\n") - 2, what)
 
 
-_results: dict[str, int | str] = {}  # by source: the address, or why there is none
+# By source: the address, or why there is none, perhaps with a line.
+_results: dict[str, int | str | tuple[str, int]] = {}
 
 
-def _source(law: Law, names: Sequence[str], gains: np.dtype, memory: np.dtype) -> tuple[str, bool]:
+def _source(
+    law: Law, names: Sequence[str], gains: np.dtype, memory: np.dtype
+) -> tuple[str, Translation, str]:
     if not isinstance(law.function, FunctionType):
         raise NotCompilable("it is not a plain function")
-    # Python rebinds an array field where compiled code would copy into it, so that is refused.
-    stores = {f.name: np.ndarray if memory[f.name].shape else f.kind for f in law.memory}
-    translation = Translation(stores | {"command": float}, names)
+    translation = Translation(names)
     translation.function(law.function)
-    layouts = [f"GAINS = {_layout(gains)}", f"MEMORY = {_layout(memory)}"]
-    run = _MACHINE_LAW if law.whole_machine else _JOINT_LAW
-    has_arrays = any(dtype[n].shape for dtype in (gains, memory) for n in dtype.names or ())
-    return "\n".join(
-        [_HEAD, *layouts, *translation.lines, run]
-    ), translation.allocates or has_arrays
+    translation.allocates |= any(
+        kind[n].shape for kind in (gains, memory) for n in kind.names or ()
+    )
+    head = (
+        f"{_HEAD}GAINS = {_layout(gains)}\nMEMORY = {_layout(memory)}\n"
+        f"_checked = partial(checked, **{_options(translation.allocates)})"
+    )
+    return head, translation, _MACHINE_LAW if law.whole_machine else _JOINT_LAW
+
+
+def _options(allocates: bool) -> dict[str, Any]:
+    return {"_nrt": allocates, "error_model": "python", "boundscheck": True}
 
 
 _built_in_source = lru_cache(maxsize=64)(_source)
@@ -95,10 +113,9 @@ def _layout(dtype: np.dtype) -> str:
     return f"np.dtype({entries}, align=True)"
 
 
-def _compile(source: str, allocates: bool, model: Model) -> int | str:
+def _compile(source: str, allocates: bool, model: Model) -> int | str | tuple[str, int]:
     from numba.core.errors import NumbaWarning
 
-    options = {"_nrt": allocates, "error_model": "python", "boundscheck": True}
     support = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     empty = np.empty(0, np.uint8)
     try:
@@ -107,11 +124,11 @@ def _compile(source: str, allocates: bool, model: Model) -> int | str:
             return routine_address(
                 f"{source}# {sha256(b''.join(support)).hexdigest()}\n",
                 (model, empty, empty),
-                options,
+                _options(allocates),
             )
+    except Mismatch as mismatch:
+        return mismatch.args[0], mismatch.args[1]
     except Exception as error:  # Numba's refusals have no one base class
         lines = [line.strip() for line in str(error).splitlines()]
         causes = [x for x in lines if x.startswith(("Unknown", "Cannot", "No conversion", "Field"))]
-        if any(line.startswith((">>> as_int", ">>> as_bool")) for line in lines):
-            return "it stores a fraction in a field of Memory that is declared int or bool"
         return f"Numba cannot compile it{f' ({causes[-1][:80]})' if causes else ''}"

@@ -7,13 +7,14 @@ import ast
 import builtins
 import math
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, reduce
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from clock_control.compiling.like_python import EXACT
 from clock_control.compiling.subset import (
     Definition,
     NotCompilable,
@@ -21,23 +22,21 @@ from clock_control.compiling.subset import (
     definition_of,
     refusal,
 )
+from clock_control.compiling.type_check import CHECKED_MATH, EXACT_MATH, STRICT_ZIP
 from clock_control.maths.model import Model
 
 MAX_CONSTANT_LENGTH = 1000
 MAX_ROUNDS = 1_000_000  # of a while loop
 # A call is rewritten to its pattern. These round as Python does, or use the same C library.
-_EXACT = "copysign degrees fabs isfinite isinf isnan radians"
-_CHECKED = """acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp expm1 log log10 log1p
-log2 sin sinh sqrt tan tanh"""
 CALLS: dict[Any, str] = {
-    **{getattr(math, name): f"math.{name}({{}})" for name in _EXACT.split()},
-    **{getattr(math, name): f"_like.finite(math.{name}({{}}))" for name in _CHECKED.split()},
-    **{f: f"math.{f.__name__}(_like.small({{}}))" for f in (math.floor, math.ceil, math.trunc)},
-    **{f: f"{f.__name__}(_like.small({{}}))" for f in (int, round)},
+    **{f: f"math.{f.__name__}({{}})" for f in EXACT_MATH},
+    **{f: f"_like.finite(math.{f.__name__}({{}}))" for f in CHECKED_MATH},
+    **{f: f"math.{f.__name__}(_like.exact({{}}))" for f in (math.floor, math.ceil, math.trunc)},
+    **{f: f"{f.__name__}(_like.exact({{}}))" for f in (int, round)},
     **{f: f"{f.__name__}({{}})" for f in (abs, bool, enumerate, float, len, range, zip)},
     **{getattr(np, name): f"np.{name}({{}})" for name in ("array", "zeros", "ones")},
     pow: "_like.power({})",
-    math.pow: "_like.power({})",
+    math.pow: "_like.float_power({})",
 }
 LIST_METHODS = ("append", "copy")
 MODEL_METHODS = {name for name, value in vars(Model).items() if isinstance(value, FunctionType)}
@@ -45,18 +44,23 @@ _RAISE = ast.Raise(ast.Name("ValueError"))  # the run is then repeated in Python
 
 
 class Translation:
-    """`stores` has the type of each field that the law may set; `joints` are the names."""
+    """`joints` are the names by which a machine law finds them."""
 
-    def __init__(self, stores: Mapping[str, type], joints: Sequence[str]) -> None:
-        self.stores, self.joints = stores, joints
+    def __init__(self, joints: Sequence[str]) -> None:
+        self.joints = joints
         self.lines: list[str] = []
         self.allocates = False  # it makes lists or arrays
         self._functions: dict[FunctionType, str] = {}
         self._constants: dict[str, str] = {}
+        self._unfinished: set[FunctionType] = set()
+        self._bodies: list[tuple[int, CodeType, list[ast.stmt]]] = []  # each with its first line
 
     def function(self, function: FunctionType) -> str:
         """Add a function and all that it needs. Return its new name."""
+        if function in self._unfinished:
+            raise NotCompilable(f"{function.__name__} calls itself")
         if function not in self._functions:
+            self._unfinished.add(function)
             name = self._functions[function] = f"_function{len(self._functions)}"
             definition = definition_of(function.__code__)
             rewriter = _Rewriter(self, function)
@@ -67,8 +71,27 @@ class Translation:
             for i, value in enumerate(reversed(function.__defaults__ or ())):
                 parameters[-1 - i] += f"={rewriter.constant(definition, value, 'a default')}"
             lines = ast.unparse(ast.Module(body, [])).splitlines()
-            self.lines += [f"def {name}({', '.join(parameters)}):", *(f"    {x}" for x in lines)]
+            self.lines += [
+                "@_inlined" if len(self._unfinished) > 1 else "@_checked",
+                f"def {name}({', '.join(parameters)}):",
+            ]
+            self._bodies.append((len(self.lines), function.__code__, body))
+            self.lines += [f"    {line}" for line in lines]
+            self._unfinished.remove(function)
         return self._functions[function]
+
+    def refusal_at(self, index: int, what: str) -> NotCompilable:
+        """A refusal that names the law's own line for an index into `lines`."""
+        for first, code, body in reversed(self._bodies):
+            if first <= index:
+                module = ast.Module(body, [])
+                old, new = (
+                    [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+                    for tree in (module, ast.parse(ast.unparse(module)))
+                )
+                at = {first + b.lineno - 1: a for a, b in zip(old, new, strict=False)}
+                return refusal(code, at.get(index, module), what)
+        return NotCompilable(f"it uses {what}")
 
     def constant(self, text: str) -> str:
         if text not in self._constants:
@@ -100,9 +123,7 @@ class _Rewriter(ast.NodeTransformer):
         return _parsed(self.constant(node, value, ast.unparse(node)))
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if isinstance(node.ctx, ast.Store) and (
-            node.attr not in self._translation.stores or self._outside_value(node.value)[0]
-        ):
+        if isinstance(node.ctx, ast.Store) and self._outside_value(node.value)[0]:
             raise refusal(self._code, node, f"an assignment to {ast.unparse(node)}")
         return self.visit_Name(node)
 
@@ -139,13 +160,16 @@ class _Rewriter(ast.NodeTransformer):
                 return _parsed(reduce(pair.format, arguments))
             if pattern := next((text for known, text in CALLS.items() if known is called), None):
                 self._translation.allocates |= pattern.startswith("np.")
+                pattern = f"{STRICT_ZIP}({{}})" if node.keywords else pattern
                 return _parsed(pattern.format(", ".join(arguments)))
         raise refusal(self._code, node, f"{ast.unparse(node.func)}()")
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         if isinstance(node.op, ast.Pow):
-            return _parsed(f"_like.power({ast.unparse(node.left)}, {ast.unparse(node.right)})")
+            negated = isinstance(getattr(node.right, "op", None), ast.USub)
+            name = "inverse_power" if negated else "power"
+            return _parsed(f"_like.{name}({ast.unparse(node.left)}, {ast.unparse(node.right)})")
         return node
 
     def visit_Assign(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign) -> ast.AST:
@@ -156,21 +180,9 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(operation, ast.Pow):
             raise refusal(self._code, node, "**=")
         value = self.visit(node.value)
-        for target in targets:
-            field = target.value if isinstance(target, ast.Subscript) else target
-            if isinstance(field, ast.Attribute) and field.attr not in self._translation.stores:
-                raise refusal(self._code, node, f"an assignment to {ast.unparse(field)}")
-            for part in ast.walk(target):
-                kind = self._translation.stores.get(getattr(part, "attr", ""))
-                if kind in (int, bool) and part is field and not isinstance(operation, ast.Div):
-                    value = _parsed(f"_like.as_{kind.__name__}({ast.unparse(value)})")
-                elif kind not in (None, float) and isinstance(
-                    getattr(part, "ctx", None), ast.Store
-                ):
-                    raise refusal(self._code, node, f"this assignment to {ast.unparse(part)}")
         targets = [self.visit(target) for target in targets]
         if isinstance(node, ast.AugAssign):
-            return ast.AugAssign(targets[0], node.op, value)
+            return ast.copy_location(ast.AugAssign(targets[0], node.op, value), node)
         return ast.Assign(targets, value, lineno=node.lineno)
 
     visit_AugAssign = visit_AnnAssign = visit_Assign
@@ -180,7 +192,7 @@ class _Rewriter(ast.NodeTransformer):
         if node.orelse:
             raise refusal(self._code, node, "while with else")
         self.generic_visit(node)
-        leave = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
+        leave = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [], lineno=node.lineno)
         rounds = _parsed(f"range({MAX_ROUNDS})")
         return ast.For(
             ast.Name("_round"), rounds, [leave, *node.body], [_RAISE], lineno=node.lineno
@@ -190,7 +202,7 @@ class _Rewriter(ast.NodeTransformer):
         return _RAISE
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        return ast.Assert(self.visit(node.test))
+        return ast.If(self.visit(node.test), [ast.Pass()], [_RAISE], lineno=node.lineno)
 
     def constant(self, node: ast.AST, value: Any, what: str) -> str:
         """A name for a copy of a value from outside the function."""
@@ -255,13 +267,15 @@ def _literal(value: Any) -> str:
     """Source for a number, or for a tuple or an array of numbers."""
     if value is None or isinstance(value, bool):
         return repr(value)
-    if type(value) is int and abs(value) < 2**31:  # larger ones invite an overflow
+    if type(value) is int and abs(value) < EXACT:
         return repr(value)
-    if isinstance(value, float):
-        return repr(float(value)).replace("inf", "math.inf").replace("nan", "math.nan")
+    if type(value) in (float, np.float64):
+        text = repr(float(value)).replace("inf", "math.inf").replace("nan", "math.nan")
+        return text if type(value) is float else f"np.float64({text})"
     if isinstance(value, list | tuple) and 0 < len(value) <= MAX_CONSTANT_LENGTH:
-        mixed = {type(item) for item in value} == {int, float}
-        return f"({''.join(_literal(float(item) if mixed else item) + ', ' for item in value)})"
+        whole = "_like.Whole({})" if any(isinstance(item, float) for item in value) else "{}"
+        items = [(whole if type(item) is int else "{}").format(_literal(item)) for item in value]
+        return f"({', '.join(items)},)"
     if type(value) is np.ndarray and value.dtype in (np.float64, np.int64):
         data = f"np.frombuffer(bytes.fromhex('{value.tobytes().hex()}'), np.{value.dtype})"
         return f"{data}.reshape({value.shape})"

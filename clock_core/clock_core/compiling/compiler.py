@@ -43,7 +43,7 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     folder = folder_for(function.__name__, *_register_maths([function]))
     _announce(folder)
     dispatcher = dispatcher_in(folder, function, nogil=True, **OPTIONS)
-    return lambda *arguments: despite_cache(folder, lambda: dispatcher(*arguments))
+    return lambda *arguments: despite_cache(folder, dispatcher, lambda: dispatcher(*arguments))
 
 
 def routine_address(
@@ -77,7 +77,7 @@ def _compile_routine(source: str, argument_types: Any, options: Any) -> tuple[in
     no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     dispatcher = dispatcher_in(folder, module.entry, **no_wrappers, **dict(options))
     signature = types.int64(types.CPointer(argument_types))
-    despite_cache(folder, lambda: dispatcher.compile(signature))
+    despite_cache(folder, dispatcher, lambda: dispatcher.compile(signature))
     result = dispatcher.overloads[signature.args]
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), dispatcher
 

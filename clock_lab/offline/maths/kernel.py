@@ -22,11 +22,24 @@ class Runs(NamedTuple):
     outcomes: MutableSequence[int]  # FINISHED, RAISED by the law, or a coordinate that ran away
 
 
+class Samples(NamedTuple):
+    """What a compiled law took in and gave out in some periods, with an entry for each."""
+
+    runs: Sequence[int]  # in order, and within a run in the order of `ticks`
+    ticks: Sequence[int]
+    taken: MutableSequence[bool]  # false if the run ended sooner
+    joints: Sequence[MutableSequence[Any]]
+    measured: Sequence[MutableSequence[float]]
+    memory_before: Sequence[MutableSequence[int]]  # as bytes
+    memory_after: Sequence[MutableSequence[int]]
+
+
 def run_batch(
     plant: Plant,
     control: Control,
     law: Any,
     runs: Runs,
+    samples: Samples,
     ticks: tuple[int, int],
     period_ns: int,
     rows: MutableSequence[float],
@@ -36,15 +49,27 @@ def run_batch(
 
     `ticks` is a range of periods; a single run can go on from where the last call left it.
     """
-    failed_at, width = -1, row_width(plant, extras)
+    failed_at, width, k = -1, row_width(plant, extras), 0
     for run in range(len(runs.seeds)):
         bound = bind(law, (control.model, runs.gains[run], runs.memory[run]))
         scores, outcome = runs.scores[run], FINISHED
         if ticks[0] == 0:
             _start(plant, control, runs.seeds[run])
+        while k < len(samples.runs) and (samples.runs[k], samples.ticks[k]) < (run, ticks[0]):
+            k += 1
+        due = _due(samples, k, run)
         for tick in range(ticks[0], ticks[1]):
             stamp = tick * period_ns
+            if tick == due:
+                _copy(runs.memory[run], samples.memory_before[k])
             outcome = _period(plant, control, bound, tick, stamp)
+            if tick == due:
+                _copy(runs.memory[run], samples.memory_after[k])
+                _copy(control.model.joints, samples.joints[k])
+                _copy(control.model.measured, samples.measured[k])
+                samples.taken[k] = outcome != RAISED
+                k += 1
+                due = _due(samples, k, run)
             if outcome != FINISHED:
                 failed_at = tick
                 break
@@ -54,6 +79,16 @@ def run_batch(
                 _score(scores, stamp / 1e9, plant, control)
         runs.outcomes[run] = outcome
     return failed_at
+
+
+def _due(samples: Samples, k: int, run: int) -> int:
+    """The period of a sample, if it is one of this run's."""
+    return samples.ticks[k] if k < len(samples.runs) and samples.runs[k] == run else -1
+
+
+def _copy(source: Sequence[Any], target: MutableSequence[Any]) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 def _start(plant: Plant, control: Control, seed: int) -> None:
