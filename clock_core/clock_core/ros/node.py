@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
 
@@ -32,7 +32,6 @@ class PolledNode(Node):
             self.network = str(NETWORK.parse(self.get_parameter(NETWORK.name).value, NETWORK.name))
             self.set_descriptor(NETWORK.name, ParameterDescriptor(dynamic_typing=True))
             self.undeclare_parameter(NETWORK.name)
-        self.on_warning: Callable[[str, str], None] | None = None  # sees each, logged or not
         self._quiet_until: dict[str, float] = {}
 
     def poll(self, now: float) -> bool:
@@ -48,8 +47,6 @@ class PolledNode(Node):
 
     def warn(self, kind: str, text: str) -> None:
         """Log a warning, unless one of its kind was logged lately."""
-        if self.on_warning:
-            self.on_warning(kind, text)
         if (now := monotonic()) >= self._quiet_until.get(kind, 0.0):
             self._quiet_until[kind] = now + WARNING_INTERVAL
             self.get_logger().warning(text)
