@@ -1,5 +1,6 @@
 """Reads and writes scenarios: ROS parameter files of settings."""
 
+import os
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from clock_bringup.saving import FilePath, replacing
 from clock_bringup.scenario_file import SECTION, read_parameters
 from clock_bringup.settings import DEFAULTS, WIRING_SETTINGS
 from clock_control.law import is_built_in
@@ -92,15 +94,41 @@ def absolute_files(values: Mapping[str, Any], folder: Path = Path()) -> dict[str
     return files | ({"model": absolute_model(texts["model"], folder)} if "model" in texts else {})
 
 
-def scenario_text(settings: Settings, comment: str) -> str:
-    """A scenario that holds the given settings, apart from those about where it runs."""
+def _relative(file: str, folder: Path) -> str:
+    """The way from a folder to a file. One that shares only the root does not move with it."""
+    if not os.path.isabs(file):  # a bundled model
+        return file
+    # Through a symbolic link, ".." leads elsewhere than it seems to.
+    for start, end in ((folder, Path(file)), (folder.resolve(), Path(file).resolve())):
+        if start.parts[:2] == end.parts[:2]:
+            way = Path(os.path.relpath(end, start)).as_posix()
+            if (folder / way).resolve() == end.resolve():
+                return way if "." in way and not way.startswith("~") else f"./{way}"
+    return file
+
+
+def save_scenario(settings: Settings, comment: str, path: FilePath) -> None:
+    """Write a scenario that names its files from its own folder, so that they can move together."""
+    name = Path(path).expanduser().absolute()
+    text = scenario_text(settings, comment, None if name.is_symlink() else name.parent)
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8")
+
+
+def scenario_text(settings: Settings, comment: str, folder: Path | None = None) -> str:
+    """A scenario that holds the given settings, apart from those about where it runs.
+
+    Its paths are relative to `folder`, or absolute if there is none.
+    """
     if settings.law.module is None:
         raise InputError("a scenario cannot hold a function; put the law in a file, and name that")
     wiring = {setting.name for setting in WIRING_SETTINGS}
     given = settings.parameters(s for s in settings.declared.values() if s.name not in wiring)
     own_gains = set() if settings.law.built_in else {field.name for field in settings.law.gains}
-    values = {}
-    for key, value in (given | absolute_files(given)).items():
+    files, values = absolute_files(given), {}
+    if folder:
+        files = {name: _relative(file, folder) for name, file in files.items()}
+    for key, value in (given | files).items():
         joint, name = split_key(key)
         is_own_gain = name in own_gains and settings.gain_name(name) == name
         # With its prefix, a user's gain stays one even if a later setting takes its name.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from clock_bringup.experiment import Experiment, load_experiment
-from clock_bringup.saving import FilePath, replacing
-from clock_bringup.scenario import load_settings, scenario_text
+from clock_bringup.saving import FilePath
+from clock_bringup.scenario import load_settings, save_scenario
 from clock_core.errors import InputError, unknown
 from clock_core.model.machine import build_machine
 from clock_core.settings.values import Settings
@@ -56,9 +56,7 @@ class Identification:
         if any(fit.in_volts and "resistance" not in self.joints[n] for n, fit in self.fits.items()):
             lines.append("The log has no current, so the motion per volt is fitted, but not the")
             lines.append("resistance, torques or inertia on their own.")
-        text = scenario_text(self.scenario(), "\n".join(["Identified from a log.", *lines]))
-        with replacing(path) as partial:
-            partial.write_text(text, "utf-8")
+        save_scenario(self.scenario(), "\n".join(["Identified from a log.", *lines]), path)
 
     def plot(self, path: FilePath) -> None:
         from clock_lab.identification.plot import plot_fits
