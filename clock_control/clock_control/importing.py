@@ -62,10 +62,10 @@ class _Importer:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Put the law's modules and search path in place of the process's."""
+        if self in sys.meta_path:  # before the lock, since the law's file may wait for a thread
+            yield
+            return
         with _lock:
-            if self in sys.meta_path:
-                yield
-                return
             others, path = _take_users_modules(), sys.path[:]
             sys.modules.update(self._modules)
             sys.path[:] = self._path

@@ -151,8 +151,10 @@ def _read(owner: Any, key: Any) -> Any:
         return owner.copy()
     if isinstance(owner, random.Random):
         return owner.getstate()
-    if isinstance(owner, _GENERATORS):
-        return owner.state if hasattr(owner, "state") else owner.get_state(legacy=False)
+    if isinstance(owner, np.random.RandomState):
+        return owner.get_state(legacy=False)
+    if isinstance(owner, np.random.BitGenerator):
+        return owner.state
     return list(owner)
 
 

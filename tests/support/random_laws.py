@@ -132,6 +132,8 @@ class Writer:
             "X_ = [{R}, {R}, 1]\nX_.append({R})\nX = X_[1:][{W} % 3] * len(X_)",
             "X_ = [w * {R} for w in WEIGHTS]\nX = X_[0] * X_[2]",
             "X_ = np.array([{R}, {R}, 0.5])\nX = (X_ * TABLE)[1] - X_[0]",
+            "X_ = np.array([w * e for w in TABLE])\nX_ -= X_[::-1]\nX = X_[{W} % 3]",
+            "X_ = [e]\nX_ += [{R}, 0.5]\nX_ = X_ * 2\nX = X_[{W} % 6]",
             "X_ = np.zeros(2)\nX_[0] = {R}\nX = X_[0] / (1 + abs(X_[1]))",
             "if {T}:\n    X = 1\nelif {T}:\n    X = {R}\nelse:\n    X = 0",
         ]  # fmt: skip

@@ -9,6 +9,7 @@ import math
 import sys
 from typing import Any
 
+import numpy as np
 from llvmlite import binding
 from numba import types
 from numba.extending import overload, register_jitable
@@ -68,6 +69,24 @@ def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, types.Integer) and isinstance(exponent, types.Integer):
         return of_integers
     return lambda base, exponent: float_power(base, exponent)
+
+
+def operand(value: Any) -> Any:
+    """The right side of an in-place operator, which NumPy copies if it overlaps the left."""
+    return value
+
+
+@overload(operand, jit_options={"forceinline": True, "_nrt": True}, strict=False)
+def _operand(value: Any) -> Any:
+    if isinstance(value, types.Array | types.List):
+        return lambda value: value.copy()
+    return lambda value: value
+
+
+@register_jitable(_nrt=True)
+def array(values: Any) -> Any:
+    """Numba would merge a call that it knows to be np.array with the loop that fills its list."""
+    return np.array(values)
 
 
 @_inlined

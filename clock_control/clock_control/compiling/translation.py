@@ -34,7 +34,8 @@ CALLS: dict[Any, str] = {
     **{f: f"math.{f.__name__}(_like.exact({{}}))" for f in (math.floor, math.ceil, math.trunc)},
     **{f: f"{f.__name__}(_like.exact({{}}))" for f in (int, round)},
     **{f: f"{f.__name__}({{}})" for f in (abs, bool, enumerate, float, len, range, zip)},
-    **{getattr(np, name): f"np.{name}({{}})" for name in ("array", "zeros", "ones")},
+    **{getattr(np, name): f"np.{name}({{}})" for name in ("zeros", "ones")},
+    np.array: "_like.array({})",
     pow: "_like.power({})",
     math.pow: "_like.float_power({})",
 }
@@ -159,7 +160,7 @@ class _Rewriter(ast.NodeTransformer):
                 pair = "_like.least({}, {})" if called is min else "_like.most({}, {})"
                 return _parsed(reduce(pair.format, arguments))
             if pattern := next((text for known, text in CALLS.items() if known is called), None):
-                self._translation.allocates |= pattern.startswith("np.")
+                self._translation.allocates |= called in (np.array, np.zeros, np.ones)
                 pattern = f"{STRICT_ZIP}({{}})" if node.keywords else pattern
                 return _parsed(pattern.format(", ".join(arguments)))
         raise refusal(self._code, node, f"{ast.unparse(node.func)}()")
@@ -182,6 +183,7 @@ class _Rewriter(ast.NodeTransformer):
         value = self.visit(node.value)
         targets = [self.visit(target) for target in targets]
         if isinstance(node, ast.AugAssign):
+            value = _parsed(f"_like.operand({ast.unparse(value)})")
             return ast.copy_location(ast.AugAssign(targets[0], node.op, value), node)
         return ast.Assign(targets, value, lineno=node.lineno)
 

@@ -20,7 +20,10 @@ from numba import types
 from numba.core import ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.ir_utils import build_definitions
 from numba.core.typed_passes import NopythonRewrites, NopythonTypeInference
+from numba.core.untyped_passes import InlineInlinables
+from numba.extending import is_jitted
 
 from clock_control.compiling import like_python as like
 from clock_control.maths.model import Model
@@ -93,8 +96,25 @@ def _part(held: Held, index: int | None = None) -> Held:
     return frozenset((path[1:], each) for path, each in held if path and index in (None, path[0]))
 
 
+def _widens(given: Any, kind: Any) -> bool:
+    return given in SCALARS and kind in SCALARS[SCALARS.index(given) :]
+
+
 def _is_tuple(kind: Any) -> bool:
     return isinstance(kind, types.BaseAnonymousTuple)
+
+
+def _origin(definitions: Any, variable: ir.Var) -> Any:
+    """The value that a variable copies, as past a branch in a call's arguments; None if several."""
+    names, found = [variable.name], []
+    for name in names:
+        for value in definitions[name]:
+            if isinstance(value, ir.Var) or getattr(value, "op", "") == "phi":
+                copies = [value] if isinstance(value, ir.Var) else value.incoming_values
+                names += {v.name for v in copies if isinstance(v, ir.Var)} - {*names}
+            else:
+                found.append(value)
+    return found[0] if len(found) == 1 else None
 
 
 class _Analysis:
@@ -103,14 +123,13 @@ class _Analysis:
     def __init__(self, state: Any) -> None:
         self._types, self._signatures = state.typemap, state.calltypes
         self._held: dict[Any, Held] = defaultdict(frozenset)  # by variable, field or type of list
-        self._values: dict[str, Any] = {}
+        self._definitions = build_definitions(state.func_ir.blocks)
+        self._memory = state.args[2]
         self._uses: dict[str, list[Any]] = defaultdict(list)
         self.guards: dict[int, tuple[list[Any], list[Any]]] = {}
         statements = [each for block in state.func_ir.blocks.values() for each in block.body]
         for statement in statements:
             source = statement.value if isinstance(statement, ir.Assign) else statement
-            if isinstance(statement, ir.Assign):
-                self._values[statement.target.name] = source
             if isinstance(source, ir.Var | ir.Inst):
                 for variable in [source] if isinstance(source, ir.Var) else source.list_vars():
                     self._uses[variable.name].append(source)
@@ -121,6 +140,9 @@ class _Analysis:
                 self._line = statement.loc.line
                 self._before, self._after = self.guards[id(statement)] = [], []
                 self._visit(statement)
+        for name in self._definitions:  # a number of no known class would have passed every check
+            is_number = types.unliteral(self._types[name]) in SCALARS
+            self._need(not is_number or _classes(self._held[name]), "a number of no known type")
 
     def _need(self, condition: Any, what: str) -> None:
         if not condition:
@@ -216,6 +238,8 @@ class _Analysis:
         if isinstance(value, tuple):
             return _tuple_of(map(self._constant, value))
         if isinstance(value, np.ndarray):
+            is_exact = value.dtype == float or (abs(value) < like.EXACT).all()
+            self._need(is_exact, "so large an integer")
             return _one(np.ndarray, ReadOnly)
         if type(value) in (int, like.Whole):
             self._need(abs(value) < like.EXACT, "so large an integer")
@@ -298,10 +322,11 @@ class _Analysis:
     def _store(self, place: Any, kind: Any, value: ir.Var) -> None:
         """Python's lists and fields keep a value as it is; compiled ones convert it to `kind`."""
         given = self._type(value)
-        widens = given in SCALARS and kind in SCALARS[SCALARS.index(given) :]
         name = PYTHON_CLASS[kind].__name__ if kind in SCALARS else "another type"
         where = "a list" if isinstance(place, types.List) else "a field"
-        self._need(widens or given == kind, f"{where} of {name} to hold {self._show(value)}")
+        self._need(
+            given == kind or _widens(given, kind), f"{where} of {name} to hold {self._show(value)}"
+        )
         self._add(place.dtype if isinstance(place, types.List) else place, self._of(value))
 
     def _check_writable(self, owner: ir.Var) -> None:
@@ -310,6 +335,7 @@ class _Analysis:
     def _set_field(self, owner: ir.Var, name: str, value: ir.Var) -> None:
         kind = self._type(owner)
         self._check_writable(owner)
+        self._need(kind == self._memory or name == "command", f"an assignment to .{name}")
         # Python rebinds an array field, where compiled code would copy into it.
         is_number = isinstance(kind, types.Record) and kind.typeof(name) in SCALARS
         self._need(is_number, f"an assignment to the whole of .{name}")
@@ -321,26 +347,20 @@ class _Analysis:
             self._need(depth, "an assignment to a slice of a list")
             return self._store(kind, kind.dtype, value)
         self._check_writable(owner)
-        self._need(self._is_float_array(owner), "an assignment to what is no array of floats")
+        self._need(self._is_array(owner), "an assignment to what is no array")
         rank = kind.ndim - depth
         is_row = rank == 1 and isinstance(given, types.List | types.UniTuple)
         is_block = isinstance(given, types.Array) and 0 < given.ndim <= rank
         item = given.dtype if is_row or is_block else given
-        return self._need(types.unliteral(item) in SCALARS, f"an array to hold {self._show(value)}")
-
-    def _is_temporary(self, variable: ir.Var, *operations: str) -> bool:
-        """True for the result of one of these operations, if nothing else can refer to it."""
-        operation = getattr(self._values[variable.name], "op", "")
-        return operation in operations and len(self._uses[variable.name]) == 1
+        what = f"an array of {kind.dtype} to hold {self._show(value)}"
+        return self._need(_widens(types.unliteral(item), kind.dtype), what)
 
     def _check_in_place(self, left: ir.Var, right: ir.Var) -> None:
-        if self._type(left) in SCALARS:
+        if self._type(left) in SCALARS or isinstance(self._type(left), types.List):
             return
         self._need(self._is_float_array(left), f"an in-place operator on {self._show(left)}")
         self._check_writable(left)
-        if self._type(right) not in SCALARS:  # NumPy copies an operand that overlaps the result
-            is_apart = self._is_temporary(right, "binop", "unary")
-            self._need(is_apart, "an in-place operator on arrays that may overlap")
+        if self._type(right) not in SCALARS:
             self._before.append((like.same_shape, left, right))
 
     def _operate(
@@ -417,21 +437,9 @@ class _Analysis:
             self._type(v) == types.int64 and not BOOLS & _classes(self._of(v)) for v in variables
         )
 
-    def _origin(self, variable: ir.Var) -> Any:
-        """The one value that a variable copies, as it does past a branch in a call's arguments."""
-        names, found = [variable.name], []
-        for name in names:
-            value = self._values[name]
-            if isinstance(value, ir.Var) or getattr(value, "op", "") == "phi":
-                copies = [value] if isinstance(value, ir.Var) else value.incoming_values
-                names += {v.name for v in copies if isinstance(v, ir.Var)} - {*names}
-            else:
-                found.append(value)
-        self._need(len(found) == 1, "a choice of functions")
-        return found[0]
-
     def _call(self, call: Any, target: ir.Var) -> Held:
-        source, arguments = self._origin(call.func), call.args
+        source, arguments = _origin(self._definitions, call.func), call.args
+        self._need(source, "a choice of functions")
         kinds = [self._type(argument) for argument in arguments]
         if isinstance(self._type(call.func), types.BoundFunction):
             self._need(getattr(source, "op", "") == "getattr", "a method as a value")
@@ -447,6 +455,8 @@ class _Analysis:
         if function in (like.finite, like.exact, like.least, like.most):
             self._need(all(kind in SCALARS for kind in kinds), what)
             return NOTHING.union(*map(self._of, arguments))
+        if function is like.operand:
+            return self._of(arguments[0])
         if function is len:
             self._items(arguments[0])
             return _one(int)
@@ -465,16 +475,19 @@ class _Analysis:
         if function in (np.zeros, np.ones):
             self._need(len(arguments) == 1 and self._integer_indices(arguments[0]), what)
             return _one(np.ndarray)
-        if function is np.array:
-            self._need(len(arguments) == 1 and self._has_a_float(arguments[0]), what)
+        if function is like.array:
+            self._need(len(kinds) == 1 and kinds[0] not in SCALARS, what)
+            self._need(self._has_a_float(arguments[0]), what)
             return _one(np.ndarray)
         self._need(function in ON_NUMBERS, what)
         return self._operate(function, arguments, call, target)
 
     def _has_a_float(self, values: ir.Var) -> bool:
         """True if NumPy is sure to make an array of floats from these."""
-        if self._is_temporary(values, "build_list", "build_tuple"):
-            return any(map(self._has_a_float, self._values[values.name].items))
+        value, *others = self._definitions[values.name]
+        is_as_built = not others and len(self._uses[values.name]) == 1
+        if is_as_built and getattr(value, "op", "") in ("build_list", "build_tuple"):
+            return any(map(self._has_a_float, value.items))
         if self._type(values) in SCALARS:
             return _classes(self._of(values)) <= FLOATS
         return {each for _, each in self._items(values)} <= FLOATS
@@ -506,7 +519,7 @@ class _Analysis:
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class _CheckTypes(FunctionPass):  # type: ignore[misc]
+class _CheckTypes(FunctionPass):
     _name = "clock_check_types"
 
     def __init__(self) -> None:
@@ -540,9 +553,34 @@ def _typed_call(state: Any, block: Any, function: Any, *arguments: ir.Var) -> li
     ]
 
 
-class _CheckingCompiler(CompilerBase):  # type: ignore[misc]
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _InlineTheRest(InlineInlinables):
+    """Numba's own pass cannot find the callee of a call with a branch in its arguments."""
+
+    _name = "clock_inline_the_rest"
+
+    def run_pass(self, state: Any) -> bool:
+        while True:
+            definitions, found = build_definitions(state.func_ir.blocks), False
+            for block in state.func_ir.blocks.values():
+                for statement in list(block.find_insts(ir.Assign)):
+                    if getattr(call := statement.value, "op", "") == "call":
+                        callee = _origin(definitions, call.func)
+                        is_hidden = callee is not definitions[call.func.name][0]
+                        if is_hidden and isinstance(callee, ir.Global) and is_jitted(callee.value):
+                            call.func, found = block.scope.redefine("$callee", call.loc), True
+                            at = [each is statement for each in block.body].index(True)
+                            block.body.insert(at, ir.Assign(callee, call.func, call.loc))
+            state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+            if not found:
+                return True
+            super().run_pass(state)
+
+
+class _CheckingCompiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_InlineTheRest, InlineInlinables)
         passes.add_pass_after(_CheckTypes, NopythonTypeInference)
         # That pass fuses array expressions, and so moves reads past writes.
         passes.passes = [each for each in passes.passes if each[0] is not NopythonRewrites]
