@@ -1,5 +1,6 @@
 """Runs many variants of an experiment, compiled and on all cores, keeping only their scores."""
 
+import atexit
 import os
 import random
 import signal
@@ -34,10 +35,13 @@ from clock_lab.traces.metrics import blank_score
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 NEW_SCORE = records([Score()])[0]
 TRIAL_PERIODS = 200  # of the two runs that show whether a law repeats itself
+CHECK_EVERY = 20_000  # periods of a compiled law; checking each short batch would double its cost
 Job = TypeVar("Job")
 
 _pools: WeakKeyDictionary[Law, Any] = WeakKeyDictionary()
+_until_check: WeakKeyDictionary[Law, int] = WeakKeyDictionary()
 _lock = threading.Lock()
+atexit.register(_pools.clear)  # loky prints an error if a pool outlives its module
 
 
 def gain_table(experiment: Experiment, runs: int) -> np.ndarray:
@@ -65,19 +69,25 @@ def run_scores(
         scores = np.repeat(records(_blank_scores(experiment))[None], len(seeds), axis=0)
         engine = compiled_engine(experiment, address, gains, seeds, scores)
         engine.run((0, periods_of(experiment) + 1))
-        if engine.agrees():
+        if not _check_is_due(experiment, len(seeds)) or engine.agrees():
             scores[engine.outcomes != FINISHED] = NEW_SCORE
             if (raised := engine.outcomes == RAISED).any():
                 with _lock:  # Python decides; it runs on the experiment's own plant
                     again = _score_in_python(experiment, gains[raised], seeds[raised], tolerant)
                 scores[raised] = again
-                if (again != records(_blank_scores(experiment))).any():
+                if again["samples"].any():
                     count_repeat()
             return scores
     job = _pool(experiment).submit(
         _elsewhere, os.getcwd(), experiment.settings, _score_in_python, gains, seeds, tolerant
     )
     return np.asarray(job.result())
+
+
+def _check_is_due(experiment: Experiment, runs: int) -> bool:
+    left = _until_check.get(experiment.law, 0) - runs * (periods_of(experiment) + 1)
+    _until_check[experiment.law] = left if left > 0 else CHECK_EVERY
+    return left <= 0
 
 
 def _blank_scores(experiment: Experiment) -> list[Score]:

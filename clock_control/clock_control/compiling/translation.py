@@ -139,6 +139,8 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        if type(node.value) is float and math.isfinite(node.value):  # the commonest, and quickest
+            return node
         return _parsed(self.constant(node, node.value, repr(node.value)[:20]))
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
