@@ -16,6 +16,7 @@ from clock_core.model.machine import Coordinate
 from clock_lab.loops.crossings import LoopMargins
 from clock_lab.loops.groups import Analysis, loop_groups
 from clock_lab.loops.pose import Angles, start_pose
+from clock_lab.loops.validation import validate
 from clock_lab.offline.simulation import offline_settings, run_experiment
 
 UNITS = {
@@ -64,6 +65,7 @@ def margins(
     run_end = cache(partial(_end_of_run, experiment))
     positions: dict[int, float] = {}
     found: dict[int, LoopMargins] = {}
+    points = []
     for group in loop_groups(experiment, at):
         analysis = group.analyse(gains, may_fall=not at)
         sags = any(abs(q - targets[i]) > SAG for i, q in analysis.positions.items())
@@ -79,9 +81,12 @@ def margins(
             )
         positions |= analysis.positions
         found |= analysis.margins
-        if analysis.obstacle:
+        if analysis.point:
+            points.append(analysis.point)
+        else:
             others = " or to the joints linked to it" if len(analysis.positions) > 1 else ""
             notices.append(f"{analysis.obstacle}, so margins do not apply to it{others}")
+    validate(experiment, points)
 
     unit = " or ".join(sorted({coordinates[i].position_unit for i in positions}, reverse=True))
     result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.plant.period)

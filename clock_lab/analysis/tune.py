@@ -5,18 +5,19 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from clock_bringup.experiment import build_experiment
-from clock_bringup.saving import FilePath, replacing
-from clock_bringup.scenario import load_settings, scenario_text
+from clock_bringup.saving import FilePath
+from clock_bringup.scenario import load_settings, save_scenario
 from clock_control.settings import under
 from clock_core.errors import InputError, unknown
 from clock_core.settings.values import Settings, join_key
-from clock_lab.analysis.tuning.judge import (
-    Limits,
-)
+from clock_lab.analysis.tuning.judge import Limits
 from clock_lab.analysis.tuning.progress import Progress
 from clock_lab.analysis.tuning.search import USUAL_OVERSHOOT, Search
-from clock_lab.offline.simulation import offline_settings
+from clock_lab.loops.law_function import NoMargins
+from clock_lab.offline.simulation import DURATION, offline_settings
 
 GOALS = ("settling_time", "rms_error")
 
@@ -31,8 +32,7 @@ class Tuning:
 
     def save(self, path: FilePath) -> None:
         """Write a scenario that `ros2 launch` and every `clock` command take."""
-        with replacing(path) as partial:
-            partial.write_text(scenario_text(self.settings, f"Tuned for {self.goal}."), "utf-8")
+        save_scenario(self.settings, f"Tuned for {self.goal}.", path)
 
 
 def tune(
@@ -50,7 +50,7 @@ def tune(
     """
     if goal not in GOALS:
         raise unknown("goal", goal, GOALS)
-    # A duration given for the search would end every run of the result.
+    # A duration given for the search would end every run of the result, so it is left out.
     lasting = {key: value for key, value in settings.items() if key != "duration"}
     chosen, offline = (
         load_settings({"scenario": scenario, **lasting}),
@@ -64,10 +64,19 @@ def tune(
     if not (max_overshoot >= 0 and 0 <= min_delay_margin < math.inf):
         raise InputError("the limits on overshoot and delay margin must be numbers, 0 or more")
 
-    search = Search(experiment, Limits(goal, max_overshoot, min_delay_margin))
-    with closing(Progress(progress)) as rounds:
-        table = search.run(rounds)
-    joints, units = search.figures(table)
+    limits = Limits(goal, max_overshoot, min_delay_margin)
+    written = max(chosen["duration"] or DURATION, offline["duration"])
+
+    def searched(no_margins: str = "") -> tuple[Search, np.ndarray, dict[str, Any], dict[str, Any]]:
+        search = Search(experiment, limits, written, no_margins)
+        with closing(Progress(progress)) as rounds:
+            table = search.run(rounds)
+        return search, table, *search.figures(table)
+
+    try:
+        search, table, joints, units = searched()
+    except NoMargins as reason:  # the search went by margins that the gains found do not have
+        search, table, joints, units = searched(str(reason))
     search.check(table, joints)
     if edges := search.space.at_edges(table):
         search.notices.append(
@@ -80,6 +89,8 @@ def tune(
     layer = {
         key: given[key] for key in given if key in experiment.settings.derived - {"start_time"}
     }
+    if search.duration < written or 0 < chosen["duration"] < written:
+        layer["duration"] = search.duration  # the figures hold for no other
     for i in search.driven:
         gains = search.space.gains_of(table, i)
         for gain in search.space.fields:

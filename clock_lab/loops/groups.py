@@ -1,12 +1,16 @@
 """Splits an experiment into groups of coordinates that act on each other, and analyses each."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clock_bringup.experiment import Experiment
 from clock_control.law import NO_LAW
+from clock_control.mistakes import LawError
 from clock_core.errors import InputError
+from clock_core.model.machine import Coordinate
 from clock_lab.loops.crossings import LoopMargins, loop_margins
 from clock_lab.loops.law_function import (
     POSITION,
@@ -26,11 +30,23 @@ FINE_GRID, COARSE_GRID = 1200, 200  # frequencies: for a plot, and for the figur
 DRY_FRICTION = ("friction", "breakaway", "makkar_r1", "makkar_r4", "load_friction")
 
 
+class OperatingPoint(NamedTuple):
+    """Where a group comes to rest under some gains, and its linear model there."""
+
+    group: "LoopGroup"
+    gains: np.ndarray
+    inputs: np.ndarray  # of its law
+    modes: list[Any]
+    time: float
+    loop: LinearLoop
+
+
 class Analysis(NamedTuple):
-    """Both are by the index of a driven coordinate."""
+    """The first two are by the index of a driven coordinate."""
 
     positions: dict[int, float]  # at rest
     margins: dict[int, LoopMargins]  # empty if there is an obstacle
+    point: OperatingPoint | None = None  # to be validated before a figure is shown
     obstacle: str = ""  # what keeps the loop from acting where it rests
 
 
@@ -41,42 +57,55 @@ class LoopGroup:
         self, experiment: Experiment, pose: Pose, members: list[int], memory: np.ndarray
     ) -> None:
         self.members, self._period = members, experiment.plant.period
-        self._law = LawFunction(experiment, pose.control, members, memory)
-        self._plant = plant = plant_of(experiment.machine, members)
+        self.law = LawFunction(experiment, pose.control, members, memory)
+        self.name = self.law.coordinates[0].name
+        self.plant = plant = plant_of(experiment.machine, members)
         for joint in plant.dynamics.joints:
             own = experiment.settings.of(experiment.machine.names[joint.slot])
             joint.scheduled = own["disturbance"] if own["disturbance_duration"] == np.inf else 0.0
         start = pose.positions[members], pose.velocities[members]
-        self._rest = Rest(self._law, plant, *start, experiment.settings["duration"])
+        self._rest = Rest(self.law, plant, *start, experiment.settings["duration"])
         states = [experiment.plant.coordinates[i] for i in members]
-        self._delays = [(state.delay_periods, state.delay_fraction) for state in states]
+        self._delays = np.array([state.delay_periods + state.delay_fraction for state in states])
         self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
 
     def analyse(
         self,
         gains: np.ndarray,
         may_fall: bool = True,
-        quick: bool = False,
         guess: np.ndarray | None = None,
+        needed: float | None = None,
     ) -> Analysis:
         """The margins under the whole experiment's gain records. Raises NoMargins.
 
-        `quick` is for a search: it keeps to a coarse grid, and trusts that the law has margins.
-        `guess` has positions near a rest, for every coordinate of the machine.
+        `guess` has positions near a rest, for every coordinate of the machine. A search gives the
+        delay margin that is `needed`: it gets a coarse grid, and its law is trusted to be linear.
         """
-        law = self._law
+        law = self.law
         rest = self._rest.find(gains, may_fall, None if guess is None else guess[self.members])
         driven = {i: k for k, i in enumerate(self.members) if law.joints[k].driven}
         positions = {i: float(rest[law.signal(POSITION)][k]) for i, k in driven.items()}
-        linear_law = linearize_law(law, rest, checked=not quick)
+        linear_law = linearize_law(law, rest, checked=needed is None)
         if obstacle := self._obstacle(rest):
-            return Analysis(positions, {}, obstacle)
+            return Analysis(positions, {}, None, obstacle)
         loop = LinearLoop(self._plant_at(rest), linear_law)
-        found = loop_margins(loop, COARSE_GRID if quick else FINE_GRID)
-        return Analysis(positions, {i: found[k] for i, k in driven.items()})
+        grid = (FINE_GRID, math.inf) if needed is None else (COARSE_GRID, needed)
+        found = loop_margins(loop, *grid)
+        point = OperatingPoint(self, gains, rest, law.modes, law.time, loop)
+        return Analysis(positions, {i: found[k] for i, k in driven.items()}, point)
+
+    def loop_with(self, memory: Sequence[Any], near: OperatingPoint) -> LinearLoop | None:
+        """The loop at the rest that a whole run's memory leads to, if there is one near a point."""
+        law = self.law
+        try:
+            rest = self._rest.find(near.gains, False, near.inputs[law.signal(POSITION)], memory)
+            linear_law = linearize_law(law, rest, checked=False)
+        except (NoMargins, LawError):
+            return None
+        return None if self._obstacle(rest) else LinearLoop(self._plant_at(rest), linear_law)
 
     def _obstacle(self, rest: np.ndarray) -> str:
-        law = self._law
+        law = self.law
         positions, commands = rest[law.signal(POSITION)], rest[law.signal(PREVIOUS_COMMAND)]
         for joint, own, position, command in zip(
             law.joints, law.coordinates, positions, commands, strict=True
@@ -88,10 +117,10 @@ class LoopGroup:
         return ""
 
     def _plant_at(self, rest: np.ndarray) -> LinearPlant:
-        positions, velocities = (rest[self._law.signal(each)] for each in (POSITION, VELOCITY))
+        positions, velocities = (rest[self.law.signal(each)] for each in (POSITION, VELOCITY))
         key = np.round([positions, velocities], 9).tobytes()
         if key not in self._linear:
-            sampled = sample_plant(self._plant, positions, velocities, self._period, self._delays)
+            sampled = sample_plant(self.plant, positions, velocities, self._period, self._delays)
             self._linear = {key: linear_plant(sampled)}
         return self._linear[key]
 
@@ -112,6 +141,15 @@ def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGr
     ):
         joint.driven = joint.driven and coordinate.command_limit > 0
     return [LoopGroup(experiment, pose, members, memory) for members in groups]
+
+
+def depends_on_pose(coordinates: Sequence[Coordinate]) -> bool:
+    """True if the plant's linear model differs from one pose to another."""
+    return any(
+        coordinate.coupled or joint.gravity_torque or joint.cos_bend != 1
+        for coordinate in coordinates
+        for joint in coordinate.joints
+    )
 
 
 def driven_coordinates(experiment: Experiment) -> list[int]:

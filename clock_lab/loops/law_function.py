@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,9 @@ class LawFunction:
         self.coordinates = [experiment.machine.coordinates[i] for i in members]
         self.joints = [control.model.joints[i] for i in members]
         self.period, self.count = experiment.plant.period, len(members)
-        self._owners = [0] if self._law.whole_machine else members
+        self.limits = np.array([j.max_command if j.driven else np.inf for j in self.joints])
+        driven = [joint.index for joint in self.joints if joint.driven]
+        self._owners = [0] if self._law.whole_machine else driven
         objects = memory_objects(self._law, memory[self._owners])
         self._memory = dict(zip(self._owners, objects, strict=True))
         self._gains: dict[int, Any] = {}
@@ -70,6 +73,14 @@ class LawFunction:
         self._gains = dict(zip(self._owners, objects, strict=True))
         floats, self.modes = self._at_start
         return np.concatenate([np.zeros(self.memory_start), floats])
+
+    def recall(self, memory: Sequence[Any]) -> list[float]:
+        """Take the modes of a whole run's memory objects, and return their floats."""
+        for i, owner in self._memory.items():
+            for field in self._law.memory:
+                setattr(owner, field.name, getattr(memory[i], field.name))
+        self.modes = self.modes_after()
+        return self._read_floats()
 
     def signal(self, which: int) -> slice:
         """Where one of SIGNALS lies among the inputs."""

@@ -34,6 +34,7 @@ class LinearLaw(NamedTuple):
     inputs: np.ndarray
     outputs: np.ndarray
     direct: np.ndarray
+    has_other_memory: bool  # floats that are not in s
 
 
 class _Slopes(NamedTuple):
@@ -62,14 +63,14 @@ def linearize_law(law: LawFunction, rest: np.ndarray, checked: bool) -> LinearLa
         _check_linear(law, rest, slopes, rows)
     of_states, of_sensed = slopes.values[:, states[kept]], slopes.values[:, sensed]
     change = of_states[kept] - np.eye(kept.sum())
-    return LinearLaw(change, of_sensed[kept], of_states[:count], of_sensed[:count])
+    others = not kept[count:].all()
+    return LinearLaw(change, of_sensed[kept], of_states[:count], of_sensed[:count], others)
 
 
 def _slopes(law: LawFunction, rest: np.ndarray) -> _Slopes:
     centre = law(rest)
     noise = ROUNDING * (np.abs(centre) + np.abs(rest[: law.signal(TARGET).stop]).max())
-    limits = np.array([joint.max_command if joint.driven else np.inf for joint in law.joints])
-    room = np.abs(limits - np.abs(centre[: law.count]))
+    room = np.abs(law.limits - np.abs(centre[: law.count]))
     shape = len(centre), len(rest)
     found = _Slopes(np.zeros(shape), np.zeros(shape, bool), np.zeros(len(rest)))
     for k in _varying_inputs(law):
@@ -141,7 +142,8 @@ def _check_linear(law: LawFunction, rest: np.ndarray, slopes: _Slopes, rows: np.
     sizes = slopes.nudges * ~slopes.rough[rows].any(axis=0)
     law(rest)
     for periods in range(8 if law.modes_after() == modes else WATCHED_PERIODS):
-        law.time = time * (1 + periods / WATCHED_PERIODS)
+        # Both the next periods and much later ones, or a law that acts every nth could pass.
+        law.time = time + periods * (time / WATCHED_PERIODS if periods % 2 else law.period)
         centre, following = law(rest), law.modes_after()
         for _ in range(1 if periods else JOINT_NUDGES):
             nudges = sizes * random.uniform(-1, 1, len(rest))

@@ -1,5 +1,6 @@
 """A linear plant and a linear law in a loop: its frequency response and its poles."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -48,47 +49,66 @@ def linear_plant(sampled: SampledPlant) -> LinearPlant:
     return LinearPlant(sampled, Transfer(sampled.change, inputs, sampled.sensed))
 
 
+class Linked(NamedTuple):
+    """Coordinates whose small motions act on each other."""
+
+    members: np.ndarray
+    poles: np.ndarray  # of their closed loop, as z − 1
+
+
 class LinearLoop:
     """The loops of coordinates that act on each other, each of which can be broken at its motor."""
 
     def __init__(self, plant: LinearPlant, law: LinearLaw) -> None:
         self.plant, self._of_plant = plant
-        self._law, self._of_law = law, Transfer(law.change, law.inputs, law.outputs)
+        self.law, self._of_law = law, Transfer(law.change, law.inputs, law.outputs)
 
     def sensitivities(self, s: np.ndarray) -> np.ndarray:
         """1 / (1 + L), a row for each complex frequency [rad/s] and a column per coordinate.
 
         L is that coordinate's open loop while all the others are closed.
         """
-        count, found = len(self.plant.delays), []
-        size = max(CHUNK // (count * max(6 * count, len(self._law.change))), 1)
+        identity = np.eye(len(self.plant.delays))
+        inverses = (np.linalg.inv(identity + loop) for loop in self._open_loops(s))
+        return np.concatenate([each.diagonal(axis1=1, axis2=2) for each in inverses])
+
+    def loci(self, s: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """The characteristic loci of linked coordinates: the eigenvalues of their open loop, broken
+        at every motor at once. There is a row for each complex frequency, in order of size."""
+        parts = [
+            np.linalg.eigvals(loop[:, members[:, None], members]) for loop in self._open_loops(s)
+        ]
+        values = np.concatenate(parts)
+        return np.take_along_axis(values, np.abs(values).argsort(axis=1), axis=1)
+
+    def _open_loops(self, s: np.ndarray) -> Iterator[np.ndarray]:
+        """The matrix from the commands to minus the law's answers, for a few frequencies a time."""
+        count = len(self.plant.delays)
+        size = max(CHUNK // (count * max(6 * count, len(self.law.change))), 1)
         for start in range(0, len(s), size):
             exponents = s[start : start + size] * self.plant.period
             shifts = np.expm1(exponents)
             both = self._of_plant(shifts)
             plant = both[..., :count] + both[..., count:] / (1 + shifts)[:, None, None]
-            law = self._law.direct + self._of_law(shifts)
-            loop = law @ plant * np.exp(-exponents[:, None, None] * self.plant.delays)
-            found.append(np.linalg.inv(np.eye(count) - loop).diagonal(axis1=1, axis2=2))
-        return np.concatenate(found)
+            law = self.law.direct + self._of_law(shifts)
+            yield law @ plant * -np.exp(-exponents[:, None, None] * self.plant.delays)
 
-    def poles(self, delay_states: int) -> list[np.ndarray]:
-        """For each coordinate, z − 1 at the closed-loop poles of all that is linked to it.
+    def poles(self, delay_states: int, later: np.ndarray | None = None) -> list[Linked]:
+        """The closed-loop poles, with each command `later` by that many periods.
 
         A delay of more than `delay_states` periods is approximated by that many all-pass sections.
         """
-        change = self._closed(delay_states)
-        found: list[np.ndarray] = [np.empty(0)] * len(self.plant.delays)
+        plant = self.plant if later is None else self.plant.delayed(later)
+        change, found = self._closed(plant, delay_states), []
         for block in blocks(change):
-            if len(positions := block[block < len(found)]):
+            if len(members := block[block < len(plant.delays)]):
                 poles = np.linalg.eigvals(change[block][:, block]).astype(complex)
-                for i in positions:
-                    found[i] = poles
+                found.append(Linked(members, poles))
         return found
 
-    def _closed(self, delay_states: int) -> np.ndarray:
+    def _closed(self, plant: SampledPlant, delay_states: int) -> np.ndarray:
         """The change in one period of the plant's states, the law's, and the commands under way."""
-        plant, law = self.plant, self._law
+        law = self.law
         sections, is_split = (
             np.minimum(plant.delays, delay_states),
             np.abs(plant.older).sum(axis=0) > 0,

@@ -24,8 +24,21 @@ class SampledPlant(NamedTuple):
     newer: np.ndarray
     older: np.ndarray  # 0 unless the delay has a fraction of a period
     delays: np.ndarray  # of each command, in whole periods
+    fractions: np.ndarray  # of one more period
     sensed: np.ndarray  # picks the positions, the mean velocities and the mean currents
     period: float
+    rates: np.ndarray  # of the state in continuous time, by the state and then the commands
+
+    def delayed(self, periods: np.ndarray) -> "SampledPlant":
+        """The plant with each command later by this many periods, which need not be whole."""
+        whole, fractions = np.divmod(self.fractions + periods, 1.0)
+        held, inputs = self.newer + self.older, self.rates[:, len(self.rates) :]
+        newer = held.copy()
+        for fraction in set(fractions) - {0.0}:
+            same = fractions == fraction
+            newer[:, same] = _integral(self.rates, self.period * (1 - fraction)) @ inputs[:, same]
+        delays = self.delays + whole.astype(int)
+        return self._replace(newer=newer, older=held - newer, delays=delays, fractions=fractions)
 
 
 def plant_of(machine: Machine, members: Sequence[int]) -> ContinuousPlant:
@@ -55,29 +68,30 @@ def sample_plant(
     positions: np.ndarray,
     velocities: np.ndarray,
     period: float,
-    delays: Sequence[tuple[int, float]],
+    delays: np.ndarray,
 ) -> SampledPlant:
-    """The plant behind a zero-order hold. A delay is in whole periods and a fraction of one."""
-    from scipy.linalg import expm
-
+    """The plant behind a zero-order hold. The delays are in periods."""
     a, b = plant_jacobians(plant, *plant.equilibrium(positions.tolist(), velocities.tolist()))
     (size, count), means = b.shape, _mean_rates(plant, period)
     total = size + 2 * count
-    rates = np.zeros((total, total + count))  # of the state, by the state and then the commands
+    rates = np.zeros((total, total + count))
     rates[:size, :size], rates[:size, total:] = a, b
     rates[size:, :size], rates[size:, total:] = means[:, :size], means[:, size:]
-    system = np.block([[rates[:, :total], np.eye(total)], [np.zeros((total, 2 * total))]])
-
-    fractions = [fraction for _, fraction in delays]
-    integrals = {f: expm(system * period * (1 - f))[:total, total:] for f in {0.0, *fractions}}
-    change, held = np.split(integrals[0.0] @ rates, [total], axis=1)
+    change, held = np.split(_integral(rates, period) @ rates, [total], axis=1)
     change[size:, size:] = -np.eye(2 * count)  # each mean starts afresh
-    newer = held.copy()
-    for i in np.flatnonzero(fractions):
-        newer[:, i] = integrals[fractions[i]] @ rates[:, total + i]
     sensed = np.eye(total)[[*range(count), *range(size, total)]]
-    whole = np.array([periods for periods, _ in delays])
-    return SampledPlant(change, newer, held - newer, whole, sensed, period)
+    none = np.zeros(count, int)
+    return SampledPlant(change, held, 0 * held, none, none, sensed, period, rates).delayed(delays)
+
+
+def _integral(rates: np.ndarray, span: float) -> np.ndarray:
+    """∫ exp(A·t) dt over a span of time, where A is the square part of `rates`."""
+    from scipy.linalg import expm
+
+    size = len(rates)
+    system = np.zeros((2 * size, 2 * size))
+    system[:size, :size], system[:size, size:] = rates[:, :size], np.eye(size)
+    return np.asarray(expm(system * span)[:size, size:])
 
 
 def _mean_rates(plant: ContinuousPlant, period: float) -> np.ndarray:

@@ -1,5 +1,8 @@
 """Finds where a closed loop comes to rest: the inputs of its law that repeat every period."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from clock_control.mistakes import LawError
@@ -45,12 +48,18 @@ class Rest:
         self._unknowns = np.concatenate([angles, places[law.memory_start :], speeds])
         self._weights = np.where(np.isin(self._unknowns, speeds), SPEED_WEIGHT, 1.0)
 
-    def find(self, gains: np.ndarray, may_fall: bool, guess: np.ndarray | None) -> np.ndarray:
+    def find(
+        self,
+        gains: np.ndarray,
+        may_fall: bool,
+        guess: np.ndarray | None,
+        memory: Sequence[Any] = (),
+    ) -> np.ndarray:
         """The law's inputs at rest; its modes and its time are left as they are there.
 
         With `may_fall`, joints that are not balanced at the pose move the way that they are
         pushed. Without it they go to the nearest balance, even one that is unstable. The search
-        starts from the positions in `guess`, if there is one.
+        starts from the positions in `guess`, and from the `memory` of a run, if given.
         """
         law = self._law
         inputs = law.start(gains)
@@ -60,6 +69,8 @@ class Rest:
             inputs[law.memory_start :] = law(inputs)[law.count :]
             law.modes = law.modes_after()
         self._place(inputs, 0)
+        if memory:
+            inputs[law.memory_start :] = law.recall(memory)
         if guess is not None:
             inputs[law.signal(POSITION)] = guess
             self._hold(inputs)

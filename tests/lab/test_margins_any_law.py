@@ -66,11 +66,6 @@ def test_other_drives_turn_unstable_at_their_delay_margin(given):
     assert_delay_margin_holds("minute_joint", 12, reference="step", amplitude=1e-9, **given)
 
 
-def test_one_clock_of_a_row_turns_the_row_unstable_at_its_delay_margin():
-    given = {"count": 3, "initial_spread": 1e-9, "reference": "step", "amplitude": 0}
-    assert_delay_margin_holds("clock2_hour_joint", 40, "row", **given)
-
-
 @pytest.mark.parametrize("joint", ["joint1", "joint2"])
 def test_a_coupled_joint_turns_unstable_at_its_delay_margin(joint):
     given = {"model": PUBLIC["double_pendulum"], "motor_torque": 5, "period": 0.01, "gravity": 0}

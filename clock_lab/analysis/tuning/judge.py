@@ -40,6 +40,7 @@ class Trial(NamedTuple):
     allowance: float = 1.0  # the share of the limit on overshoot that it may use
     must_settle: bool = False
     share: float = 1.0  # of the scenario's own run; the start of it gives a lower bound on the goal
+    deadline: float | None = None  # for a longer run of the scenario's move, the search's duration
 
 
 class Poses(NamedTuple):
@@ -93,7 +94,7 @@ class Judge:
     def verdict(self, trial: Trial, scores: np.ndarray) -> Verdict:
         """`scores` is an array of (candidate, seed, joint)."""
         found, duration = figures(scores), trial.experiment.settings["duration"]
-        is_late = ~(found["settling_time"] <= SETTLED_BY * duration)
+        is_late = ~(found["settling_time"] <= SETTLED_BY * (trial.deadline or duration))
         goal = np.fmin(found["rms_error"] * math.sqrt(trial.share), LARGE_ERROR)
         if self.limits.goal == "settling_time":  # it moves in whole periods; the error breaks ties
             never = duration + np.fmin(found["final_error"], LARGE_ERROR)
@@ -104,12 +105,15 @@ class Judge:
 
         move = np.maximum(np.abs(scores["first_error"]), scores["least_step"])
         allowed = self.limits.overshoot / 100 * move
-        if not trial.for_goal:
+        if not (trial.for_goal or trial.deadline):
             allowed = np.where(move < self.small_move, np.maximum(allowed, SETTLING_BAND), allowed)
         share = found["overshoot_percent"] / 100 - ROUNDING
         over = np.fmax(share - allowed / move, SPARE * (share - trial.allowance * allowed / move))
         # NaN is no step to overshoot or, in the error, a run that ran away.
         excess = np.fmin(np.fmax(over, 0), LARGE_ERROR) + LARGE_ERROR * np.isnan(found["rms_error"])
+
+        if trial.deadline and self.limits.goal == "settling_time":
+            excess = excess + is_late
 
         goal, excess, is_late = (each.max(axis=1) for each in (goal, excess, is_late))
         # The slowest of linked joints counts most, and the others still have a reason to improve.
@@ -122,7 +126,7 @@ class Judge:
 def shortfall(group: LoopGroup, gains: np.ndarray, least: float) -> float:
     """The share of the least delay margin that the loops lack, and 1 more if they are unstable."""
     try:
-        found = group.analyse(gains, quick=True).margins.values()
+        found = group.analyse(gains, needed=least).margins.values()
     except (NoMargins, LawError):
         return 2.0
     if not all(own.stable for own in found):

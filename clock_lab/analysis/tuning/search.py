@@ -1,6 +1,7 @@
 """One search for gains: sets up its trials, runs them, and checks the result."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,15 @@ from clock_lab.analysis.tuning.moves import Moves, vary
 from clock_lab.analysis.tuning.progress import Progress
 from clock_lab.analysis.tuning.space import GainSpace
 from clock_lab.analysis.tuning.survey import Survey
-from clock_lab.loops.crossings import LoopMargins
-from clock_lab.loops.groups import driven_coordinates, linked_coordinates, loop_groups
+from clock_lab.loops.groups import (
+    Analysis,
+    LoopGroup,
+    driven_coordinates,
+    linked_coordinates,
+    loop_groups,
+)
 from clock_lab.loops.law_function import NoMargins
+from clock_lab.loops.validation import validate
 from clock_lab.offline.batches import gain_table, run_scores
 from clock_lab.offline.engines import compiled_law
 from clock_lab.offline.simulation import periods_of
@@ -33,16 +40,24 @@ from clock_lab.traces.metrics import figures, metric_units
 
 POPULATION, ROUNDS = 36, 30
 REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after a survey has found a move that fails
+LASTING_REPAIRS = 2  # the same, after a longer run has failed
 NEARBY = (0.01, 0.2)  # of the unit cube; how far such a search spreads from the best point
 NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
 USUAL_OVERSHOOT = 5.0  # percent
 OPENING = 16  # a candidate first makes one part in this many of the scenario's run
+LONGER = 10  # the result is tried for this many times the duration of the written scenario
+# Within what is cheap beside the search: so many of its runs, or joint-periods of a compiled law.
+CHEAP_RUNS, CHEAP_STEPS = 60, 300_000
+STAGE = 4  # the ratio of one longer run to the one before
 
 
 class Search:
     """One call of `tune`. Groups of linked joints are searched side by side."""
 
-    def __init__(self, experiment: Experiment, limits: Limits) -> None:
+    def __init__(
+        self, experiment: Experiment, limits: Limits, duration: float, no_margins: str = ""
+    ) -> None:
+        """`duration` is of the scenario to be written. `no_margins` is why its law has none."""
         groups, self.driven = linked_coordinates(experiment), driven_coordinates(experiment)
         self._problems = [[i for i in group if i in self.driven] for group in groups]
         self.space, self._limits = GainSpace(experiment, self._problems), limits
@@ -60,12 +75,16 @@ class Search:
         judge.trials += [*first_trials, *self._opening(), self._own]
         self._failed = np.zeros(len(groups), bool)  # the problems that the survey has failed
         self._random = np.random.default_rng(seed)
+        self.duration = duration  # the search's own, if no gains last as long
+        self._loops: list[LoopGroup] = []
         try:
-            loops = loop_groups(experiment)
-            for group in loops:
-                group.analyse(experiment.gains())
-            judge.poses.append(Poses(loops, limits.delay_margin))
+            if not no_margins:
+                self._loops = loop_groups(experiment)
+                self._analyse(self._loops, experiment.gains())
+                judge.poses.append(Poses(self._loops, limits.delay_margin))
         except NoMargins as reason:
+            no_margins, self._loops = str(reason), []
+        if no_margins:
             delays = {
                 f"{name}.command_delay": experiment.settings.of(name)["command_delay"]
                 + limits.delay_margin
@@ -73,7 +92,7 @@ class Search:
             }
             judge.trials.append(self._own._replace(experiment=vary(experiment, delays)))
             self.notices.append(
-                f"{str(reason).partition(';')[0]}; in place of a delay margin, the gains are also "
+                f"{no_margins.partition(';')[0]}; in place of a delay margin, the gains are also "
                 f"tried with {limits.delay_margin:g} s more delay"
             )
 
@@ -94,9 +113,9 @@ class Search:
             points[-1] = space.start
             return evolution.minimise(cost, points, rounds, random)
 
-        def repaired(points: np.ndarray, survey: Survey) -> np.ndarray:
+        def repaired(points: np.ndarray) -> np.ndarray:
             for _ in range(REPAIRS):
-                if not survey.add_failures(space.table(points[:1])):
+                if not (self._survey and self._survey.add_failures(space.table(points[:1]))):
                     break
                 points = go_on(points, REPAIR_ROUNDS)
                 costs = self._judge.cost(
@@ -115,32 +134,95 @@ class Search:
             lambda x, to_beat: cost(x[:, problems, space.kinds], to_beat), shared, ROUNDS, random
         )[:, problems, space.kinds]
         points = go_on(points, refining)
-        if not self._survey:
-            return space.table(points[:1])
-        points = repaired(points, self._survey)
-        self._failed = self._survey.failed_problems(space.table(points[:1]))
+        points = repaired(points)
+        self._failed = self._failed_moves(space.table(points[:1]))
         if self._failed.any() and self._limits.overshoot < USUAL_OVERSHOOT:
             # On a small move, so strict a limit may be less than friction or the encoder allows.
             self._judge.small_move = math.inf
-            points = repaired(go_on(points, ROUNDS // 2), self._survey)
-            self._failed = self._survey.failed_problems(space.table(points[:1]))
+            points = repaired(go_on(points, ROUNDS // 2))
+            self._failed = self._failed_moves(space.table(points[:1]))
             self.notices.append(
                 f"no gains keep small moves within {self._limits.overshoot:g}% overshoot; with "
                 "these, other moves than the scenario's overshoot by at most that or 0.5°, "
                 "whichever is more"
             )
-        return space.table(points[:1])
+        return self._lasting(points, lambda points: repaired(go_on(points.copy(), REPAIR_ROUNDS)))
+
+    def _lasting(
+        self, points: np.ndarray, improve: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """A table with the best gains that also last in longer runs, as far as any do.
+
+        Gains at the edge of the settling band can stay in it for one short run by luck.
+        """
+        first = table = self.space.table(points[:1])
+        searched, durations = self._experiment.settings["duration"], self._longer_durations()
+        if self._failed.any() or self._misses(self._own, table):
+            return table
+        while self._misses(self._run_for(durations[-1]), table):
+            # The shortest run that fails is the cheapest for every candidate to make.
+            duration = next(each for each in durations if self._misses(self._run_for(each), table))
+            self._judge.trials.append(self._run_for(duration))
+            for _ in range(LASTING_REPAIRS):
+                points = improve(points)
+                found = self.space.table(points[:1])
+                costs = self._judge.cost(found, np.full((1, len(self._problems)), UNMET))
+                if is_met := (costs < UNMET).all() and not self._failed_moves(found).any():
+                    break
+            if not is_met:
+                if duration <= self.duration:
+                    self.duration, table = searched, first
+                self.notices.append(
+                    f"no gains were found that keep to the goal and the limits for {duration:g} s; "
+                    f"the figures hold for the scenario's duration of {self.duration:g} s"
+                )
+                break
+            table = found
+        return table
+
+    def _longer_durations(self) -> list[float]:
+        """From the search's duration, past the written scenario's, to the longest that is tried."""
+        experiment, searched = self._experiment, self._experiment.settings["duration"]
+        steps = CHEAP_STEPS if compiled_law(experiment).address else 0
+        cheap = steps * experiment.plant.period / len(experiment.machine.names)
+        longest = max(min(LONGER * self.duration, max(CHEAP_RUNS * searched, cheap)), self.duration)
+        stages = searched * STAGE ** np.arange(1.0, math.log(longest / searched, STAGE))
+        return sorted({*stages.tolist(), self.duration, longest})
+
+    def _run_for(self, duration: float) -> Trial:
+        """The scenario's own move, which must settle as early as in the search and then stay."""
+        experiment = vary(self._experiment, {"duration": duration})
+        return Trial(experiment, self._own.seeds, deadline=self._experiment.settings["duration"])
+
+    def _misses(self, trial: Trial, table: np.ndarray) -> bool:
+        """True if the gains break a limit in a trial, or have to settle and do not."""
+        verdict = self._judge.verdict(trial, run_trial(trial, table))
+        must_settle = self._limits.goal == "settling_time"
+        return bool(verdict.excess.any() or (must_settle and verdict.unsettled.any()))
+
+    def _failed_moves(self, table: np.ndarray) -> np.ndarray:
+        return self._survey.failed_problems(table) if self._survey else self._failed
+
+    def _analyse(self, loops: list[LoopGroup], gains: np.ndarray) -> list[Analysis]:
+        """Raises NoMargins unless the simulation bears the linear models out."""
+        found = [group.analyse(gains) for group in loops]
+        validate(self._experiment, [each.point for each in found if each.point])
+        return found
 
     def figures(self, table: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
-        """By joint: its gains, its worst metrics on the scenario's move, and their units."""
-        experiment, found = self._experiment, figures(run_trial(self._own, table)[0])
+        """By joint: its gains, its worst metrics in the written scenario, and their units.
+
+        Raises NoMargins if these gains, unlike the first, give the law no linear model.
+        """
+        experiment = self._experiment
+        found = searched = figures(run_trial(self._own, table)[0])
+        if self.duration != experiment.settings["duration"]:
+            found = figures(run_trial(self._run_for(self.duration), table)[0])
+        found["rms_error"] = searched["rms_error"]  # a goal, which falls as a run goes on
         late = found["settling_time"] > SETTLED_BY * experiment.settings["duration"]
         found["settling_time"][late] = np.nan
-        delays: dict[int, LoopMargins] = {}
-        for poses in self._judge.poses[:1]:
-            for group in poses.groups:
-                if not shortfall(group, table[0], 0.0):
-                    delays |= group.analyse(table[0]).margins
+        stable = [group for group in self._loops if not shortfall(group, table[0], 0.0)]
+        delays = {i: x for each in self._analyse(stable, table[0]) for i, x in each.margins.items()}
         joints, units, of_joints = {}, {}, experiment.units()
         for i in self.driven:
             own = experiment.machine.coordinates[i]

@@ -10,7 +10,7 @@ import numpy as np
 from clock_bringup.experiment import Experiment
 from clock_lab.analysis.tuning.judge import Judge, Poses, Trial, Verdict, run_trial, shortfall
 from clock_lab.analysis.tuning.moves import Moves
-from clock_lab.loops.groups import loop_groups
+from clock_lab.loops.groups import depends_on_pose, loop_groups
 from clock_lab.offline.batches import on_all_cores
 
 BARELY = -0.7  # the size of a move that starts just outside the settling band
@@ -119,11 +119,7 @@ class Survey:
     def _poses(self) -> list[Poses]:
         """Targets all round, if the loops depend on where they rest."""
         coordinates = self._experiment.machine.coordinates
-        joints = [joint for coordinate in coordinates for joint in coordinate.joints]
-        varies = any(c.coupled for c in coordinates) or any(
-            joint.gravity_torque or joint.cos_bend != 1 for joint in joints
-        )
-        if not (varies and self._judge.poses):
+        if not (depends_on_pose(coordinates) and self._judge.poses):
             return []
         forward, least = np.ones(len(coordinates)), SURVEY_MARGIN * self._judge.limits.delay_margin
         return [
