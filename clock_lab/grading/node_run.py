@@ -198,8 +198,9 @@ class NodeRecorder:
         else:
             self._offered_at = now
             return
-        if now - self._offered_at > patience and sim.barrier:
-            sim.barrier()
+        waited = now - self._offered_at
+        # A node that is still computing may be in a slow first callback.
+        if waited > patience and sim.barrier and (sim.barrier() or waited > self._patience):
             sim.commands.drain()
             if sim.lockstep.answers.owed:
                 sim.postpone()

@@ -18,7 +18,7 @@ BUSY_PERCENT = 75
 # is then given to handle a message.
 SPINNING_AFTER, SPINNING_TURN = 200_000_000, 1_000_000
 LONGEST_WAIT = 30.0  # s, for a thread that gets no core at all
-POLL_INTERVAL = 1e-4  # s
+POLL_INTERVAL = 2e-4  # s
 BLIND_WAIT = 0.005  # s, where the system does not show its threads
 
 
@@ -80,17 +80,21 @@ class Barrier:
         self._spinning: set[str] = set()
         self._is_blind = not os.path.exists(f"{self._caller}/schedstat")
 
-    def wait(self) -> None:
+    def wait(self) -> bool:
+        """Return True if all threads sleep, or False once the others have had their turn."""
         if self._is_blind:
             sleep(BLIND_WAIT)
-        elif not self._wait_once():
-            self._wait_once()  # a thread that never sleeps may only now have got its message
+            return True
+        # Twice, since a thread that never sleeps may get its message at the end of its turn.
+        return self._wait_once() or self._wait_once()
 
     def _wait_once(self) -> bool:
-        """Return True if all threads sleep, or False once the others have had their turn."""
         deadline = monotonic() + LONGEST_WAIT
-        first = before = self._counters()
+        first: dict[str, bytes] = {}
         while monotonic() < deadline:
+            sleep(POLL_INTERVAL)
+            before = self._counters()
+            first = first or before
             awake = {thread for thread in before if _is_runnable(thread)}
             after = self._counters()
             awake |= {thread for thread, _ in after.items() ^ before.items()}
@@ -102,8 +106,6 @@ class Barrier:
             ):
                 self._spinning = awake
                 return not awake
-            sleep(POLL_INTERVAL)
-            before = self._counters()
         return False
 
     def _counters(self) -> dict[str, bytes]:

@@ -46,7 +46,7 @@ class SimNode(PolledNode):
         self.on_period: Callable[[], None] | None = None  # sees each state with its effort
         # Returns once the controller has handled all that it was sent. ROS keeps no order between
         # topics, so only with this does each state have a set place beside its time on /clock.
-        self.barrier: Callable[[], object] | None = None
+        self.barrier: Callable[[], bool] | None = None
         self._tick = 0  # periods since the last reset
         self._sensed, self._announced = True, False
         self._upkeep_at, self._upkeep_stamp, self._time_at = 0.0, -1, math.inf

@@ -221,7 +221,9 @@ def test_a_timer_node_with_memory_is_marked_like_one_that_answers_from_its_callb
     marks = marks_of(write_spec(tmp_path, 10, **wave), callback)
     late = "if t < 0.05: return\nif t < 0.07: commands.publish(JointState()); return\n"
     wait = "rclpy.init(); n = rclpy.create_node('n')\nwhile not n.get_clock().now().nanoseconds: rclpy.spin_once(n)\nrclpy.shutdown()"
+    slow = "while not integral and time.thread_time() < 3: pass\n"
     files = [
+        write(tmp_path / "slow_first.py", each=slow + integrating, spin=TIMER),
         write(tmp_path / "no_timer.py", each=integrating),
         write(tmp_path / "timer.py", each=integrating, spin=TIMER),
         write(tmp_path / "thread.py", each=integrating, spin=STATE_THREAD),
