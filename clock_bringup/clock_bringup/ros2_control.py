@@ -87,15 +87,20 @@ def pid_gains(experiment: Experiment) -> dict[str, dict[str, Any]]:
             continue
         own = settings.of(coordinate.name)
         lag = max(machine.period_ns / 1e9 + own["command_delay"], SHORTEST_LAG)
-        d = DAMPING_SHARE * light / lag
-        p = STIFFNESS_SHARE * d / lag
-        corner = INTEGRAL_SHARE * min(d / heavy, p / d)
+        given = {
+            theirs: float(own[ours])
+            for theirs, ours in GAINS.items()
+            if not {ours, f"{coordinate.name}.{ours}"}.isdisjoint(settings.given)
+        }
         per_torque = command_for(dynamics.coordinates[i], 1.0, 0.0)
-        pid = {"p": p * per_torque, "i": corner * p * per_torque, "d": d * per_torque}
-        for theirs, ours in GAINS.items():
-            if not {ours, f"{coordinate.name}.{ours}"}.isdisjoint(settings.given):
-                pid[theirs] = float(own[ours])
-        gains[coordinate.name] = pid | {
+        damping = DAMPING_SHARE * light / lag * per_torque
+        p, d = given.get("p", STIFFNESS_SHARE * damping / lag), given.get("d", damping)
+        # From the p and d in use: an integral made for stiffer ones would make these unstable.
+        corner = INTEGRAL_SHARE * min(d / (heavy * per_torque), p / d) if d else 0.0
+        gains[coordinate.name] = {
+            "p": p,
+            "i": given.get("i", corner * p),
+            "d": d,
             "u_clamp_max": float(coordinate.command_limit),
             "u_clamp_min": -float(coordinate.command_limit),
             "antiwindup_strategy": "conditional_integration",

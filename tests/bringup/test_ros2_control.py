@@ -96,6 +96,19 @@ def test_it_moves_a_model_through_a_goal_and_holds_it_for_a_minute(rig, model, p
     assert np.isnan(rows[:, 1::5]).all()
 
 
+@pytest.mark.parametrize(
+    ("settings", "inertia"),
+    [
+        ({"scenario": "servo"}, 2.1e-5 * 8.4 / 0.042),  # in V·s²/rad
+        ({"kp": 0.5, "kd": 0.02}, INERTIA["minute_joint"]),
+        ({"kd": 0.02}, INERTIA["minute_joint"]),
+    ],
+)
+def test_the_integral_suits_the_gains_that_were_given(settings, inertia):
+    *_, pid = pid_gains(load_experiment({**settings, "controller": "none"})).values()
+    assert np.roots([inertia, pid["d"], pid["p"], pid["i"]]).real.max() < 0
+
+
 def test_the_manager_is_told_to_leave_the_limits_to_us():
     """Its default differs between Jazzy and Kilted."""
     manager = manager_parameters(load_experiment({}))["/**/controller_manager"]
@@ -105,14 +118,19 @@ def test_the_manager_is_told_to_leave_the_limits_to_us():
 @pytest.mark.ros
 @needs_ros2_control
 def test_volts_are_not_clamped_to_the_urdf_s_torque(rig):
-    commands = rig.listen("joint_commands")
+    commands, states = rig.listen("joint_commands"), rig.listen()
     run = launch(rig, "scenario:=servo", file="ros2_control.launch.py")
     rig.until(lambda: "Configured and activated" in run.output and commands)
     assert rig.get("enforce_command_limits", "controller_manager") is False
     point = JointTrajectoryPoint(positions=[3.0], time_from_start=Duration(nanosec=10**7))
     message = JointTrajectory(joint_names=commands[-1].name, points=[point])
-    rig.publisher(TOPIC, JointTrajectory).publish(message)
-    rig.until(lambda: any(command.effort[0] == 10 for command in commands))
+    publisher = rig.publisher(TOPIC, JointTrajectory)
+    repeat = rig.node.create_timer(1, lambda: publisher.publish(message))  # it may miss the first
+    rig.until(lambda: any(command.effort[0] >= 10 for command in commands))
+    repeat.cancel()
+    rig.until(
+        lambda: len(states) > 200 and all(abs(s.position[0] - 3) < 0.02 for s in states[-200:])
+    )
 
 
 def random_trajectory(joints, order):
