@@ -17,6 +17,7 @@ from clock_lab.analysis.tuning.judge import Limits
 from clock_lab.analysis.tuning.progress import Progress
 from clock_lab.analysis.tuning.search import USUAL_OVERSHOOT, Search
 from clock_lab.loops.law_function import NoMargins
+from clock_lab.offline.engines import with_fallback
 from clock_lab.offline.simulation import DURATION, offline_settings
 
 GOALS = ("settling_time", "rms_error")
@@ -35,6 +36,7 @@ class Tuning:
         save_scenario(self.settings, f"Tuned for {self.goal}.", path)
 
 
+@with_fallback
 def tune(
     scenario: FilePath = "default",
     *,
