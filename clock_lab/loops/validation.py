@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -65,9 +66,10 @@ def _leaves_model(point: OperatingPoint) -> bool:
 
 def _smooth_plant(experiment: Experiment) -> Plant:
     """The simulator's own plant, less what margins leave out."""
+    frictionless: dict[str, Any] = dict.fromkeys(DRY_FRICTION, 0.0)
     coordinates = []
     for each in experiment.machine.coordinates:
-        joints = [replace(joint, **dict.fromkeys(DRY_FRICTION, 0.0)) for joint in each.joints]
+        joints = [replace(joint, **frictionless) for joint in each.joints]
         motor = each.motor._replace(backlash=0.0, supply_voltage=math.inf)
         limit = each.effort_limit and math.inf
         unlimited = each._replace(lower=-math.inf, upper=math.inf, effort_limit=limit)

@@ -9,7 +9,7 @@ from clock_control.contract import Field, declare
 from clock_lab import InputError, margins, simulate, sweep, tune
 from clock_lab.analysis.tuning import evolution, progress, search
 from clock_lab.analysis.tuning.ranges import Load, range_of
-from command import clock_json, refusal
+from command import clock, clock_json
 from robots import PUBLIC
 from urdfs import joint, link, write
 
@@ -79,7 +79,9 @@ def test_the_delay_margin_holds_all_round_a_wall_clock(tmp_path):
 
 def test_a_goal_out_of_reach_is_an_error_and_writes_nothing(tmp_path, brief_search):
     words = "mount:=wall", "duration:=5", "start_time:=5:08", "--max-overshoot", 100
-    assert "no gains settle" in refusal("tune", *words, "--out", tmp_path / "a.yaml")
+    done = clock("tune", *words, "--out", tmp_path / "a.yaml", status=2)
+    # On a busy machine, an estimate of the search's time comes first.
+    assert done.stderr.splitlines()[-1].startswith("error: no gains settle")
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="loosen a limit"):
         tune(min_delay_margin=1000, duration=2)

@@ -174,7 +174,7 @@ class Search:
                     self.duration, table = searched, first
                 self.notices.append(
                     f"no gains were found that keep to the goal and the limits for {duration:g} s; "
-                    f"the figures hold for the scenario's duration of {self.duration:g} s"
+                    f"the figures hold for a duration of {self.duration:g} s"
                 )
                 break
             table = found
