@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="clock_bringup",
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(),
     extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[

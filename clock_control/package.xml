@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>clock_control</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Control laws, references and the clock_controller node.</description>
   <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
   <license>MIT</license>

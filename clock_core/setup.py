@@ -2,7 +2,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="clock_core",
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(),
     package_data={"clock_core.ros": ["loopback.xml"]},
     extras_require={"test": ["pytest"]},  # which makes colcon test use pytest

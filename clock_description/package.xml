@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>clock_description</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>The clock's URDF, meshes and CAD data.</description>
   <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
   <license>MIT</license>

@@ -4,7 +4,7 @@ from setuptools import setup
 
 setup(
     name="clock_description",
-    version="0.2.0",
+    version="0.3.0",
     packages=[],
     extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[

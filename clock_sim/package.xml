@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>clock_sim</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>The clock_sim node: integrates the plant and publishes joint states in lockstep.</description>
   <maintainer email="maintainers@users.noreply.clocktestbed.example">Clock testbed maintainers</maintainer>
   <license>MIT</license>

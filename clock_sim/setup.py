@@ -2,7 +2,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="clock_sim",
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(),
     extras_require={"test": ["pytest"]},  # which makes colcon test use pytest
     data_files=[

@@ -10,10 +10,10 @@ import inspect
 import random
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,9 @@ MAX_LEFTOVERS = 10_000  # that wait to be undone; each keeps its owner alive
 _ABSENT, _CONTENTS = object(), object()
 _ATOMS = (int, float, complex, str, bytes, type(None), np.generic)
 _GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator)
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 # A place is an owner and a key: an attribute's name, a dictionary's key, or _CONTENTS.
 Places = dict[tuple[int, Any], tuple[Any, Any]]  # by the owner's id and the key: owner and value
@@ -37,12 +40,41 @@ def watching(law: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        new = {at: (owner, _ABSENT) for at, (owner, _) in _Walk(law).places.items()}
-        for at, (owner, value) in (new | before.places).items():
-            if at[0] in before.seen and not _same(at[1], value, after := _read(owner, at[1])):
-                _leftovers[at] = owner, value, after
+        _leftovers.update(_changes(law, before))
         for at in list(_leftovers)[:-MAX_LEFTOVERS]:
             del _leftovers[at]
+
+
+def watched(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a job that calls its `controller` outside any run, as linearising does."""
+
+    @functools.wraps(job)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        law = keywords.get("controller")
+        with watching(law if callable(law) else None):
+            return job(*arguments, **keywords)
+
+    return run
+
+
+@contextmanager
+def undone(law: Any) -> Iterator[None]:
+    """Around calls that follow a run: leave the law as that run left it."""
+    before = _Walk(law)
+    try:
+        yield
+    finally:
+        for (_, key), (owner, value, _) in _changes(law, before).items():
+            _write(owner, key, value)
+
+
+def _changes(law: Any, before: "_Walk") -> dict[tuple[int, Any], tuple[Any, Any, Any]]:
+    new = {at: (owner, _ABSENT) for at, (owner, _) in _Walk(law).places.items()}
+    return {
+        at: (owner, value, after)
+        for at, (owner, value) in (new | before.places).items()
+        if at[0] in before.seen and not _same(at[1], value, after := _read(owner, at[1]))
+    }
 
 
 def undo_leftovers(law: Any) -> None:

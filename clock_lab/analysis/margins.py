@@ -11,6 +11,7 @@ import numpy as np
 from clock_bringup.experiment import Experiment, build_experiment
 from clock_bringup.saving import FilePath
 from clock_control.defaults import describe_choice
+from clock_control.leftovers import watched
 from clock_core.errors import InputError
 from clock_core.model.machine import Coordinate
 from clock_lab.loops.crossings import LoopMargins
@@ -50,6 +51,7 @@ class Margins:
         plot_bode(self.joints, self.responses, self.poles, self.period, path)
 
 
+@watched
 def margins(
     scenario: FilePath = "default", *, at: Angles | None = None, **settings: Any
 ) -> Margins:

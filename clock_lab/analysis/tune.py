@@ -10,6 +10,7 @@ import numpy as np
 from clock_bringup.experiment import build_experiment
 from clock_bringup.saving import FilePath
 from clock_bringup.scenario import load_settings, save_scenario
+from clock_control.leftovers import watched
 from clock_control.settings import under
 from clock_core.errors import InputError, unknown
 from clock_core.settings.values import Settings, join_key
@@ -37,6 +38,7 @@ class Tuning:
 
 
 @with_fallback
+@watched
 def tune(
     scenario: FilePath = "default",
     *,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from clock_bringup.experiment import Experiment
+from clock_control.leftovers import undone
 from clock_core.errors import InputError
 from clock_lab.traces.maths.scoring import SETTLING_BAND
 from clock_lab.traces.trace import Trace
@@ -25,7 +26,8 @@ def instability_notices(experiment: Experiment, trace: Trace) -> list[str]:
     try:
         for group in loop_groups(experiment):
             if len(group.members) <= MAX_JOINTS and not set(wild).isdisjoint(group.members):
-                found = group.analyse(experiment.gains()).margins
+                with undone(experiment.law.function):
+                    found = group.analyse(experiment.gains()).margins
                 unstable += [i for i in wild if i in found and not found[i].stable]
             if len(unstable) > MAX_JOINTS:
                 break

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from clock_control.compiling import translation
-from clock_lab import InputError, simulate, sweep, tune
+from clock_lab import InputError, margins, simulate, sweep, tune
 from random_laws import try_law
 
 COMPILED, REPEATED = None, "repeated as plain Python"
@@ -175,6 +175,21 @@ def test_a_closure_starts_each_run_afresh():
 
     assert rms_of_one(controller=law, **STEP) == rms_of_one(controller=law, **STEP)
     assert len(times) == 202
+
+
+def test_linearising_leaves_nothing_in_a_law():
+    state = {"calls": 0}
+
+    def law(joint, gains, memory):  # it swings ever wider, so `simulate` looks for the cause
+        state["calls"] += 1
+        return (50 + 1e-3 * state["calls"]) * (joint.target - joint.position)
+
+    settings = {"controller": law, "reference": "step", "motor_torque": "inf", "duration": 8}
+    expected = rms_of_one(**settings)
+    assert state["calls"] == 802
+    with pytest.raises(InputError):
+        margins(**settings)
+    assert rms_of_one(**settings) == expected
 
 
 def test_a_sweep_refuses_state_that_cannot_be_put_back():
