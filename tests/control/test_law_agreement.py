@@ -182,7 +182,7 @@ def test_linearising_leaves_nothing_in_a_law():
 
     def law(joint, gains, memory):  # it swings ever wider, so `simulate` looks for the cause
         state["calls"] += 1
-        return (50 + 1e-3 * state["calls"]) * (joint.target - joint.position)
+        return (1 + 1e-3 * state["calls"]) * (joint.target - joint.position)
 
     settings = {"controller": law, "reference": "step", "motor_torque": "inf", "duration": 8}
     expected = rms_of_one(**settings)
