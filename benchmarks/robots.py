@@ -19,8 +19,8 @@ from mujoco import rollout
 
 import clock_lab
 from clock_bringup.scenario import load_settings
-from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
-from clock_core.model.machine import Machine, build_machine
+from clock_core.model.dynamics import Machine
+from clock_core.model.machine import build_machine
 from timing import CLOCK, HERE, seconds
 
 sys.path.insert(0, str(HERE.parent / "tests/support"))
@@ -41,9 +41,7 @@ class Bench:
         middles = [
             (c.lower + c.upper) / 2 if c.upper < math.inf else 0.0 for c in self.machine.coordinates
         ]
-        dynamics = build_dynamics(self.machine)
-        evaluate_all(dynamics, middles, [0.0] * len(middles))
-        mass = mass_matrix(dynamics, list(range(len(middles))))
+        mass = self.machine.at(middles).mass_matrix(range(len(middles)))
         inertias = 1 / np.diag(np.linalg.inv(mass))
         self.kp = BANDWIDTH**2 * np.diag(mass)
         self.kd = 2 * np.sqrt(self.kp * inertias)  # critical, with the other joints free

@@ -1,15 +1,17 @@
 """The clock testbed's lab: the same experiments as the ROS nodes run, offline and compiled.
 
-Settings are keyword arguments. One for a single joint goes in a dictionary:
+Settings are keyword arguments, and a mapping sets single joints. Results print themselves.
 
-    trace = clock_lab.simulate("wall", duration=10, **{"hour_joint.kp": 2})
-    trace["hour_joint.position"]
+    rig = clock_lab.Experiment("wall", kp={"hour_joint": 2})
+    trace = clock_lab.simulate(rig, duration=10)
+    trace["hour_joint.position"], trace.metrics(), trace.plot()
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clock_bringup.experiment import Experiment
     from clock_core.errors import InputError
     from clock_lab.analysis.inspect import inspect
     from clock_lab.analysis.linearize import linearize
@@ -20,11 +22,15 @@ if TYPE_CHECKING:
     from clock_lab.grading.marking import grade
     from clock_lab.identification.identify import identify
     from clock_lab.offline.simulation import simulate
+    from clock_lab.offline.stepping import Simulation
+    from clock_lab.traces.plot import overlay
     from clock_lab.traces.report import report
     from clock_lab.traces.trace import Trace
 
 __all__ = [
+    "Experiment",
     "InputError",
+    "Simulation",
     "Trace",
     "find_gears",
     "gears",
@@ -33,13 +39,16 @@ __all__ = [
     "inspect",
     "linearize",
     "margins",
+    "overlay",
     "report",
     "simulate",
     "sweep",
     "tune",
 ]
 _HOMES = {
+    "Experiment": "clock_bringup.experiment",
     "InputError": "clock_core.errors",
+    "Simulation": "clock_lab.offline.stepping",
     "Trace": "clock_lab.traces.trace",
     "find_gears": "clock_lab.clockwork.gear_trains",
     "gears": "clock_lab.clockwork.gear_trains",
@@ -48,6 +57,7 @@ _HOMES = {
     "inspect": "clock_lab.analysis.inspect",
     "linearize": "clock_lab.analysis.linearize",
     "margins": "clock_lab.analysis.margins",
+    "overlay": "clock_lab.traces.plot",
     "report": "clock_lab.traces.report",
     "simulate": "clock_lab.offline.simulation",
     "sweep": "clock_lab.analysis.sweep",
@@ -61,3 +71,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'clock_lab' has no attribute {name!r}")
     globals()[name] = getattr(import_module(_HOMES[name]), name)
     return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from clock_bringup.experiment import Experiment
-from clock_bringup.maths.rows import write_row
+from clock_bringup.maths.rows import extras_of, write_row
 from clock_bringup.trace_writer import trace_writer
 from clock_bringup.wiring import NodeSpec, loop_nodes
 from clock_control.defaults import describe_choice
@@ -31,7 +31,7 @@ class LiveRun:
     ) -> None:
         """`nodes` gains those that are made here. Any added later are destroyed with them."""
         self.experiment, self.nodes = experiment, nodes
-        self.columns, self._extras = experiment.columns(), experiment.extras()
+        self.columns, self._extras = experiment.columns, extras_of(experiment.machine)
         # For a controller in this process that has targets of its own: their positions by joint.
         self.targets: Callable[[], Mapping[str, float]] | None = None
         settings = experiment.settings
@@ -42,12 +42,13 @@ class LiveRun:
 
         namespace = settings["namespace"]
         sim_spec, *controller_specs = specs
-        self.sim = SimNode(sim_spec.parameters, namespace)
+        self.sim = SimNode(sim_spec.parameters, namespace, experiment.machine)
         nodes.append(self.sim)
         self.controllers: list[ControllerNode] = []
         for spec in controller_specs:
-            self.controllers.append(ControllerNode(spec.parameters, namespace, spec.name))
-            nodes.append(self.controllers[-1])
+            node = ControllerNode(spec.parameters, namespace, spec.name, experiment.nominal)
+            self.controllers.append(node)
+            nodes.append(node)
         from clock_bringup.markers import MarkerNode  # loads while discovery takes its 0.1 s
 
         nodes.append(MarkerNode(experiment, namespace, self.named_row, list(nodes)))

@@ -19,13 +19,13 @@ def main() -> int:
     overrides = dict(word.partition(":=")[::2] for word in arguments.settings)
     with stop_on_signal() as stop:  # before the slow imports, so that Ctrl-C is clean there too
         require_supported_distribution()
-        from clock_bringup.experiment import load_experiment
+        from clock_bringup.experiment import Experiment
         from clock_bringup.live import live_run
         from clock_core.ros.spinner import Spinner
 
         try:
             for_ros = ["--ros-args", *arguments.ros_args]
-            experiment = load_experiment(overrides)
+            experiment = Experiment(**overrides)
             with live_run(experiment, arguments.out, for_ros, arguments.plant_only) as run:
                 Spinner(run.nodes, stop).run()
         except (InputError, OSError) as error:

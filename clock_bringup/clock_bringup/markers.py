@@ -19,8 +19,8 @@ from clock_bringup.props import WHITE, Prop, Staging, make_props, read_staging
 from clock_bringup.readouts import Lookup, command_limit, is_driven, time_aimed_at
 from clock_bringup.rviz import status_place
 from clock_bringup.wiring import frame_prefix
+from clock_core.model.dynamics import Machine
 from clock_core.model.kinematics import link_poses
-from clock_core.model.machine import Machine
 from clock_core.model.robot import Pose
 from clock_core.model.visuals import Visual, ghost_colour, ghost_links, quaternion, read_visuals
 from clock_core.ros.node import PolledNode
@@ -139,21 +139,17 @@ class Painter:
         if time := time_aimed_at(setting, targets):
             words.append(f"target={time}")
         errors: dict[str, float] = {}  # the largest in each unit
-        for name, target in targets.items():
-            slides = machine.robot.joints[name].type == "prismatic"
-            unit, scale = ("mm", 1e3) if slides else ("deg", math.degrees(1))
-            error = scale * abs(target - row[f"{name}.position"])
-            if f"{name}.target" in row:  # the reference is a speed
-                unit += "/s"
-                error = scale * abs(row[f"{name}.reference"] - row[f"{name}.velocity"])
+        for joint in (joint for joint in machine.joints if joint.name in targets):
+            unit, scale = joint.small_unit
+            unit += "/s" if joint.tracks_speed else ""
+            error = scale * abs(row[f"{joint.name}.reference"] - row[joint.tracked_column])
             errors[unit] = max(errors.get(unit, 0.0), error)
         words += [f"error={error:.2f}{unit}" for unit, error in errors.items()]
-        saturated = []
-        for coordinate in machine.coordinates:
-            column = "voltage" if coordinate.motor.voltage_drive else "effort"
-            limit = command_limit(setting, coordinate.name)
-            if 0 < limit * (1 - 1e-9) <= abs(row[f"{coordinate.name}.{column}"]):
-                saturated.append(coordinate.name)
+        saturated = [
+            joint.name
+            for joint in (coordinate.info for coordinate in machine.coordinates)
+            if 0 < command_limit(setting, joint) * (1 - 1e-9) <= abs(row[joint.command_column])
+        ]
         if saturated:
             words.append(f"saturated={saturated[0] if len(saturated) == 1 else len(saturated)}")
         pose, height = self._status_place

@@ -12,9 +12,9 @@ import numpy as np
 
 from clock_bringup.readouts import Lookup, number
 from clock_control.references.cam import lift
+from clock_core.model.dynamics import Machine
 from clock_core.model.framing import BEZEL_RADIUS, rough_framing
 from clock_core.model.kinematics import link_poses
-from clock_core.model.machine import Machine
 from clock_core.model.robot import Pose, Robot, rotation_about
 from clock_core.model.row import place_in_row
 from clock_core.model.solids import polar, ring

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from clock_control.references.choice import TIMEKEEPERS
+from clock_core.machine.joint_info import JointInfo
 from clock_core.model.kinematics import gearing
 from clock_core.model.robot import Robot
+from clock_core.settings.schema import TIMEKEEPERS
 
 Lookup = Callable[[str], Any]  # a parameter's value in whichever node has it, or None
 
@@ -16,12 +17,11 @@ def number(setting: Lookup, key: str, fallback: float) -> float:
     return value if isinstance(value := setting(key), float) else fallback
 
 
-def command_limit(setting: Lookup, joint: str) -> float:
+def command_limit(setting: Lookup, joint: JointInfo) -> float:
     """The largest command that has any effect on a motor: in N·m, N or V. It may be infinite."""
-    own = "supply_voltage" if setting(f"{joint}.drive") == "voltage" else "motor_torque"
     has_law = setting("controller") != "none"
-    law_limit = number(setting, f"{joint}.max_effort", math.inf) if has_law else math.inf
-    return min(number(setting, f"{joint}.{own}", math.inf), law_limit)
+    law_limit = number(setting, f"{joint.name}.max_effort", math.inf) if has_law else math.inf
+    return min(number(setting, f"{joint.name}.{joint.drive.limit_setting}", math.inf), law_limit)
 
 
 def is_driven(robot: Robot, setting: Lookup, joint: str) -> bool:

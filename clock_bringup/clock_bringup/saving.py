@@ -1,10 +1,13 @@
 """Writes files so that a failure never harms what was there."""
 
+import csv
+import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from clock_core.errors import InputError
 
@@ -70,3 +73,25 @@ def replacing(name: FilePath) -> Iterator[Path]:
 def as_text(cell: str) -> str:
     """A CSV cell that a spreadsheet will not run as a formula. Readers drop the apostrophe."""
     return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+
+
+def write_csv(
+    path: FilePath,
+    header: Iterable[str],
+    rows: Iterable[Iterable[Any]],
+    quoting: Any = csv.QUOTE_MINIMAL,
+) -> None:
+    """A table whose text stays text. NaN and None are blank."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, float):
+            return "" if math.isnan(value) else float(value)
+        return as_text(value) if isinstance(value, str) else value
+
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n", quoting=quoting)
+        writer.writerow(map(as_text, header))
+        writer.writerows(map(plain, row) for row in rows)

@@ -10,18 +10,18 @@ import yaml
 
 from clock_bringup.saving import FilePath, replacing
 from clock_bringup.scenario_file import SECTION, read_parameters
-from clock_bringup.settings import DEFAULTS, WIRING_SETTINGS
 from clock_control.law import is_built_in
-from clock_control.settings import LAW_GAINS, WIRED_SETTINGS, under
+from clock_control.settings import LAW_GAINS, under
 from clock_core.errors import InputError
 from clock_core.files import bundled, locate, share
 from clock_core.model.urdf import absolute_model
+from clock_core.settings.schema import FILE, LAUNCH, SCHEMA, WIRED, tagged
 from clock_core.settings.values import GAINS, ROS_PARAMETERS, Settings, join_key, split_key
-from clock_sim.settings.run import REPEATABLE
 
 MAX_MEGABYTES = 5
 # `ros2 param dump` also writes these, which describe a node and not the experiment.
-NOT_SETTINGS = (REPEATABLE.name, LAW_GAINS, *(setting.name for setting in WIRED_SETTINGS))
+NOT_SETTINGS = (LAW_GAINS, *tagged(WIRED))
+DEFAULTS = under(Settings(s for s in SCHEMA.values() if WIRED not in s.tags), {})
 
 
 @cache
@@ -80,18 +80,21 @@ def _read(content: bytes, path: Path, namespace: str) -> dict[str, Any]:
 
 def absolute_files(values: Mapping[str, Any], folder: Path = Path()) -> dict[str, str]:
     """Those of these settings that name a file, so that they mean the same from any folder."""
-    is_named = {
-        "controller": is_built_in,
-        "controller_model": lambda value: not value or value in bundled_scenarios(),
-        "trajectory": lambda value: not value,
-    }
-    texts = {name: value for name, value in values.items() if isinstance(value, str)}
-    files = {
-        name: str((folder / Path(texts[name]).expanduser()).absolute())
-        for name in is_named.keys() & texts.keys()
-        if not is_named[name](texts[name]) and (name != "controller" or "." in texts[name])
-    }
-    return files | ({"model": absolute_model(texts["model"], folder)} if "model" in texts else {})
+    files = {}
+    for name in tagged(FILE):
+        if not (isinstance(value := values.get(name), str) and value):
+            continue
+        if name == "model":
+            files[name] = absolute_model(value, folder)
+        elif not _is_bundled(name, value):
+            files[name] = str((folder / Path(value).expanduser()).absolute())
+    return files
+
+
+def _is_bundled(name: str, value: str) -> bool:
+    if name == "controller":
+        return "." not in value  # a built-in law, or a slip that `load_law` will name
+    return name == "controller_model" and value in bundled_scenarios()
 
 
 def _relative(file: str, folder: Path) -> str:
@@ -122,8 +125,7 @@ def scenario_text(settings: Settings, comment: str, folder: Path | None = None) 
     """
     if settings.law.module is None:
         raise InputError("a scenario cannot hold a function; put the law in a file, and name that")
-    wiring = {setting.name for setting in WIRING_SETTINGS}
-    given = settings.parameters(s for s in settings.declared.values() if s.name not in wiring)
+    given = settings.parameters(s for s in settings.declared.values() if s.owner != LAUNCH)
     own_gains = set() if settings.law.built_in else {field.name for field in settings.law.gains}
     files, values = absolute_files(given), {}
     if folder:

@@ -4,14 +4,14 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clock_bringup.belief import believed_settings
+from clock_bringup.belief import nominal_settings
 from clock_bringup.experiment import Experiment
 from clock_bringup.scenario import absolute_files
 from clock_control import settings as control
 from clock_control.law import NO_LAW
 from clock_core.errors import InputError
 from clock_core.model.row import place_in_row
-from clock_sim.settings import run as sim
+from clock_sim.lockstep import interface as sim
 
 MAX_CONTROLLER_NODES = 64
 
@@ -37,10 +37,10 @@ def loop_nodes(experiment: Experiment) -> list[NodeSpec]:
         settled["drivers"] = len(groups)
     settings = settings.updated(settled)
 
-    own = settings.parameters(sim.SETTINGS) | {sim.REPEATABLE.name: has_law}
+    own = settings.parameters(sim.NODE_SETTINGS) | {"repeatable": has_law}
     nodes = [NodeSpec("clock_sim", "clock_sim", "clock_sim", own | absolute_files(own))]
     gains = [setting for setting in settings.declared.values() if setting.is_gain]
-    shared = believed_settings(settings).parameters([*control.SETTINGS, *gains])
+    shared = nominal_settings(settings).parameters([*control.NODE_SETTINGS, *gains])
     shared |= absolute_files(shared) | wired | {"controller": settings["controller"]}
     for name, joints in groups.items():
         own = shared | ({"joints": ",".join(joints)} if len(groups) > 1 else {})
@@ -52,7 +52,7 @@ def _controller_groups(experiment: Experiment) -> dict[str, list[str]]:
     """The joints of each controller node: one node in all, or one for each clock of a row."""
     groups: dict[str, list[str]] = {}
     for name in experiment.coordinate_names:
-        place = place_in_row(name) if experiment.law.says("neighbours") else None
+        place = place_in_row(name) if experiment.law.traits.neighbours else None
         groups.setdefault(f"clock{place[0] if place else ''}_controller", []).append(name)
     if len(groups) > MAX_CONTROLLER_NODES:
         raise InputError(

@@ -8,14 +8,14 @@ import subprocess
 
 import pytest
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.scenario import bundled_scenarios
 from clock_bringup.wiring import loop_nodes
 
 
 @pytest.mark.parametrize("scenario", bundled_scenarios())
 def test_a_scenario_is_wired_to_a_simulator_and_its_controllers(scenario):
-    simulator, *controllers = loop_nodes(load_experiment({"scenario": scenario}))
+    simulator, *controllers = loop_nodes(Experiment(scenario=scenario))
     assert simulator.parameters["drivers"] == len(controllers) >= 1
 
 

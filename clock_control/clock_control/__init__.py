@@ -1,10 +1,12 @@
 """The controller: control laws, references, and the node that runs them.
 
-A law needs no import. These names are for one that declares units or annotates its types.
+A law needs no import. These names are for one that declares units, annotates its types, or wants a
+`dot` and a `clip` that compile.
 """
 
+from clock_control.arithmetic import clip, dot
 from clock_control.contract import declare
 from clock_control.maths.model import Model
 from clock_control.view import JointView, JointViews
 
-__all__ = ["JointView", "JointViews", "Model", "declare"]
+__all__ = ["JointView", "JointViews", "Model", "clip", "declare", "dot"]

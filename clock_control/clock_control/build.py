@@ -8,21 +8,28 @@ from clock_control.hands import revolutions
 from clock_control.law import NO_LAW
 from clock_control.maths.control import Control
 from clock_control.maths.model import Belief, Model
-from clock_control.references.choice import REFERENCES, TIMEKEEPERS
 from clock_control.references.records import Signal, Tracker
 from clock_control.references.trajectory import Progress
-from clock_control.settings import REFERENCE_SETTINGS, SIGNAL_SETTINGS, local_time
+from clock_control.settings import local_time
 from clock_control.view import JointView
 from clock_core.errors import InputError, unknown
-from clock_core.model.dynamics import build_dynamics
-from clock_core.model.machine import Coordinate, Machine
+from clock_core.maths.drive import current_for
+from clock_core.model.dynamics import Coordinate, Machine, build_dynamics
 from clock_core.settings.kinds import seconds_of_day
+from clock_core.settings.schema import (
+    REFERENCE,
+    REFERENCES,
+    SIGNAL,
+    TIMEKEEPERS,
+    owned_by,
+    tagged,
+)
 from clock_core.settings.values import Settings, given_or
 
 
 def build_control(settings: Settings, machine: Machine) -> Control:
     """`machine` is the one that the controller believes in. With no law, it only aims."""
-    dynamics, period = build_dynamics(machine), machine.period_ns / 1e9
+    dynamics, period = build_dynamics(machine), machine.period
     slots = {name: slot for slot, name in enumerate(machine.names)}
     hands = revolutions(settings, [*machine.names, *machine.locked])
     start = seconds_of_day(
@@ -33,7 +40,7 @@ def build_control(settings: Settings, machine: Machine) -> Control:
         zip(machine.coordinates, dynamics.coordinates, strict=True)
     ):
         own = settings.of(coordinate.name)
-        amps = 1.0 / terms.torque_per_amp if terms.voltage_drive else 0.0
+        amps = current_for(terms, 1.0)
         trackers.append(Tracker(terms.first, terms.last, slots[coordinate.name], amps, period))
         signals.append(_signal(settings, machine.names, slots, hands, coordinate, start))
         joints.append(_joint(settings, own, i, coordinate))
@@ -63,13 +70,14 @@ def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Progress], S
 def _joint(settings: Settings, own: Mapping[str, Any], i: int, coordinate: Coordinate) -> JointView:
     law = settings.law
     limit = 0.0 if law.name == NO_LAW else given_or(own["max_effort"], coordinate.command_limit)
-    if law.says("NEEDS_LIMIT") and limit == math.inf:
+    if law.traits.needs_limit and limit == math.inf:
         raise InputError(
             f"the {law.name} law needs a torque limit; set {coordinate.name}.max_effort"
         )
     return JointView(
         i,
         driven=limit > 0,
+        tracks_speed=coordinate.info.tracks_speed,
         max_command=limit,
         max_velocity=given_or(own["max_speed"], coordinate.speed_limit),
         name=coordinate.name,
@@ -89,7 +97,7 @@ def _signal(
     bent = joint = min(coordinate.joints, key=lambda other: other.cos_bend)
     name = names[joint.slot]
     own = settings.of(name)
-    tells_time, tracks_velocity = own["reference"] in TIMEKEEPERS, own["track"] == "velocity"
+    tells_time, tracks_velocity = own["reference"] in TIMEKEEPERS, coordinate.info.tracks_speed
     if tells_time and len(coordinate.joints) > 1:
         joint = max([joint, *coordinate.joints], key=lambda other: hands[names[other.slot]])
     revolution = hands[names[joint.slot]]
@@ -100,10 +108,10 @@ def _signal(
     counts_beats = own["reference"] == "beats"
     if counts_beats and own["balance"] not in slots:
         raise unknown("balance joint", own["balance"], slots)
-    corrects = settings.law.says("CORRECTS_HOOKE")
-    is_command = bool(settings.law.says("REFERENCE_IS_COMMAND"))
+    corrects = settings.law.traits.corrects_hooke
+    is_command = settings.law.traits.reference_is_command
     is_own_position = name == coordinate.name and not (tracks_velocity or is_command)
-    shape = {setting.name: own[setting.name] for setting in SIGNAL_SETTINGS}
+    shape = {key: own[key] for key in tagged(SIGNAL)}
     shape["offset"] = given_or(own["offset"], coordinate.home if is_own_position else 0.0)
     return Signal(
         reference=REFERENCES.index(own["reference"]),
@@ -124,5 +132,5 @@ def _signal(
 
 
 def _has_own_reference(settings: Settings, joint: str) -> bool:
-    names = (setting.name for setting in REFERENCE_SETTINGS if setting.per_joint)
+    names = (setting.name for setting in owned_by(REFERENCE) if setting.per_joint)
     return any(f"{joint}.{name}" in settings.given for name in names)

@@ -10,6 +10,7 @@ import numpy as np
 from clock_core.errors import InputError
 
 MAX_LENGTH = 100_000  # of an array field
+MAX_ORDER = 12  # of a polynomial
 
 
 class Field(NamedTuple):
@@ -24,6 +25,7 @@ class Field(NamedTuple):
     tune: tuple[float, float] | bool = True
     allowed: tuple[float, float] = (-1e18, 1e18)
     per_joint: bool = False
+    is_polynomial: bool = False  # it may be given without its leading zeros
 
 
 def declare(
@@ -47,6 +49,13 @@ def declare(
     return dataclasses.field(
         default_factory=lambda: default, metadata={"law": details | {"per_joint": per_joint}}
     )
+
+
+def polynomial(meaning: str) -> Any:
+    """A gain that is a polynomial's coefficients, highest power first. It is 1 by default."""
+    details = {"meaning": meaning, "allowed": (-1e100, 1e100), "is_polynomial": True}
+    default = (0.0,) * MAX_ORDER + (1.0,)
+    return dataclasses.field(default_factory=lambda: default, metadata={"law": details})
 
 
 def read_fields(declared: type | None) -> list[Field]:

@@ -7,13 +7,13 @@ import numpy as np
 from clock_control.build import build_control
 from clock_control.interpreter import Interpreter
 from clock_control.maths.control import limit_command, observe
-from clock_control.references.choice import REFERENCES, TIMEKEEPERS
 from clock_control.references.records import Signal
 from clock_control.references.trajectory import NOT_YET, Progress
 from clock_control.stamps import is_new_run
 from clock_control.state import gain_objects, gain_records, memory_objects, memory_records
 from clock_control.trajectories.table import fill_table
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
+from clock_core.settings.schema import REFERENCES, TIMEKEEPERS
 from clock_core.settings.values import Settings
 
 
@@ -49,7 +49,7 @@ class Controller:
             for k in self._seen_with(i)
             for s in (trackers[k].slot, signals[k].slot, signals[k].balance)
         }
-        if neighbours := self.law.says("neighbours"):
+        if neighbours := self.law.traits.neighbours:
             slots |= {int(self._initial_memory[field][i]) for field in neighbours(self.names[i])}
         return slots - {-1}
 

@@ -1,26 +1,37 @@
-"""Chooses what the user left open: a law and gains that suit the model."""
+"""Derives a law and gains from the machine, where the user left them open."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from clock_control.settings import under
-from clock_core.maths.dynamics import command_for, friction, mass_entry
+from clock_core.maths.drive import command_for, is_ideal
 from clock_core.model.bodies import assemble
-from clock_core.model.dynamics import build_dynamics, evaluate_all
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Coordinate, Machine
 from clock_core.model.urdf import bundled_models
 from clock_core.settings.values import Settings, split_key
 
 LAG_SHARE = 0.2  # bandwidth × (period + delay); it leaves a phase margin of 50°
 FASTEST, SLOWEST = 20.0, 0.5  # rad/s
+LEAST_SPARE = 0.2  # of the motor's torque, taken to be left for braking whatever the load
 TYPICAL_MOVE = 1.0  # rad or m; the motor must be able to brake from a move of this size
+# For ros2_control. With lag = period + delay, these keep a phase margin of 35° even if a state
+# comes a period late.
+DAMPING_SHARE = 0.4  # d · lag / inertia
+STIFFNESS_SHARE = 0.1  # p · lag / d
+INTEGRAL_SHARE = 0.25  # of the integral gain at which the joint's heaviest pose would oscillate
+SHORTEST_LAG = 0.002  # s; no stiffer than this allows
+POSES = 64  # at which an arm's inertia is sampled
+LIGHTEST_POSE_ALLOWANCE = 3.0  # far from home, d · lag / inertia may be 1.2; the loop fails at 2
 
 
 def with_defaults(settings: Settings, machine: Machine) -> Settings:
-    """The settings with derived values added. `machine` is the one that the controller believes."""
+    """The settings with derived values added. `machine` is the one that the controller knows."""
     layer: dict[str, Any] = {}
     tracks_velocity = "velocity" in settings.values_of("track")
-    is_open_loop = settings.law.says("REFERENCE_IS_COMMAND")
+    is_open_loop = settings.law.traits.reference_is_command
     if (tracks_velocity or is_open_loop) and not settings.is_given("reference"):
         layer["reference"] = "step"
     is_open = "controller" not in settings.given
@@ -55,19 +66,19 @@ def suits_default_gains(settings: Settings, machine: Machine) -> bool:
     if settings["model"] not in bundled_models():
         return False
     is_arm = any(body.in_series for body in assemble(machine.robot, ()).bodies)
-    return not (is_arm or any(c.motor.voltage_drive for c in machine.coordinates))
+    return not is_arm and all(is_ideal(coordinate.drive) for coordinate in machine.coordinates)
 
 
 def _position_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
     layer: dict[str, Any] = {"controller": "computed_torque"}
     if "bandwidth" in settings.given:
         return layer
-    dynamics = _at_home(machine)
+    home = machine.at()
     for i, coordinate in enumerate(machine.coordinates):
         key = f"{coordinate.name}.bandwidth"
         if coordinate.command_limit and key not in settings.given:
-            spare = coordinate.effort_limit - abs(dynamics.coordinates[i].holding)
-            braking = max(spare, 0.2 * coordinate.effort_limit) / mass_entry(dynamics, i, i)
+            most = coordinate.drive.stall_torque
+            braking = max(most - abs(home.holding(i)), LEAST_SPARE * most) / home.inertia(i)
             move = min(TYPICAL_MOVE, coordinate.upper - coordinate.lower)
             strong_enough = max(2.0 * math.sqrt(braking / move), SLOWEST)
             layer[key] = _rounded(min(_quickest(settings, machine, i), strong_enough))
@@ -77,11 +88,9 @@ def _position_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
 def _speed_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
     """PI gains whose zero cancels the mechanical pole, or lies at a fifth of the bandwidth."""
     layer: dict[str, Any] = {}
-    dynamics = _at_home(machine)
+    home = machine.at()
     for i, coordinate in enumerate(machine.coordinates):
-        own, bandwidth = dynamics.coordinates[i], _quickest(settings, machine, i)
-        inertia = command_for(own, mass_entry(dynamics, i, i), 0.0)
-        damping = command_for(own, friction(dynamics, i, 2.0) - friction(dynamics, i, 1.0), 1.0)
+        (inertia, damping, _), bandwidth = home.load(i), _quickest(settings, machine, i)
         gains = {
             "kp": inertia * bandwidth,
             "ki": bandwidth * max(damping, 0.2 * inertia * bandwidth),
@@ -93,20 +102,72 @@ def _speed_loops(settings: Settings, machine: Machine) -> dict[str, Any]:
     return layer
 
 
-def _at_home(machine: Machine) -> Any:
-    dynamics = build_dynamics(machine)
-    homes = [coordinate.home for coordinate in machine.coordinates]
-    evaluate_all(dynamics, homes, [0.0] * len(homes))
-    return dynamics
+def critically_damped(inertia: float, bandwidth: float) -> dict[str, float]:
+    """The PD gains that put both poles of a free inertia at −bandwidth [rad/s]."""
+    return {"kp": inertia * bandwidth**2, "kd": 2 * inertia * bandwidth}
+
+
+def stiff_pid_gains(
+    settings: Settings, machine: Machine
+) -> Iterator[tuple[Coordinate, tuple[float, float, float]]]:
+    """Each driven coordinate's kp, ki and kd, for a PID that has no model to hold its load.
+
+    Those that the settings do not give are as stiff as its inertia and the lag allow.
+    """
+    for i, (light, heavy) in sorted(_inertia_ranges(machine).items()):
+        coordinate = machine.coordinates[i]
+        if not coordinate.command_limit:
+            continue
+        values = settings.of(coordinate.name)
+        lag = max(machine.period + values["command_delay"], SHORTEST_LAG)
+        given = {
+            name: float(values[name])
+            for name in ("kp", "ki", "kd")
+            if not {name, f"{coordinate.name}.{name}"}.isdisjoint(settings.given)
+        }
+        per_torque = command_for(coordinate.drive, 1.0, 0.0)
+        damping = DAMPING_SHARE * light / lag * per_torque
+        kp, kd = given.get("kp", STIFFNESS_SHARE * damping / lag), given.get("kd", damping)
+        # From the kp and kd in use: an integral made for stiffer ones would make these unstable.
+        corner = INTEGRAL_SHARE * min(kd / (heavy * per_torque), kp / kd) if kd else 0.0
+        yield coordinate, (kp, given.get("ki", corner * kp), kd)
+
+
+def _inertia_ranges(machine: Machine) -> dict[int, tuple[float, float]]:
+    """The least and the most inertia that each coordinate's controller meets, over its poses.
+
+    A joint of an arm feels least while the others are free to give way. The least values are then
+    scaled down together, until no mode of the mechanism is lighter than they say.
+    """
+    ends = np.array(
+        [
+            (max(c.lower, c.home - math.pi), min(c.upper, c.home + math.pi))
+            for c in machine.coordinates
+        ]
+    )
+    poses = np.random.default_rng(0).uniform(ends[:, 0], ends[:, 1], (POSES, len(ends))).tolist()
+    masses: list[list[np.ndarray]] = [[] for _ in machine.mechanisms]
+    configuration = machine.at()
+    for pose in [[c.home for c in machine.coordinates], *poses]:
+        configuration.move(pose)
+        for own, members in zip(masses, machine.mechanisms, strict=True):
+            own.append(configuration.mass_matrix(members))
+    ranges: dict[int, tuple[float, float]] = {}
+    for own, members in zip(masses, machine.mechanisms, strict=True):
+        mobility = np.linalg.inv(own)
+        mobility[1:] /= LIGHTEST_POSE_ALLOWANCE
+        light = 1.0 / np.einsum("pii->pi", mobility).max(axis=0)
+        light /= np.linalg.eigvals(mobility * light).real.max()
+        heavy = np.einsum("pii->pi", own).max(axis=0)
+        ranges |= dict(zip(members, zip(light.tolist(), heavy.tolist(), strict=True), strict=True))
+    return ranges
 
 
 def _quickest(settings: Settings, machine: Machine, i: int) -> float:
     """The bandwidth [rad/s] that the sampling, the delay and the winding allow."""
     coordinate = machine.coordinates[i]
-    lag = machine.period_ns / 1e9 + settings.of(coordinate.name).get("command_delay", 0.0)
-    if coordinate.motor.voltage_drive:
-        lag += coordinate.motor.inductance / coordinate.motor.resistance
-    return min(LAG_SHARE / lag, FASTEST)
+    lag = machine.period + settings.of(coordinate.name).get("command_delay", 0.0)
+    return min(LAG_SHARE / (lag + coordinate.drive.lag), FASTEST)
 
 
 def _rounded(value: float) -> float:

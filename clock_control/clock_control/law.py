@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from clock_control.contract import Field, read_fields
 from clock_control.importing import run_file
@@ -25,6 +25,17 @@ BUILT_IN = {
     if not name.startswith("_")
 }
 NO_LAW = "none"
+
+
+class Traits(NamedTuple):
+    """What a law's file may say of itself, with a module-level name for each. See docs/laws.md."""
+
+    needs_limit: bool = False  # NEEDS_LIMIT: it is refused on a joint with no limit on its command
+    caps_speed: bool = False  # CAPS_SPEED: it keeps to `max_speed`
+    corrects_hooke: bool = False  # CORRECTS_HOOKE: targets are carried back through a Hooke's joint
+    reference_is_command: bool = False  # REFERENCE_IS_COMMAND: it aims at nothing
+    # A function from a joint's name to the joints that it reads, by the field of Memory for each.
+    neighbours: Callable[[str], dict[str, str]] | None = None
 
 
 @dataclass(eq=False)
@@ -55,16 +66,23 @@ class Law:
         code = getattr(self.function, "__code__", None)
         return (code.co_filename, code.co_firstlineno) if code else (self.name, 1)
 
-    def says(self, name: str) -> Any:
-        """A module-level name by which a law tells the framework about itself, or None."""
-        return getattr(self.module, name, None)
+    @cached_property
+    def traits(self) -> Traits:
+        flags = {
+            name: bool(getattr(self.module, name.upper(), False)) for name in Traits._fields[:-1]
+        }
+        return Traits(**flags, neighbours=getattr(self.module, "neighbours", None))
 
     def is_per_joint(self, field: Field) -> bool:
         return field.per_joint or not self.whole_machine
 
+    def reloaded(self) -> "Law":
+        """The law as its file, or its function and what that reads, are now."""
+        return load_law(self.name if self.module else self.function)
+
     def fresh(self) -> "Law":
         """The law with its file run again, if a run may have changed its global variables."""
-        return load_law(self.name) if self.module and self.used else self
+        return self.reloaded() if self.module and self.used else self
 
     @contextmanager
     def afresh(self) -> Iterator["Law"]:

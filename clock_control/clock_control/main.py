@@ -8,8 +8,8 @@ def main() -> int:
     with stop_on_signal() as stop:  # before the slow imports, so that Ctrl-C is clean there too
         require_supported_distribution()
         from clock_control.node import ControllerNode
-        from clock_control.settings import SETTINGS, under
+        from clock_control.settings import NODE_SETTINGS, under
         from clock_core.ros.spinner import run_alone
         from clock_core.settings.values import Settings
 
-        return run_alone(ControllerNode, stop, under(Settings(SETTINGS), {}).declared.values())
+        return run_alone(ControllerNode, stop, under(Settings(NODE_SETTINGS), {}).declared.values())

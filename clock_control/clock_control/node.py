@@ -21,11 +21,11 @@ from clock_control.law import NO_LAW, load_law
 from clock_control.maths.control import Control
 from clock_control.notices import control_notices
 from clock_control.reports import Reports
-from clock_control.reserved import RESERVED
-from clock_control.settings import LAW_GAINS, SETTINGS, WIRED_SETTINGS, local_time, under
+from clock_control.settings import LAW_GAINS, NODE_SETTINGS, local_time, under
 from clock_control.stamps import UNIX_STAMPS, Stamps, start_of_day
 from clock_control.targets import Targets
 from clock_core.errors import unknown
+from clock_core.model.dynamics import Machine
 from clock_core.model.machine import build_machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
@@ -53,13 +53,15 @@ class ControllerNode(PolledNode):
         parameters: Mapping[str, Value] | None = None,
         namespace: str = "",
         name: str = "clock_controller",
+        machine: Machine | None = None,
     ) -> None:
+        """`machine` is the one that the parameters describe, if this process has built it."""
         self._to_stop: set[str] = set()  # the joints on which our last command would stand
         super().__init__(name, parameters, namespace)
         self._stamp = 0  # of the latest state
         self._shown_start: str | None = None
         settings = self._read_settings()
-        machine = build_machine(settings)
+        machine = machine or build_machine(settings)
         settings = self._settle(with_defaults(settings, machine))
         names = [coordinate.name for coordinate in machine.coordinates]
         driven = settings["joints"].split(",") if settings["joints"] else names
@@ -137,9 +139,8 @@ class ControllerNode(PolledNode):
         if self.has_parameter(LAW_GAINS):  # from a parameter dump
             self.set_descriptor(LAW_GAINS, ParameterDescriptor(dynamic_typing=True))
             self.undeclare_parameter(LAW_GAINS)
-        chosen = under(Settings([*SETTINGS, *WIRED_SETTINGS, *RESERVED]), law)
-        own = [setting for setting in chosen.declared.values() if setting not in RESERVED]
-        return Settings(own, chosen.law).updated(take_overrides(self, own).given | chosen.given)
+        chosen = under(Settings(NODE_SETTINGS), law)
+        return chosen.updated(take_overrides(self, chosen.declared.values()).given | chosen.given)
 
     def _on_state(self, state: Joints, _: object) -> None:
         self._epochs.drain()
@@ -190,7 +191,7 @@ class ControllerNode(PolledNode):
                 self.warn("state", f"ignored a state with no finite position for {name}")
                 return False
             control.model.measured[slot] = positions[index]
-        for index, slot in self._voltage_driven:
+        for index, slot in self._with_current:
             known = index < len(state.effort) and abs(state.effort[index]) < MAX_POSITION
             self._efforts[slot] = state.effort[index] if known else 0.0
         if stamp // 10**9 != self._second:
@@ -234,7 +235,7 @@ class ControllerNode(PolledNode):
         with_current = {
             tracker.slot for tracker in self.control.trackers if tracker.amps_per_torque
         }
-        self._voltage_driven = [entry for entry in self._inputs if entry[1] in with_current]
+        self._with_current = [entry for entry in self._inputs if entry[1] in with_current]
         self._command_layout = Layout(
             tuple(controller.names[i] for i in served), (0, 0, len(served))
         )

@@ -4,21 +4,13 @@ import math
 
 from clock_control.defaults import describe_choice, suits_default_gains
 from clock_control.maths.control import Control
-from clock_control.references.choice import (
-    CAM,
-    CHIRP,
-    RAMP,
-    REFERENCES,
-    SINE,
-    STEP,
-    TIMEKEEPERS,
-    TRIANGLE,
-)
+from clock_control.references.choice import CAM, CHIRP, RAMP, SINE, STEP, TRIANGLE
 from clock_control.references.records import Signal
 from clock_control.references.trajectory import POINT
-from clock_control.settings import GAIN_SETTINGS
+from clock_control.settings import BUILT_IN_GAINS
 from clock_core.maths.mechanics import largest_gravity_torque, loads
-from clock_core.model.machine import Coordinate, Machine
+from clock_core.model.dynamics import Coordinate, Machine
+from clock_core.settings.schema import REFERENCES, TIMEKEEPERS
 from clock_core.settings.values import Settings, split_key
 
 STOP_ROUNDING = 1e-6  # rad or m; a target this near a stop is on it
@@ -41,7 +33,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
         if not (joint.driven and coordinate.command_limit):
             continue
         limit = min(
-            control.model.torque(joint.index, joint.max_command, 0.0), coordinate.effort_limit
+            control.model.torque(joint.index, joint.max_command, 0.0), coordinate.drive.stall_torque
         )
         notices += _past_stop(settings, coordinate, control, joint.index)
         if control.progress[joint.index].last > control.progress[joint.index].first:
@@ -58,7 +50,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
             and settings.of(machine.names[signal.slot])["offset"] is None
         ):
             idle.append(coordinate.name)
-        if settings.law.says("CAPS_SPEED") and (speed := _top_speed(signal)) > joint.max_velocity:
+        if settings.law.traits.caps_speed and (speed := _top_speed(signal)) > joint.max_velocity:
             notices.append(
                 f"the reference of {coordinate.name} reaches {speed:.4g} rad/s, but this law keeps "
                 f"to max_speed, which is {joint.max_velocity:g}"
@@ -92,7 +84,7 @@ def _past_stop(settings: Settings, coordinate: Coordinate, control: Control, i: 
     else:
         reached = _extremes(signal, settings.of(coordinate.name).get("duration", 0.0))
         targets = [(value - signal.ratio_offset) / signal.ratio for value in reached]
-    unit = coordinate.position_unit
+    unit = coordinate.info.position_unit
     return [
         f"the target of {coordinate.name} reaches {target:.4g} {unit}, which is past its stop at "
         f"{stop:.4g} {unit}"
@@ -136,7 +128,7 @@ def _trajectory_columns(settings: Settings, machine: Machine) -> list[str]:
 def _unused_gains(settings: Settings) -> list[str]:
     """A default value does not count, as a dump holds them all; nor do another law's scenario's."""
     used = {field.name for field in settings.law.gains}
-    defaults = {gain.name: gain.default for gain in GAIN_SETTINGS if gain.name not in used}
+    defaults = {name: gain.default for name, gain in BUILT_IN_GAINS.items() if name not in used}
     of_another_law = () if "controller" in settings.stored else settings.stored
     unused = {
         name: None

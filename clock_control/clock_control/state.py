@@ -28,7 +28,7 @@ def memory_records(law: Law, names: Sequence[str], slots: Sequence[str]) -> np.n
     """The memory at a start. `slots` names all the joints that move."""
     columns = [[field.default] * len(names) for field in law.memory]
     records = _records(law, law.memory, columns, len(names))
-    if neighbours := law.says("neighbours"):
+    if neighbours := law.traits.neighbours:
         slot_of = {name: slot for slot, name in enumerate(slots)}
         for i, name in enumerate(names):
             for field, other in neighbours(name).items():
@@ -43,6 +43,8 @@ def _records(law: Law, fields: list[Field], columns: list[list[Any]], count: int
     for field, values in zip(fields, columns, strict=True):
         column = records[field.name]
         own = values if law.is_per_joint(field) else values[:1]
+        if field.is_polynomial:
+            own = [(0.0,) * (len(field.default) - len(each)) + tuple(each) for each in own]
         column[...] = np.reshape(own, column.shape) if field.shape else own
     return records
 

@@ -6,16 +6,17 @@ import pytest
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 
-from clock_core.model.machine import SETTINGS, build_machine
+from clock_core.model.machine import build_machine
 from clock_core.ros.network import node_environment
 from clock_core.ros.wire import Layout
+from clock_core.settings.schema import MACHINE, owned_by
 from clock_core.settings.values import Settings
 
 
 def test_the_clock_has_two_independent_hands():
-    machine = build_machine(Settings(SETTINGS))
+    machine = build_machine(Settings(owned_by(MACHINE)))
     assert machine.names == ["hour_joint", "minute_joint"]
-    assert [coordinate.effort_limit for coordinate in machine.coordinates] == [0.1, 0.1]
+    assert [coordinate.drive.stall_torque for coordinate in machine.coordinates] == [0.1, 0.1]
     assert len(machine.mechanisms) == 2
 
 

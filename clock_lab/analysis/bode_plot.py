@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.saving import FilePath
 from clock_core.errors import InputError
 from clock_lab.plotting import MAX_LINES, figure_panels
+from clock_lab.printing import PlotTarget
 
 MAX_LABELLED = 6  # with more loops, only the one with the least delay margin is labelled
 GAIN_RANGE = 80  # dB either way
@@ -20,8 +20,8 @@ def plot_bode(
     responses: Mapping[str, tuple[np.ndarray, np.ndarray]],
     poles: Mapping[str, np.ndarray],
     period: float,
-    path: FilePath,
-) -> None:
+    path: PlotTarget,
+) -> Any:
     """The arguments are the fields of a Margins."""
     if not responses:
         raise InputError("no joint has margins, so there is nothing to draw")
@@ -58,6 +58,7 @@ def plot_bode(
         phase.xaxis.set_major_formatter("{x:g}")
         _frame_poles(plane)
         figure.legend(loc="outside upper left", fontsize="small", frameon=False)
+    return figure
 
 
 def _label(joint: str, found: Mapping[str, Any]) -> str:

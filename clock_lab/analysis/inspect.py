@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import load_experiment
-from clock_bringup.saving import FilePath
+from clock_bringup.experiment import Scenario, experiment_for
 from clock_control.notices import cam_torque
 from clock_control.references.choice import CAM
+from clock_core.machine.joint_info import JointInfo
 from clock_core.maths.mechanics import Joint, largest_gravity_torque, loads
-from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
-from clock_core.model.machine import Coordinate, Machine
+from clock_core.model.dynamics import Coordinate, Machine
+from clock_lab.printing import Result, Table, joint_tables
 
 UNITS = {
     "start": "rad",
@@ -36,84 +36,106 @@ UNITS = {
     "driven_by": "",
     "ratio": "",
 }
-_SLIDING = {"rad": "m", "kg·m²": "kg", "N·m": "N", "N·m·s": "N·s/m", "rad/s per V": "m/s per V"}
-PRISMATIC_UNITS = {key: _SLIDING.get(unit, unit) for key, unit in UNITS.items()}
 
 
-@dataclass
-class Inspection:
-    joints: dict[str, dict[str, Any]]  # the figures in UNITS that apply to each
+@dataclass(repr=False)
+class Inspection(Result):
+    """What follows from a model and its settings."""
+
+    joints: dict[str, dict[str, Any]]  # the properties in UNITS that apply to each
     locked: dict[str, float]
     notices: list[str]
-    prismatic: list[str]  # the joints whose figures are in PRISMATIC_UNITS
+    info: list[JointInfo]
     coupled: list[dict[str, Any]]  # each such mechanism's `joints`, and `mass_matrix` at the start
 
+    @property
+    def prismatic(self) -> list[str]:
+        return [joint.name for joint in self.info if joint.slides]
 
-def inspect(scenario: FilePath = "default", **settings: Any) -> Inspection:
-    """The figures of each joint. One with a motor has the inertia and load that the motor feels.
+    def to_dict(self) -> dict[str, Any]:
+        names = ("joints", "locked", "notices", "prismatic", "coupled")
+        return {name: getattr(self, name) for name in names}
+
+    def tables(self) -> list[Table]:
+        units = {j.name: {key: j.unit(unit) for key, unit in UNITS.items()} for j in self.info}
+        remarks = [
+            f"coupled, with figures for the starting pose: {', '.join(mechanism['joints'])}"
+            for mechanism in self.coupled
+        ]
+        if self.locked:
+            remarks.append(
+                f"locked: {', '.join(f'{j} at {at:g}' for j, at in self.locked.items())}"
+            )
+        return [*joint_tables(self.joints, units), *(Table(title=remark) for remark in remarks)]
+
+
+def inspect(scenario: Scenario = "default", **settings: Any) -> Inspection:
+    """The properties of each joint. One with a motor has the inertia and load that the motor feels.
 
     A lone joint's gravity torque is the largest. A coupled joint's is that at the start, as are its
     `inertia`, with the other joints held, and its `free_inertia`, with them free.
+
+    Args:
+        scenario: a bundled scenario's name, a scenario file, or an Experiment.
+        settings: as for Experiment.
     """
-    experiment = load_experiment({"scenario": scenario, **settings})
+    experiment = experiment_for(scenario, settings)
     machine, names = experiment.machine, experiment.machine.names
     joints: dict[str, dict[str, Any]] = {name: {} for name in names}
     for coordinate, signal in zip(machine.coordinates, experiment.control.signals, strict=True):
         for joint in coordinate.joints:
-            joints[names[joint.slot]] = _joint_figures(machine, coordinate, joint)
+            joints[names[joint.slot]] = _joint_properties(machine, coordinate, joint)
         if not coordinate.coupled:
-            joints[coordinate.name] |= _lone_figures(coordinate)
+            joints[coordinate.name] |= _lone_properties(coordinate)
         if signal.reference == CAM:
             joints[coordinate.name]["cam_torque"] = cam_torque(signal, coordinate)
     starts = [state.angle for state in experiment.plant.coordinates]
-    coupled = _add_coupled_figures(machine, starts, joints)
+    coupled = _add_coupled_properties(machine, starts, joints)
     for coordinate in machine.coordinates:
-        joints[coordinate.name] |= _motor_figures(coordinate, joints[coordinate.name])
-    prismatic = [body.joint.name for body in machine.bodies if body.slides]
-    return Inspection(joints, dict(machine.locked), experiment.notices(), prismatic, coupled)
+        joints[coordinate.name] |= _motor_properties(coordinate, joints[coordinate.name])
+    return Inspection(
+        joints, dict(machine.locked), list(experiment.notices), machine.joints, coupled
+    )
 
 
-def _joint_figures(machine: Machine, coordinate: Coordinate, joint: Joint) -> dict[str, Any]:
-    figures: dict[str, Any] = {"damping": joint.damping, "friction": joint.friction}
+def _joint_properties(machine: Machine, coordinate: Coordinate, joint: Joint) -> dict[str, Any]:
+    properties: dict[str, Any] = {"damping": joint.damping, "friction": joint.friction}
     if not coordinate.coupled:
-        figures["inertia"] = joint.inertia
-        figures["gravity_torque"] = joint.gravity_torque + abs(joint.weight)
+        properties["inertia"] = joint.inertia
+        properties["gravity_torque"] = joint.gravity_torque + abs(joint.weight)
         if joint.gravity_torque:
-            figures["rest_angle"] = joint.rest_angle + 0.0  # never −0
+            properties["rest_angle"] = joint.rest_angle + 0.0  # never −0
     if mass := machine.payloads[joint.slot].mass:
-        figures["payload_mass"] = mass
+        properties["payload_mass"] = mass
     if joint is not coordinate.joints[0]:
-        figures |= {"effort_limit": 0.0, "driven_by": coordinate.name, "ratio": joint.ratio}
+        properties |= {"effort_limit": 0.0, "driven_by": coordinate.name, "ratio": joint.ratio}
     elif coordinate.upper < math.inf:
-        figures |= {"lower": coordinate.lower, "upper": coordinate.upper}
-    return figures
+        properties |= {"lower": coordinate.lower, "upper": coordinate.upper}
+    return properties
 
 
-def _lone_figures(coordinate: Coordinate) -> dict[str, Any]:
+def _lone_properties(coordinate: Coordinate) -> dict[str, Any]:
     first, *mimics = coordinate.joints
-    figures = {
+    properties = {
         "inertia": loads(coordinate.joints, 0.0, 0.0, 0.0)[0],
         "gravity_torque": largest_gravity_torque(coordinate.joints),
     }
     if not mimics and bool(first.gravity_torque) != bool(first.stiffness):
         stiffness = first.gravity_torque + first.stiffness
-        figures["swing_period"] = math.tau * math.sqrt(first.inertia / stiffness)
-    return figures
+        properties["swing_period"] = math.tau * math.sqrt(first.inertia / stiffness)
+    return properties
 
 
-def _add_coupled_figures(
+def _add_coupled_properties(
     machine: Machine, starts: list[float], joints: dict[str, dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    """Add the figures that depend on the pose, and return each coupled mechanism's own."""
+    """Add the properties that depend on the pose, and return each coupled mechanism's own."""
     groups = [group for group in machine.mechanisms if machine.coordinates[group[0]].coupled]
     if not groups:
         return []
-    dynamics, mechanisms = build_dynamics(machine), []
-    for joint in dynamics.joints:
-        joint.stiffness = 0.0  # so that `holding` is gravity's alone
-    evaluate_all(dynamics, starts, [0.0] * len(starts))
+    start, mechanisms = machine.at(starts), []
     for group in groups:
-        names, mass = [machine.coordinates[i].name for i in group], mass_matrix(dynamics, group)
+        names, mass = [machine.coordinates[i].name for i in group], start.mass_matrix(group)
         mechanisms.append({"joints": names, "mass_matrix": mass.tolist()})
         mobility = np.linalg.inv(mass)
         for place, i in enumerate(group):
@@ -121,20 +143,15 @@ def _add_coupled_figures(
                 "start": starts[i],
                 "inertia": float(mass[place, place]),
                 "free_inertia": float(1 / mobility[place, place]),
-                "gravity_torque": round(abs(dynamics.coordinates[i].holding), 12),
+                "gravity_torque": round(abs(start.weight(i)), 12),
             }
     return mechanisms
 
 
-def _motor_figures(coordinate: Coordinate, known: dict[str, Any]) -> dict[str, Any]:
-    motor, limit = coordinate.motor, coordinate.effort_limit
-    figures = {"effort_limit": limit, "holds_load": known["gravity_torque"] <= limit}
-    if motor.backlash:
-        figures["backlash"] = motor.backlash
-    if motor.voltage_drive:  # its first-order model: speed / volts = gain / (time constant · s + 1)
-        damping = sum(j.ratio**2 * (j.damping + j.makkar_r6) for j in coordinate.joints)
-        damping += motor.torque_per_amp**2 / motor.resistance
-        figures["supply_voltage"] = motor.supply_voltage
-        figures["speed_gain"] = motor.torque_per_amp / motor.resistance / damping
-        figures["time_constant"] = known["inertia"] / damping
-    return figures
+def _motor_properties(coordinate: Coordinate, known: dict[str, Any]) -> dict[str, Any]:
+    drive, limit = coordinate.drive, coordinate.drive.stall_torque
+    properties = {"effort_limit": limit, "holds_load": known["gravity_torque"] <= limit}
+    if drive.backlash:
+        properties["backlash"] = drive.backlash
+    damping = sum(j.ratio**2 * (j.damping + j.makkar_r6) for j in coordinate.joints)
+    return properties | drive.properties(known["inertia"], damping)

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, build_experiment
-from clock_bringup.saving import FilePath
+from clock_bringup.experiment import Experiment, Scenario, experiment_for
 from clock_control.defaults import describe_choice
 from clock_control.leftovers import watched
 from clock_core.errors import InputError
-from clock_core.model.machine import Coordinate
+from clock_core.model.dynamics import Coordinate
 from clock_lab.loops.crossings import LoopMargins
 from clock_lab.loops.groups import Analysis, loop_groups
 from clock_lab.loops.pose import Angles, start_pose
 from clock_lab.loops.validation import validate
-from clock_lab.offline.simulation import offline_settings, run_experiment
+from clock_lab.offline.simulation import run_experiment
+from clock_lab.printing import PlotTarget, Result, Table, joint_tables
 
 UNITS = {
     "stable": "",
@@ -32,8 +32,8 @@ SAG = 1e-6  # rad or m; less is rounding
 FAR = 0.1  # rad or m; a joint that rests further than this from its target gets a notice
 
 
-@dataclass
-class Margins:
+@dataclass(repr=False)
+class Margins(Result):
     """All are by joint. `joints` has the figures in UNITS, and the `position` that they are for."""
 
     joints: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -44,25 +44,39 @@ class Margins:
     units: dict[str, str] = field(default_factory=dict)  # of the figures
     period: float = math.nan
 
-    def plot(self, path: FilePath) -> None:
-        """A Bode plot with both margins marked, and the closed-loop poles beside it."""
+    def to_dict(self) -> dict[str, Any]:
+        return {"joints": self.joints}
+
+    def tables(self) -> list[Table]:
+        return joint_tables(self.joints, dict.fromkeys(self.joints, self.units))
+
+    def plot(self, path: PlotTarget = None) -> Any:
+        """A Bode plot with both margins marked, and the closed-loop poles beside it.
+
+        `path` is a file to write, or a Figure to draw in. The Figure is returned.
+        """
         from clock_lab.analysis.bode_plot import plot_bode
 
-        plot_bode(self.joints, self.responses, self.poles, self.period, path)
+        return plot_bode(self.joints, self.responses, self.poles, self.period, path)
 
 
 @watched
 def margins(
-    scenario: FilePath = "default", *, at: Angles | None = None, **settings: Any
+    scenario: Scenario = "default", *, at: Angles | None = None, **settings: Any
 ) -> Margins:
     """The margins of each driven joint's loop, with the other loops closed.
 
     The loops are linearised where they come to rest, with the targets held where the reference
-    starts. `at` gives other targets by joint, as in {"pole": "180deg"}.
+    starts.
+
+    Args:
+        scenario: a bundled scenario's name, a scenario file, or an Experiment.
+        at: other targets by joint [rad or m], as in {"pole": "180deg"}.
+        settings: as for Experiment.
     """
-    experiment = build_experiment(offline_settings(scenario, settings))
+    experiment = experiment_for(scenario, settings)
     coordinates, gains = experiment.machine.coordinates, experiment.gains()
-    notices = experiment.machine.notices() + describe_choice(experiment.settings)
+    notices = experiment.machine.notices + describe_choice(experiment.settings)
     targets = start_pose(experiment, at).positions
     run_end = cache(partial(_end_of_run, experiment))
     positions: dict[int, float] = {}
@@ -90,8 +104,8 @@ def margins(
             notices.append(f"{analysis.obstacle}, so margins do not apply to it{others}")
     validate(experiment, points)
 
-    unit = " or ".join(sorted({coordinates[i].position_unit for i in positions}, reverse=True))
-    result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.plant.period)
+    unit = " or ".join(sorted({coordinates[i].info.position_unit for i in positions}, reverse=True))
+    result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.machine.period)
     for i, position in sorted(positions.items()):
         name, own = coordinates[i].name, found.get(i)
         figures = {key: getattr(own, key, None if key == "stable" else math.nan) for key in UNITS}
@@ -119,7 +133,7 @@ def _remarks(coordinate: Coordinate, found: LoopMargins, sag: float) -> list[str
     remarks = []
     if abs(sag) > FAR:
         remarks.append(
-            f"{coordinate.name} comes to rest {abs(sag):.3g} {coordinate.position_unit} from its "
+            f"{coordinate.name} comes to rest {abs(sag):.3g} {coordinate.info.position_unit} from its "
             "target, and its margins are for that position"
         )
     if not (np.abs(found.response) > 1e-12).any():

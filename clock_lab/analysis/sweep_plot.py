@@ -7,16 +7,16 @@ import matplotlib
 import numpy as np
 from matplotlib.ticker import LogLocator
 
-from clock_bringup.saving import FilePath
 from clock_lab.plotting import MAX_COLUMNS, figure_panels
+from clock_lab.printing import PlotTarget
 
 
 def plot_sweep(
     swept: Mapping[str, list[Any]],
     results: Mapping[str, np.ndarray],
     labels: Mapping[str, str],
-    path: FilePath,
-) -> None:
+    path: PlotTarget,
+) -> Any:
     """A heat map over the first two settings, of the worst over any others; or a curve over one."""
     joints, keys = list(results)[:MAX_COLUMNS], list(swept)[:2]
     with figure_panels(path, 1, len(joints), height=3.4) as panels:
@@ -49,3 +49,5 @@ def plot_sweep(
                 axis.set_ticks(ticks, names)
                 axis.set_label_text(key)
             panel.set_title(joint)
+
+    return panels[0, 0].figure

@@ -6,9 +6,8 @@ from functools import partial
 import viser
 
 from clock_bringup.readouts import is_driven, number
-from clock_core.model.machine import Machine
 from clock_lab.browser.gains import Gain, gain_names
-from clock_lab.browser.joints import Steered, units
+from clock_lab.browser.joints import Steered
 from clock_lab.browser.link import SIM
 from clock_lab.browser.mirror import Mirror
 from clock_lab.browser.nudges import DURATION, nudge_torque
@@ -26,7 +25,6 @@ class Group:
         self,
         page: Page,
         run: Run,
-        machine: Machine,
         members: list[Steered],
         controller: Mirror | None,
         report: Callable[[str, str], None],
@@ -39,18 +37,18 @@ class Group:
             with self._folder("Gains"):
                 self._rows += [Gain(entries, controller, None, n, 0.0, report) for n in shared]
         for member in members:
-            name, own = member.name, units(machine, member.name)
+            name, own = member.name, run.info(member.name)
             with self._folder(name):
                 if controller and is_driven(run.robot, run.setting, name):
                     # joint_targets holds a position, which says nothing of a speed or a command.
-                    if run.tracks_speed(name) or run.setting("controller") == "open_loop":
+                    if own.tracks_speed or run.setting("controller") == "open_loop":
                         self._rows.append(Gain(entries, controller, name, "amplitude", 0.0, report))
                     else:
                         self._rows.append(Target(entries, run, member, own, report))
-                    inertia = 0.0 if run.in_volts(name) else member.inertia
+                    inertia = member.inertia if member.takes_torque else 0.0
                     for gain in gain_names(controller, name):
                         self._rows.append(Gain(entries, controller, name, gain, inertia, report))
-                hint = f"{self._torque(member):.2g} {own.effort} for {DURATION:g} s"
+                hint = f"{self._torque(member):.2g} {own.effort_unit} for {DURATION:g} s"
                 buttons = page.gui.add_button_group("", list(DIRECTIONS), hint=hint)
             buttons.on_click(page.handler(partial(self._nudge, member)))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-QUANTITIES = ("reference", "position", "velocity", "effort", "voltage", "reference_velocity")
+QUANTITIES = ("reference", "position", "velocity", "effort", "command", "reference_velocity")
 MAX_ROWS, MAX_VALUES = 50_000, 3_000_000
 
 

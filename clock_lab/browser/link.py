@@ -14,7 +14,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 
-from clock_core.model.machine import Machine
+from clock_core.maths.drive import is_ideal
+from clock_core.model.dynamics import Machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
@@ -116,10 +117,10 @@ class Link(PolledNode):
     def read_references(self, controller: str) -> None:
         self._read(JointState, f"{controller}/reference", self._on_reference)
 
-    def read_commands(self, machine: Machine, in_volts: bool) -> None:
-        """Record what drives this machine. States carry its torques, but not its volts."""
+    def read_commands(self, machine: Machine) -> None:
+        """Record what drives this machine. States carry torques, so only other commands are read."""
         self._machine = machine
-        if in_volts:
+        if not all(is_ideal(coordinate.drive) for coordinate in machine.coordinates):
             self._read(JointState, topics.COMMANDS, self._on_command)
             self._read(Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array)
 
@@ -165,14 +166,14 @@ class Link(PolledNode):
     def _on_command(self, command: Joints) -> None:
         answers_state = command.stamp > 0 and command.stamp in self.history
         stamp = command.stamp if answers_state else self.stamp
-        self.history.add(stamp, "voltage", command.name, command.effort)
+        self.history.add(stamp, "command", command.name, command.effort)
 
     def _on_array(self, command: Float64MultiArray) -> None:
         if self._machine:
             machine = self._machine
             driven = [c.name for c in machine.coordinates if c.command_limit]
             names = driven if len(command.data) == len(driven) else machine.names
-            self.history.add(self.stamp, "voltage", names, command.data)
+            self.history.add(self.stamp, "command", names, command.data)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:

@@ -10,9 +10,9 @@ import numpy as np
 
 from clock_bringup.maths.rows import COLUMNS
 from clock_bringup.saving import as_text
-from clock_core.model.machine import Machine
+from clock_core.machine.joint_info import JointInfo
 from clock_lab.browser.chart import DASHED, DOTTED, SOLID, Chart, Line
-from clock_lab.browser.joints import TURNING, Steered, units
+from clock_lab.browser.joints import Steered, shown_unit
 from clock_lab.browser.page import Click, Page
 from clock_lab.browser.run import Run
 
@@ -27,7 +27,7 @@ class Plots:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._charts: dict[tuple[str, str], Chart] = {}  # by quantity and unit
-        self._shown: tuple[Run, Machine, list[Steered]] | None = None
+        self._shown: tuple[Run, list[Steered]] | None = None
         self._drawn: object = None
         with page.plots:
             self._legend = page.gui.add_html("", order=-1)
@@ -37,8 +37,8 @@ class Plots:
             button = page.gui.add_button("Download CSV", order=len(ORDER) + 1)
         button.on_click(page.handler(self._download))
 
-    def show(self, run: Run, machine: Machine, members: list[Steered]) -> None:
-        self._shown, self._drawn = (run, machine, members), None
+    def show(self, run: Run, members: list[Steered]) -> None:
+        self._shown, self._drawn = (run, members), None
 
     def clear(self) -> None:
         self._shown, self._legend.content = None, ""
@@ -48,7 +48,7 @@ class Plots:
     def draw(self) -> None:
         if not self._shown:
             return
-        run, machine, members = self._shown
+        run, members = self._shown
         history = run.link.history
         if (wanted := (history, history.changes, self._span.value)) == self._drawn:
             return
@@ -57,14 +57,13 @@ class Plots:
         lines: dict[tuple[str, str], list[Line]] = defaultdict(list)
         legend = []
         for index, (joint, own) in enumerate(columns.items()):
-            colour = _colour(joint, index)
-            for key, line in _motion_lines(run, machine, joint, colour, own):
+            colour, info = _colour(joint, index), run.info(joint)
+            for key, line in _motion_lines(info, colour, own):
                 lines[key].append(line)
             text = joint
-            if any(joint == member.name for member in members) and (limit := run.limit(joint)):
-                unit = "V" if run.in_volts(joint) else units(machine, joint).effort
-                command = own["voltage" if run.in_volts(joint) else "effort"]
-                lines["Command", unit] += _command_lines(joint, colour, command, limit)
+            if any(joint == member.name for member in members) and (limit := info.command_limit):
+                unit = info.command_unit
+                lines["Command", unit] += _command_lines(joint, colour, own["command"], limit)
                 text += f" (±{limit:g} {unit})" if math.isfinite(limit) else ""
             legend.append(
                 f'<span style="color: {colour}; display: inline-block">■ {html.escape(text)}</span>'
@@ -89,7 +88,8 @@ class Plots:
         for joint in joints:
             own = {quantity: rows[:, history.columns[joint]] for quantity, rows in values.items()}
             unused = [] if joint in aimed else ["reference", "reference_velocity"]
-            unused += [] if run.in_volts(joint) else ["voltage"]
+            if run.info(joint).drive.command_column in COLUMNS:
+                own["command"] = own["effort"]
             columns[joint] = own | dict.fromkeys(unused, np.full(len(times), np.nan))
         return times, columns
 
@@ -98,14 +98,15 @@ class Plots:
         if not self._shown:
             self._page.message.show("there is nothing to download yet")
             return
-        run, _, members = self._shown
+        run, members = self._shown
         times, columns = self._samples(run, members)
         table, extras = {"time": times}, {}
         for joint, own in columns.items():
             own["measured"] = own["position"]  # the view knows only what the sensors read
-            if run.in_volts(joint):
-                extras[f"{joint}.voltage"] = own["voltage"]
-            if run.tracks_speed(joint):
+            info = run.info(joint)
+            if info.drive.command_column not in COLUMNS:
+                extras[info.command_column] = own["command"]
+            if info.tracks_speed:
                 extras[f"{joint}.target"] = own["reference"]
                 own["reference"] = own["reference_velocity"]
             table |= {f"{joint}.{column}": own[column] for column in COLUMNS}
@@ -121,12 +122,12 @@ class Plots:
 
 
 def _motion_lines(
-    run: Run, machine: Machine, joint: str, colour: str, own: dict[str, np.ndarray]
+    info: JointInfo, colour: str, own: dict[str, np.ndarray]
 ) -> list[tuple[tuple[str, str], Line]]:
     """One joint's lines, each with the quantity and unit of its chart."""
-    unit, scale, _ = own_units = units(machine, joint)
-    place, speed = ("Angle" if own_units is TURNING else "Position", unit), ("Speed", f"{unit}/s")
-    if run.tracks_speed(joint):
+    joint, (unit, scale) = info.name, shown_unit(info)
+    place, speed = ("Position" if info.slides else "Angle", unit), ("Speed", f"{unit}/s")
+    if info.tracks_speed:
         error = ("Error", speed[1]), own["reference_velocity"] - own["velocity"]
     else:
         error = ("Error", unit), own["reference"] - own["position"]

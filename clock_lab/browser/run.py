@@ -5,9 +5,12 @@ from typing import Any
 
 from clock_bringup.readouts import command_limit, is_driven
 from clock_core.errors import InputError
-from clock_core.model.machine import SETTINGS, Machine, build_machine
+from clock_core.machine.joint_info import JointInfo
+from clock_core.model.dynamics import Machine
+from clock_core.model.machine import build_machine
+from clock_core.model.robot import Robot
 from clock_core.model.row import place_in_row
-from clock_core.model.urdf import Robot
+from clock_core.settings.schema import MACHINE, owned_by
 from clock_core.settings.values import MIXED, Settings
 from clock_lab.browser.link import CONTROLLER, SIM, Link
 from clock_lab.browser.mirror import Mirror
@@ -47,7 +50,7 @@ class Run:
             except InputError as error:  # robot_description is not this simulator's
                 self.fault = str(error)
                 return
-            self.link.read_commands(self.machine, any(map(self.in_volts, self.machine.names)))
+            self.link.read_commands(self.machine)
 
     def poll(self, now: float) -> None:
         for mirror in (self.sim, *self.controllers.values()):
@@ -70,14 +73,14 @@ class Run:
                 return mirror.values[key]
         return None
 
-    def in_volts(self, joint: str) -> bool:
-        return self.sim.values.get(f"{joint}.drive") == "voltage"
-
-    def limit(self, joint: str) -> float:
-        return command_limit(self.setting, joint)
-
-    def tracks_speed(self, joint: str) -> bool:
-        return bool(self.setting(f"{joint}.track") == "velocity")
+    def info(self, joint: str) -> JointInfo:
+        """A joint of the machine, with its limit now and what its controller tracks."""
+        assert self.machine
+        info = self.machine.joints[self.machine.names.index(joint)]
+        tracks_speed = self.setting(f"{joint}.track") == "velocity"
+        return info._replace(
+            command_limit=command_limit(self.setting, info), tracks_speed=tracks_speed
+        )
 
     def aimed(self, joints: Iterable[str]) -> dict[str, float]:
         """The targets of those of these joints that a motor moves toward one."""
@@ -100,7 +103,7 @@ class Run:
 
     def _machine_settings(self) -> Settings:
         """The URDF does not say what this run has locked, added or overridden."""
-        settings, values = Settings(SETTINGS), self.sim.values
+        settings, values = Settings(owned_by(MACHINE)), self.sim.values
         given = {name: values[name] for name in settings.declared if name in values}
         # A bare value need not mean the same on each joint: a payload goes at an arm's end only.
         for name in [name for name, value in given.items() if value == MIXED]:

@@ -8,7 +8,7 @@ import trimesh
 
 from clock_core.errors import InputError
 from clock_core.model.packages import local_file
-from clock_core.model.urdf import Robot
+from clock_core.model.robot import Robot
 from clock_core.model.visuals import GREY, Colour, Visual, decorated, read_visuals
 
 SHORTEST_STAND_IN = 0.1  # m

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable
 
+from clock_core.machine.joint_info import JointInfo
 from clock_lab.browser.entries import BOX, SLIDER, Entries
-from clock_lab.browser.joints import TURNING, Steered, Units
+from clock_lab.browser.joints import Steered, shown_unit
 from clock_lab.browser.run import Run
 
 HINT = "Holds the joint's target here. Empty the box to follow the reference again."
@@ -18,17 +19,18 @@ class Target:
         entries: Entries,
         run: Run,
         steered: Steered,
-        units: Units,
+        joint: JointInfo,
         report: Callable[[str, str], None],
     ) -> None:
-        self._run, self._joint, self._units, self._report = run, steered.name, units, report
-        self._stops = steered.lower * units.scale, steered.upper * units.scale
-        self._half_range, self._step = (180.0, 1.0) if units is TURNING else (1.0, 0.001)
+        self._run, self._joint, self._report = run, steered.name, report
+        unit, self._scale = shown_unit(joint)
+        self._stops = steered.lower * self._scale, steered.upper * self._scale
+        self._half_range, self._step = (1.0, 0.001) if joint.slides else (180.0, 1.0)
         self._centre = 0.0  # of the slider of a joint without stops
-        self.entry = entries.add(f"target [{units.position}]", HINT, [SLIDER, BOX], self._enter)
+        self.entry = entries.add(f"target [{unit}]", HINT, [SLIDER, BOX], self._enter)
 
     def draw(self) -> None:
-        held, scale = self._run.held.get(self._joint), self._units.scale
+        held, scale = self._run.held.get(self._joint), self._scale
         value = scale * (self._run.link.references.get(self._joint, 0.0) if held is None else held)
         self.entry.text = "" if held is None else f"{value:.10g}"
         self.entry.placeholder = f"{value:.5g}"
@@ -53,7 +55,7 @@ class Target:
             if not abs(value) < 1e9:
                 self._report("the target", f"the target must be a number or empty, not {text!r}")
                 return
-            held[self._joint] = value / self._units.scale
+            held[self._joint] = value / self._scale
         if held:
             link.aim(held)
         self._report("the target", "")

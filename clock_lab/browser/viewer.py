@@ -129,5 +129,5 @@ class Viewer:
             if self._group:
                 self._group.remove()
             report = self._controls.report
-            self._group = Group(self._page, run, run.machine, members, controller, report)
-            self._plots.show(run, run.machine, members)
+            self._group = Group(self._page, run, members, controller, report)
+            self._plots.show(run, members)

@@ -1,29 +1,21 @@
 """The command-line arguments that several subcommands share."""
 
+import inspect
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from clock_bringup.saving import PLOT_FORMATS, destination
 from clock_core.errors import InputError
+from clock_core.settings.schema import FILE, tagged
 from clock_core.settings.values import GAINS
-
-# The lab functions' own keyword arguments.
-KEYWORDS = {
-    *("compiled", "progress", "goal", "max_overshoot", "min_delay_margin", "at", "log", "topic"),
-    *("columns", "window", "joint", "friction_model", "fix", "band", "about"),
-}
+from clock_lab.printing import print_json, print_notices
 
 
 def add_settings(parser: ArgumentParser) -> None:
     parser.add_argument("settings", nargs="*", metavar="name:=value", help="settings")
-
-
-def add_logs(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", metavar="LOG | name:=value", help="logs and settings")
-    parser.add_argument("--topic", help="a recording's topic of joint states, if it has several")
 
 
 def add_out(parser: ArgumentParser, metavar: str, what: str) -> None:
@@ -55,10 +47,35 @@ def read_settings(words: Iterable[str]) -> dict[str, Any]:
         if not (name and separator):
             hint = word.replace("=", ":=", 1) if "=" in word else f"scenario:={word}"
             raise InputError(f"{word!r} is not a setting; write name:=value, as in {hint}")
-        if name in KEYWORDS:  # a law's gain, perhaps, which must not pass for a function's argument
-            name = GAINS + name
         settings[name] = value
     return settings
+
+
+def call(
+    function: Callable[..., Any], settings: Mapping[str, Any], *first: Any, **options: Any
+) -> Any:
+    """Call a function of the lab. A setting with the name of one of its own arguments can only be
+    a law's gain."""
+    taken = inspect.signature(function).parameters.keys() - {"scenario"}
+    named = {GAINS + key if key in taken else key: value for key, value in settings.items()}
+    return function(*first, **options, **named)
+
+
+def show(result: Any, arguments: Namespace) -> None:
+    """Print a Result, after writing the files that were asked for."""
+    print_notices(result.notices)
+    if getattr(arguments, "out", None):
+        result.save(arguments.out)
+    if getattr(arguments, "plot", None):
+        result.plot(arguments.plot)
+    print_result(result, arguments)
+
+
+def print_result(result: Any, arguments: Namespace) -> None:
+    if arguments.json:
+        print_json(result.to_dict())
+    else:
+        print(result)
 
 
 def split_files(words: list[str]) -> tuple[list[str], dict[str, Any]]:
@@ -75,7 +92,7 @@ def protect_inputs(arguments: Namespace) -> None:
         raise InputError("--out and --plot name the same file")
     for word in [*given.get("settings", []), *given.get("words", []), given.get("script", "")]:
         name, _, file = word.rpartition(":=")
-        if name in ("", "model", "controller", "controller_model", "trajectory") or (
+        if name in ("", *tagged(FILE)) or (
             name == "scenario" and not given.get("rewrites_scenario")
         ):
             path = Path(os.path.expanduser(file))

@@ -3,15 +3,34 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 
-from clock_bringup.scenario import bundled_scenarios, load_settings
-from clock_bringup.settings import DEFAULTS, GROUPS
+from clock_bringup.scenario import DEFAULTS, bundled_scenarios, load_settings
 from clock_control.law import BUILT_IN
-from clock_control.references.choice import REFERENCES
 from clock_core.errors import unknown
 from clock_core.model.urdf import bundled_models
-from clock_core.settings.values import Setting
+from clock_core.settings.schema import (
+    CONTROLLER,
+    EXPERIMENT,
+    LAUNCH,
+    MACHINE,
+    PLANT,
+    REFERENCE,
+    REFERENCES,
+    RUN,
+)
+from clock_core.settings.values import LAW, Setting
 
 WIDTH = 100
+_OWNERS = {
+    "Running": (LAUNCH, RUN),
+    "Machine": (MACHINE,),
+    "Plant": (PLANT,),
+    "Controller": (CONTROLLER, LAW, EXPERIMENT),
+    "Reference": (REFERENCE,),
+}
+GROUPS = {
+    topic: [s for owner in owners for s in DEFAULTS.declared.values() if s.owner == owner]
+    for topic, owners in _OWNERS.items()
+}
 
 
 def overview(commands: Mapping[str, str]) -> str:

@@ -55,10 +55,10 @@ class StatusLine:
         references = self._run.references()
         errors: dict[str, list[float]] = {}
         for coordinate in self._run.sim.machine.coordinates:
-            unit, scale = (" mm", 1e3) if coordinate.slides else ("°", math.degrees(1))
+            unit, scale = coordinate.info.small_unit
             for slot in (joint.slot for joint in coordinate.joints):
                 if coordinate.command_limit and not math.isnan(references[slot]):
                     errors.setdefault(unit, []).append(
                         scale * abs(references[slot] - positions[slot])
                     )
-        return [f"error {max(values):6.2f}{unit}" for unit, values in errors.items()]
+        return [f"error {max(values):6.2f} {unit}" for unit, values in errors.items()]

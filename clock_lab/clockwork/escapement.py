@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from clock_bringup.experiment import Experiment
 from clock_lab.traces.trace import Trace
 
 UNITS = {
@@ -13,11 +14,9 @@ UNITS = {
 }
 
 
-def measure(trace: Trace) -> dict[str, dict[str, float | None]]:
+def measure(experiment: Experiment, trace: Trace) -> dict[str, dict[str, float | None]]:
     """Figures for each kicked joint that beat twice. All but the rate are of the last beat."""
-    if trace.experiment is None:
-        return {}
-    settings, machine, plant, _ = trace.experiment
+    settings, machine, plant = experiment.settings, experiment.machine, experiment.plant
     found: dict[str, dict[str, float | None]] = {}
     for coordinate, state in zip(machine.coordinates, plant.coordinates, strict=True):
         angle, speed = trace[f"{coordinate.name}.position"], trace[f"{coordinate.name}.velocity"]

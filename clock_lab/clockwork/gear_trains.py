@@ -2,25 +2,48 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import Joint, loads
+from clock_lab.printing import Result, Table, as_columns
 
 MAX_GEARS, MAX_TEETH, MAX_SEARCH_TEETH, MAX_STAGES = 100, 100_000, 200, 4
 
 
-@dataclass
-class Train:
+@dataclass(repr=False)
+class Train(Result):
+    """What an ideal gear train does."""
+
     stages: list[list[int]]
     ratio: Fraction  # output speed over input speed; negative turns the other way
     output_speed: float
     output_torque: float
     reflected_inertia: float  # that the input feels
+    notices: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {key: value for key, value in asdict(self).items() if key != "notices"}
+        direction = "same" if self.ratio > 0 else "opposite"
+        return found | {
+            "ratio": float(self.ratio),
+            "fraction": str(self.ratio),
+            "direction": direction,
+        }
+
+    def columns(self) -> dict[str, Any]:
+        return as_columns([self.to_dict()])
+
+    def tables(self) -> list[Table]:
+        shown = self.to_dict() | {"stages": " ".join(":".join(map(str, s)) for s in self.stages)}
+        if not self.reflected_inertia:
+            del shown["reflected_inertia"]
+        return [Table(list(shown.items()))]
 
 
 def gears(

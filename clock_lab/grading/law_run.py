@@ -31,7 +31,7 @@ def run_law(submission: Submission, case: Case, allowances: Allowances) -> RunOu
     with run_folder() as exchange, run_folder() as folder:
         (exchange / JOB).write_bytes(pickle.dumps((str(submission.path), submission.hidden, case)))
         np.array([LOADING], np.int64).tofile(exchange / STATE)
-        np.zeros((case.periods + 1) * len(experiment.columns())).tofile(exchange / ROWS)
+        np.zeros((case.periods + 1) * len(experiment.columns)).tofile(exchange / ROWS)
 
         def state() -> int:
             return int(np.fromfile(exchange / STATE, np.int64)[0])
@@ -47,7 +47,7 @@ def run_law(submission: Submission, case: Case, allowances: Allowances) -> RunOu
                     break
                 awaited = state()
                 failure = watch.check(
-                    None if awaited == LOADING else awaited, experiment.plant.period
+                    None if awaited == LOADING else awaited, experiment.machine.period
                 )
         if failure:
             failure = failure._replace(reason=watch.tidy(failure.reason), doubtful=False)
@@ -76,7 +76,7 @@ def _simulate(law: str, case: Case, exchange: Path) -> Failure | None:
             return Failure(CRASHED, str(error))
         if (outcome := engine.outcomes[0]) != FINISHED:
             name = experiment.coordinate_names[outcome]
-            return Failure(FAIL, str(runaway_error(name, tick * experiment.plant.period)))
+            return Failure(FAIL, str(runaway_error(name, tick * experiment.machine.period)))
     state[0] = case.periods + 1
     return None
 

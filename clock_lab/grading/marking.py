@@ -56,9 +56,14 @@ def grade(
 ) -> Marks:
     """Run each submission on each case of a spec, and hold its metrics against the limits.
 
-    A submission is a law file, a ROS node script or a command line. Its code runs with your
-    rights: this is no sandbox. `jobs` is how many are marked at once, and `reports` is a folder
-    for a plot and a log of each.
+    A submission's code runs with your rights: this is no sandbox.
+
+    Args:
+        spec: a YAML file of cases and limits.
+        submissions: law files, ROS node scripts or command lines.
+        jobs: how many are marked at once; by default four for each core.
+        reports: a folder for a plot and a log of each.
+        progress: show a bar on a terminal.
     """
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")

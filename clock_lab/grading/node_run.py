@@ -44,8 +44,9 @@ ANSWER = (
 
 def run_node(submission: Submission, case: Case, allowances: Allowances) -> RunOutcome:
     """The run is in the domain that ROS_DOMAIN_ID names."""
-    experiment = case.experiment()
-    simulator, relays = loop_nodes(experiment)[0], loop_nodes(case.nominal())[1:]
+    actual, nominal = case.experiment(), case.nominal()
+    experiment = nominal.with_machine(actual.machine)
+    simulator, relays = loop_nodes(actual)[0], loop_nodes(nominal)[1:]
     with run_folder() as scratch, run_folder() as folder, ros_context("localhost", []) as nodes:
         run = LiveRun(experiment, [simulator, *relays], nodes)
         # The paths in a command line are from the marker's folder.
@@ -120,7 +121,7 @@ class NodeRecorder:
     def __init__(self, run: LiveRun, watch: Watch, allowances: Allowances) -> None:
         self._run, self._watch = run, watch
         self._patience = max(allowances.timeout, DISCOVERY_TIME)
-        self._period = run.experiment.plant.period
+        self._period = run.experiment.machine.period
         self.rows, self._answered = array("d"), 0
         self.one_answer_each = True
         self._failure: Failure | None = None

@@ -77,8 +77,10 @@ def draw_case(upper: Any, lower: Any, case: Case, result: CaseResult) -> None:
             if bound := case.limits[joint].get("settling_time"):
                 label = "" if i else "settling limit"
                 upper.axvline(step["time"] + bound, color="0.4", ls=":", label=label)  # type: ignore[operator]
-        upper.set_ylabel(f"{'speed' if response.tracks_speed else 'position'} [{response.unit}]")
-        lower.set_ylabel(f"command [{response.command_unit}]")
+        upper.set_ylabel(
+            f"{'speed' if response.joint.tracks_speed else 'position'} [{response.joint.tracked_unit}]"
+        )
+        lower.set_ylabel(f"command [{response.joint.command_unit}]")
     if result.responses:
         lower.sharex(upper)
         lower.set_xlabel("time [s]")

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from clock_bringup.belief import LOADS
-from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.experiment import OFFLINE_DURATION, OFFLINE_START, Experiment, choose_settings
 from clock_bringup.saving import FilePath
 from clock_bringup.scenario import absolute_files, bundled_scenarios, load_settings
 from clock_bringup.scenario_file import read_parameters
@@ -18,9 +17,9 @@ from clock_control.law import NO_LAW, load_law
 from clock_core.errors import InputError, unknown
 from clock_core.files import locate
 from clock_core.settings.kinds import angle, number
+from clock_core.settings.schema import LOAD, tagged
 from clock_core.settings.values import GAINS, Setting, split_key
-from clock_lab.offline.simulation import offline_settings, periods_of
-from clock_lab.traces.metrics import ABOUT, UNITS, blank_score, metric_units
+from clock_lab.traces.metrics import ABOUT, METRICS, blank_score, metric_units
 from clock_lab.traces.trace import Trace
 
 MAX_MEGABYTES = 1
@@ -68,8 +67,7 @@ class Case(NamedTuple):
 
     def under_law(self, law_file: str) -> Experiment:
         """The case's plant, under a law whose model is the nominal one."""
-        actual = self.experiment()
-        return self.nominal(law_file)._replace(machine=actual.machine, plant=actual.plant)
+        return self.nominal(law_file).with_machine(self.experiment().machine)
 
     def _build(self, values: Mapping[str, Any], controller: str) -> Experiment:
         """A law keeps its gains, unless the case sets them or the scenario is for that very law."""
@@ -80,11 +78,14 @@ class Case(NamedTuple):
             for key, value in values.items()
             if not split_key(key)[1].startswith(GAINS) or split_key(key)[1] in own_gains
         }
-        settings = offline_settings(self.scenario, given | FIXED | {"controller": law})
+        settings = choose_settings(self.scenario, given | FIXED | {"controller": law})
         if Path(self.scenario_law).resolve() != Path(controller).resolve():
             gains = {setting.name for setting in settings.declared.values() if setting.is_gain}
             settings = settings.without(gains).updated(given)
-        return build_experiment(settings)
+        # A node's run must start and end as an offline one does.
+        start = {} if "start_time" in settings.given else {"start_time": OFFLINE_START}
+        duration = settings["duration"] or OFFLINE_DURATION
+        return Experiment.of(settings.updated(start | {"duration": duration}))
 
 
 class Spec(NamedTuple):
@@ -158,7 +159,7 @@ def _case(name: str, layers: list[dict[str, yaml.Node]], folder: Path) -> Case:
     with _within("settings"):
         shared, own = (_settings(layer.get("settings"), folder) for layer in layers)
     settings = shared | own
-    nominal = shared | {key: v for key, v in own.items() if split_key(key)[1] not in LOADS}
+    nominal = shared | {key: v for key, v in own.items() if split_key(key)[1] not in tagged(LOAD)}
     written: dict[str, str] = {}
     options: dict[str, str] = {}
     for layer in layers:
@@ -184,8 +185,8 @@ def _case(name: str, layers: list[dict[str, yaml.Node]], folder: Path) -> Case:
     if nominal != settings:
         with _within("the controller's model, which lacks the loads that this case sets"):
             case.nominal()
-    limits = _limits(written, _units(experiment))
-    return case._replace(limits=limits, periods=periods_of(experiment))
+    limits = _limits(written, {j.name: metric_units(j) for j in experiment.machine.joints})
+    return case._replace(limits=limits, periods=experiment.periods)
 
 
 def _settings(node: yaml.Node | None, folder: Path) -> dict[str, Any]:
@@ -200,7 +201,7 @@ def _check(experiment: Experiment) -> None:
         raise InputError("start_time now would not repeat; give a time, such as 5:08")
     if not any(coordinate.command_limit for coordinate in experiment.machine.coordinates):
         raise InputError("no joint has a motor, so there is nothing to control")
-    if (periods_of(experiment) + 1) * len(experiment.columns()) > MAX_NUMBERS:
+    if (experiment.periods + 1) * len(experiment.columns) > MAX_NUMBERS:
         raise InputError(
             f"its trace is over the limit of {MAX_NUMBERS:,} numbers; shorten duration"
         )
@@ -210,23 +211,17 @@ def _written_limits(node: yaml.Node | None) -> dict[str, str]:
     """Limits by `metric` or `joint.metric`. A joint's may also be in a block under its name."""
     written: dict[str, str] = {}
     for key, value in _block(node).items():
-        if isinstance(value, yaml.MappingNode) and key not in UNITS:
+        if isinstance(value, yaml.MappingNode) and key not in METRICS:
             written |= {f"{key}.{name}": _text(own, name) for name, own in _block(value).items()}
         else:
             written[key] = _text(value, key)
     return written
 
 
-def _units(experiment: Experiment) -> dict[str, dict[str, str]]:
-    """The unit of each metric of each joint."""
-    responses = case_trace(experiment, np.empty(0)).responses().items()
-    return {joint: metric_units(each.unit, each.command_unit) for joint, each in responses}
-
-
 def case_trace(experiment: Experiment, numbers: np.ndarray) -> Trace:
     """A trace of these numbers, which are its rows one after another."""
-    rows = numbers.reshape(-1, len(experiment.columns()))
-    return Trace(experiment.machine.names, rows, experiment, (), experiment.extra_columns())
+    rows = numbers.reshape(-1, len(experiment.columns))
+    return Trace(experiment.machine.joints, rows, experiment.extra_columns)
 
 
 def _limits(
@@ -236,8 +231,8 @@ def _limits(
     limits: dict[str, dict[str, float]] = {joint: {} for joint in joints}
     for key in sorted(written, key=lambda key: "." in key):
         joint, _, metric = key.rpartition(".")
-        if metric not in UNITS:
-            raise unknown("metric", metric, UNITS)
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
         if joint and joint not in joints:
             raise unknown("joint", joint, joints)
         for name in [joint] if joint else joints:

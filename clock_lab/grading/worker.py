@@ -25,7 +25,7 @@ from clock_lab.grading.marks import FAIL, PASS, TIMEOUT, CaseMark
 from clock_lab.grading.spec import Allowances, Case, Spec
 from clock_lab.grading.submissions import LAW, Submission
 from clock_lab.grading.watch import RunOutcome
-from clock_lab.traces.metrics import Figures, metric_units
+from clock_lab.traces.metrics import Metrics, metric_units
 from clock_lab.traces.response import Response
 from clock_lab.traces.trace import Trace
 
@@ -90,11 +90,11 @@ def _same(first: RunOutcome, second: RunOutcome) -> bool:
     return np.array_equal(first.trace.rows, second.trace.rows, equal_nan=True)
 
 
-def missed_limits(case: Case, joints: dict[str, Figures], trace: Trace) -> list[str]:
+def missed_limits(case: Case, joints: dict[str, Metrics], trace: Trace) -> list[str]:
     """A metric that does not exist misses its limit, as when a run never settles."""
     missed = []
-    for joint, response in trace.responses().items():
-        units = metric_units(response.unit, response.command_unit)
+    for joint, info in trace.info.items():
+        units = metric_units(info)
         for metric, bound in case.limits[joint].items():
             value, unit = joints[joint][metric], f" {units[metric]}".rstrip()
             name = f"{joint}.{metric}" if len(joints) > 1 else metric
@@ -106,7 +106,7 @@ def missed_limits(case: Case, joints: dict[str, Figures], trace: Trace) -> list[
     return missed
 
 
-def _why_none(metric: str, figures: Figures) -> str:
+def _why_none(metric: str, figures: Metrics) -> str:
     if metric in STEP_METRICS and figures["overshoot_percent"] is None:
         return "there is no step"
     return "it never gets 90% of the way" if metric == "rise_time" else "it never settles"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clock_lab.identification.motion import Drive, Motion
+from clock_lab.identification.motion import LoggedCommand, Motion
 
 Values = Mapping[str, float]
 MAX_DELAY = 0.25  # s
@@ -40,7 +40,7 @@ class Equation:
     """Parameters are named `prefix + term`, so that the joints of one robot can share others."""
 
     motion: Motion
-    drive: Drive
+    drive: LoggedCommand
     columns: dict[str, np.ndarray]
     parameters: dict[str, Parameter]
     prefix: str = ""
@@ -131,7 +131,7 @@ class Equation:
         return (less - more) / (2 * nudge)
 
 
-def friction_equation(motion: Motion, drive: Drive, prefix: str = "") -> Equation:
+def friction_equation(motion: Motion, drive: LoggedCommand, prefix: str = "") -> Equation:
     """The terms that every joint has: inertia, friction and a delay."""
     columns = {
         "inertia": motion.acceleration_impulse,

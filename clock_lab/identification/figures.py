@@ -9,6 +9,7 @@ import numpy as np
 
 from clock_lab.identification.equation import Equation
 from clock_lab.identification.estimate import Estimate
+from clock_lab.identification.fixed import remedy_for
 from clock_lab.identification.uncertainty import Formula
 
 FIRM = 0.1  # a figure is firm if its ± is within this share of it
@@ -18,12 +19,6 @@ FIRM_DELAY = 0.01  # s
 ROUGH = 0.3  # a leading figure that is less certain than this makes a fit poor
 UNBOUNDED = 1e9  # a figure or ± beyond this is only kept finite by rounding
 GOOD, FAIR = 0.9, 0.5  # shares of the motion explained
-USUAL_ADVICE = "record more speeds and angles, or give one of them with --fix"
-ADVICE = {
-    "friction_voltage": "record steps to two or more voltages, or give it with --fix",
-    "spring_voltage": "record a wider swing or, if it has no spring, add --fix spring_voltage=0",
-    "stiffness": "record a wider swing or, if it has no spring, add --fix stiffness=0",
-}
 
 
 class Figure(NamedTuple):
@@ -83,8 +78,7 @@ class Findings:
             )
         for group in self.inseparable:
             names = f"{', '.join(group[:-1])} and {group[-1]}"
-            advice = next((ADVICE[key] for key in group if key in ADVICE), USUAL_ADVICE)
-            notices.append(f"this log cannot tell {names} apart; {advice}")
+            notices.append(f"this log cannot tell {names} apart; {remedy_for(group)}")
         if self.undetermined():
             notices.append(f"this log does not determine {', '.join(self.undetermined())}")
         if rough := [f"{key} ±{s:.0%}" for key, s in self._loose_alone().items() if s < 1]:

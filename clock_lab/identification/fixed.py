@@ -1,28 +1,76 @@
-"""The figures that a user gives with `--fix`, as values that a fit holds."""
+"""The table of all that a fit reports, and the values that a user holds with `--fix`."""
 
 import math
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from clock_core.errors import InputError, unknown
 
-# Each figure that can be fixed, and the parameter that it sets.
-FRICTION = {"coulomb": "coulomb", "viscous": "viscous", "delay": "delay"}
-OF_A_JOINT = {
-    **{key: key for key in ("inertia", "gravity_torque", "rest_angle", "stiffness")},
-    **FRICTION,
-    "torque_offset": "offset",
+# The models: a lone joint under torques, a lone joint under volts, and a joint of a given robot.
+JOINT_MODEL, DC_MODEL, ROBOT_MODEL = "joint", "motor", "robot"
+ALL_MODELS = (JOINT_MODEL, DC_MODEL, ROBOT_MODEL)
+POSITIVE, UNSIGNED, SIGNED = range(3)
+
+
+class Term(NamedTuple):
+    """A line of the result."""
+
+    unit: str  # on a joint that turns
+    fixed_in: tuple[str, ...] = ()  # the models in which `--fix` can hold it
+    parameter: str = ""  # of the regression, which that sets; by default the term's own name
+    sign: int = UNSIGNED
+    remedy: str = "record more speeds and angles, or give one of them with --fix"  # if inseparable
+    is_inverse: bool = False  # the parameter is 1 over it
+
+
+# In the order of the printed table.
+TERMS = {
+    "speed_gain": Term("rad/s/V", (DC_MODEL,), "viscous", POSITIVE, is_inverse=True),
+    "time_constant": Term("s", (DC_MODEL,), sign=POSITIVE),
+    "friction_voltage": Term(
+        "V",
+        (DC_MODEL,),
+        "coulomb",
+        remedy="record steps to two or more voltages, or give it with --fix",
+    ),
+    "gravity_voltage": Term("V", (DC_MODEL,), "gravity_torque"),
+    "spring_voltage": Term(
+        "V/rad",
+        (DC_MODEL,),
+        "stiffness",
+        remedy="record a wider swing or, if it has no spring, add --fix spring_voltage=0",
+    ),
+    "voltage_offset": Term("V", (DC_MODEL,), "offset", SIGNED),
+    "resistance": Term("Ω"),
+    "inductance": Term("H"),
+    "torque_constant": Term("N·m/A"),
+    "payload_mass": Term("kg", (ROBOT_MODEL,)),
+    **{f"payload_{axis}": Term("m") for axis in "xyz"},
+    "inertia": Term("kg·m²", (JOINT_MODEL,), sign=POSITIVE),
+    "added_inertia": Term("kg·m²", (ROBOT_MODEL,), "inertia"),
+    "gravity_torque": Term("N·m", (JOINT_MODEL,)),
+    "rest_angle": Term("rad", (JOINT_MODEL, DC_MODEL), sign=SIGNED),
+    "stiffness": Term(
+        "N·m/rad",
+        (JOINT_MODEL,),
+        remedy="record a wider swing or, if it has no spring, add --fix stiffness=0",
+    ),
+    "torque_offset": Term("N·m", (JOINT_MODEL,), "offset", SIGNED),
+    "coulomb": Term("N·m", (JOINT_MODEL, ROBOT_MODEL)),
+    "viscous": Term("N·m·s", (JOINT_MODEL, ROBOT_MODEL)),
+    "delay": Term("s", ALL_MODELS, sign=SIGNED),
+    **{f"makkar_r{i}": Term("") for i in range(1, 7)},
+    "explained": Term("share"),
+    "rms_residual": Term("rad"),
+    "quality": Term(""),
 }
-OF_A_MOTOR = {
-    **{key: key for key in ("time_constant", "rest_angle", "delay")},
-    "speed_gain": "viscous",
-    "friction_voltage": "coulomb",
-    "gravity_voltage": "gravity_torque",
-    "spring_voltage": "stiffness",
-    "voltage_offset": "offset",
-}
-OF_A_ROBOT = {**FRICTION, "added_inertia": "inertia", "payload_mass": "payload_mass"}
-SIGNED = ("rest_angle", "delay", "torque_offset", "voltage_offset")
-POSITIVE = ("inertia", "speed_gain", "time_constant")
+MAX_FIXED_DELAY = 1.0  # s
+
+
+def remedy_for(names: Collection[str]) -> str:
+    """What to do about terms that a log cannot tell apart: the first that is particular to one."""
+    usual = Term("").remedy
+    return next((TERMS[name].remedy for name in names if TERMS[name].remedy != usual), usual)
 
 
 class Fixed:
@@ -36,20 +84,22 @@ class Fixed:
         self._values: dict[str, float] = {}
         for key, text in pairs:
             joint, _, figure = key.strip().rpartition(".")
-            if figure not in (figures := OF_A_JOINT | OF_A_MOTOR | OF_A_ROBOT):
+            if figure not in (figures := [name for name, term in TERMS.items() if term.fixed_in]):
                 raise unknown("figure to fix", figure, figures)
             if joint and joint not in joints:
                 raise unknown("joint", joint, joints)
             self._values[key.strip()] = _number(figure, text)
         self._unused = set(self._values)
 
-    def of(self, joint: str, figures: Mapping[str, str], prefix: str = "") -> dict[str, float]:
-        """The parameters that are held for a joint whose fit has these figures."""
+    def of(self, joint: str, model: str, prefix: str = "") -> dict[str, float]:
+        """The parameters that are held for a joint that is fitted with this model."""
         held = {}
-        for figure, parameter in figures.items():
-            for key in (figure, f"{joint}.{figure}"):
+        for name, term in TERMS.items():
+            for key in (name, f"{joint}.{name}") if model in term.fixed_in else ():
                 if (value := self._values.get(key)) is not None:
-                    held[prefix + parameter] = 1 / value if figure == "speed_gain" else value
+                    held[prefix + (term.parameter or name)] = (
+                        1 / value if term.is_inverse else value
+                    )
                     self._unused.discard(key)
         return held
 
@@ -65,10 +115,10 @@ def _number(figure: str, text: str) -> float:
         value = math.nan
     if not abs(value) < 1e12:
         raise InputError(f"fix {figure} at a number in SI units, as in {figure}=0.1, not {text!r}")
-    if figure in POSITIVE and value <= 0:
+    if TERMS[figure].sign == POSITIVE and value <= 0:
         raise InputError(f"{figure} must be above 0, not {value:g}")
-    if figure not in SIGNED and value < 0:
+    if TERMS[figure].sign != SIGNED and value < 0:
         raise InputError(f"{figure} must be 0 or more, not {value:g}")
-    if figure == "delay" and abs(value) > 1:
+    if figure == "delay" and abs(value) > MAX_FIXED_DELAY:
         raise InputError(f"delay is in seconds, and must be within ±1, not {value:g}")
     return value

@@ -1,49 +1,72 @@
 """Inertia, gravity, a spring, friction and delay from a log of angles and torques or volts."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, load_experiment
+from clock_bringup.experiment import Experiment, Scenario
 from clock_bringup.saving import FilePath
-from clock_bringup.scenario import load_settings, save_scenario
+from clock_bringup.scenario import DEFAULTS
 from clock_core.errors import InputError, unknown
 from clock_core.model.machine import build_machine
 from clock_core.settings.values import Settings
-from clock_lab.identification import fixed
 from clock_lab.identification.figures import GOOD
+from clock_lab.identification.fixed import DC_MODEL, JOINT_MODEL, ROBOT_MODEL, TERMS, Fixed
 from clock_lab.identification.joint import fit_torques, joint_equation
-from clock_lab.identification.motion import MIN_SAMPLES, Drive, Motion, rows_to_fit
+from clock_lab.identification.motion import MIN_SAMPLES, LoggedCommand, Motion, rows_to_fit
 from clock_lab.identification.motor import fit_motor
 from clock_lab.identification.result import JointFit
 from clock_lab.identification.robot import RobotLog
-from clock_lab.identification.scenario import identified_scenario
-from clock_lab.traces.reading import read_log
+from clock_lab.identification.scenario import given_settings, identified_experiment
+from clock_lab.printing import PlotTarget, Result, Table, joint_tables
+from clock_lab.traces.reading import LogSource, read_log
 from clock_lab.traces.trace import Trace
 
 FRICTION_MODELS = ("coulomb", "makkar")
 MAX_MOVE = 1.5  # rad between samples
 
 
-@dataclass
-class Identification:
+@dataclass(repr=False)
+class Identification(Result):
+    """What `identify` found. `joints` has each joint's parameters, with their ±."""
+
     log: Trace
     settings: dict[str, Any]  # as given, for the scenario to build on
     fits: dict[str, JointFit] = field(default_factory=dict)
     joints: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in `--json`
     notices: list[str] = field(default_factory=list)
 
+    @cached_property
+    def experiment(self) -> Experiment:
+        """The given model with the fitted parameters, or else one joint with a step to follow."""
+        return identified_experiment(self.fits, self.settings)
+
     def scenario(self) -> Settings:
-        """The given model with the fitted figures, or else one joint with a step to follow."""
-        return identified_scenario(self.fits, self.settings)
+        return self.experiment.chosen
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "joints": self.joints,
+            "skipped_rows": self.log.skipped_rows,
+            "notices": self.notices,
+        }
+
+    def tables(self) -> list[Table]:
+        units = {
+            name: {key: fit.joint.unit(term.unit) for key, term in TERMS.items()}
+            for name, fit in self.fits.items()
+        }
+        return joint_tables({name: _cells(found) for name, found in self.joints.items()}, units)
 
     def assumptions(self) -> list[str]:
         """What the scenario takes from the log for want of the real figure."""
         settings = self.scenario()
-        name = "supply_voltage" if settings["drive"] == "voltage" else "motor_torque"
-        if name not in settings.given or name in load_settings(self.settings).given:
+        name = self.experiment.machine.coordinates[0].info.drive.limit_setting
+        if name not in settings.given or name in given_settings(self.settings).given:
             return []
         return [
             f"the scenario's {name} is {settings[name]:g}, the most in the log; "
@@ -53,19 +76,23 @@ class Identification:
     def save(self, path: FilePath) -> None:
         """Write a scenario that `tune`, `run` and `ros2 launch` take."""
         lines = [f"{joint!a}: a {found['quality']} fit" for joint, found in self.joints.items()]
-        if any(fit.in_volts and "resistance" not in self.joints[n] for n, fit in self.fits.items()):
+        if any(
+            "speed_gain" in found and "resistance" not in found for found in self.joints.values()
+        ):
             lines.append("The log has no current, so the motion per volt is fitted, but not the")
             lines.append("resistance, torques or inertia on their own.")
-        save_scenario(self.scenario(), "\n".join(["Identified from a log.", *lines]), path)
+        self.experiment.save(path, "\n".join(["Identified from a log.", *lines]))
 
-    def plot(self, path: FilePath) -> None:
+    def plot(self, path: PlotTarget = None) -> Any:
+        """Draw measured against fitted, into a file or a Figure, and return the Figure."""
         from clock_lab.identification.plot import plot_fits
 
-        plot_fits(list(self.fits.values()), path)
+        return plot_fits(list(self.fits.values()), path)
 
 
 def identify(
-    log: FilePath | Trace,
+    log: LogSource,
+    scenario: Scenario | None = None,
     *,
     joint: str | None = None,
     friction_model: str = "coulomb",
@@ -77,20 +104,27 @@ def identify(
 ) -> Identification:
     """Fit each joint that moves under a torque or a voltage.
 
-    `friction_model` is "coulomb" or "makkar". `fix` gives figures that are known, as in
-    {"inertia": 0.17}. Joints in series need their `model`; for any other joint the fit uses the
-    log alone, and settings only shape the scenario that `save` writes.
+    Joints in series need their model. For any other joint the fit uses the log alone, and the
+    scenario only shapes the result's `experiment`.
+
+    Args:
+        log: a path, a Trace, a mapping of arrays or a data frame, as for `report`.
+        scenario: a bundled scenario's name, a scenario file, or an Experiment.
+        joint: the only one to fit.
+        friction_model: "coulomb", which includes viscous friction, or "makkar".
+        fix: parameters that are known, in SI units, as in {"inertia": 0.17}.
+        topic, columns, window: as for `report`.
+        settings: as for Experiment.
     """
     if friction_model not in FRICTION_MODELS:
         raise unknown("friction model", friction_model, FRICTION_MODELS)
-    experiment = load_experiment(settings)
-    if not isinstance(log, Trace):
-        log = read_log(log, topic, columns, window)
-    elif columns or window:
-        raise InputError("columns and window apply to a file, not to a Trace")
+    settings = ({} if scenario is None else {"scenario": scenario}) | dict(
+        DEFAULTS.expanded(settings)
+    )
+    experiment, log = Experiment(**settings), read_log(log, topic, columns, window)
     if joint is not None and joint not in log.joints:
         raise unknown("joint", joint, log.joints)
-    fitter = _Fitter(log, experiment, fixed.Fixed(fix, log.joints), friction_model == "makkar")
+    fitter = _Fitter(log, experiment, Fixed(fix, log.joints), friction_model == "makkar")
     fits = fitter.fit([joint] if joint else log.joints)
     if not fits:
         raise InputError(f"nothing to fit: {'; '.join(fitter.left_out)}")
@@ -106,9 +140,7 @@ def identify(
 class _Fitter:
     """Gives each joint of a log the kind of fit that suits it."""
 
-    def __init__(
-        self, log: Trace, experiment: Experiment, given: fixed.Fixed, makkar: bool
-    ) -> None:
+    def __init__(self, log: Trace, experiment: Experiment, given: Fixed, makkar: bool) -> None:
         self.log, self.experiment, self.fixed, self.makkar = log, experiment, given, makkar
         self.time = log["time"] - log["time"][0]
         self.left_out: list[str] = []
@@ -141,7 +173,7 @@ class _Fitter:
         effort, volts, amps = (self._column(name, key) for key in ("effort", "voltage", "current"))
         if effort is None and volts is None:
             blank = np.isnan(self.log[f"{name}.effort"]).all()
-            if blank and "inertia" not in self.fixed.of(name, fixed.OF_A_JOINT):
+            if blank and "inertia" not in self.fixed.of(name, JOINT_MODEL):
                 raise InputError("has no effort, torque or voltage column")
             effort = np.zeros_like(angle)  # a free swing
         drive = effort if volts is None else volts
@@ -150,23 +182,23 @@ class _Fitter:
         rows = rows_to_fit(angle[:, None], ~np.isnan(angle + drive))
         motion = Motion(self.time[rows], angle[rows])
         coordinates = self.experiment.machine.coordinates
-        slides = any(c.slides for c in coordinates if c.name == name or len(coordinates) == 1)
-        slides |= name in self.log.prismatic
+        slides = any(c.info.slides for c in coordinates if c.name == name or len(coordinates) == 1)
+        slides |= self.log.info[name].slides
 
         def fit(values: np.ndarray, sign: int) -> JointFit:
-            equation = joint_equation(motion, Drive(self.time, sign * values), slides)
+            equation = joint_equation(motion, LoggedCommand(self.time, sign * values), slides)
             if values is volts:
                 current = None if amps is None else sign * np.nan_to_num(amps[rows])
-                held = self.fixed.of(name, fixed.OF_A_MOTOR)
+                held = self.fixed.of(name, DC_MODEL)
                 result = fit_motor(name, equation, current, held, aligned)
             else:
-                held = self.fixed.of(name, fixed.OF_A_JOINT)
+                held = self.fixed.of(name, JOINT_MODEL)
                 result = fit_torques(name, equation, held, self.makkar, aligned)
             if sign < 0:
                 result.notices.append(
                     f"{name}: a positive drive turns it backward, so the drive's sign was reversed"
                 )
-            result.slides = slides
+            result.joint = result.joint._replace(slides=slides)
             return result
 
         # A voltage that fits poorly may be the supply's, and an encoder may be wired either way.
@@ -200,16 +232,16 @@ class _Fitter:
         drives, held = {}, dict[str, float]()
         for coordinate, motion in zip(coordinates, motions, strict=True):
             name = coordinate.name
-            volts = self._column(name, "voltage") if coordinate.motor.voltage_drive else None
-            drive = self._column(name, "effort") if volts is None else volts
+            command = self._column(name, coordinate.info.drive.command_column)
+            drive = self._column(name, "effort") if command is None else command
             if drive is None and coordinate.command_limit:
                 self.left_out.append(f"{name} has a motor, but no torque in the log")
             elif (motion.inner & ~motion.resting).sum() < 2 * MIN_SAMPLES:
                 self.left_out.append(f"{name} hardly moves, so its friction is unknown")
             else:
                 values = np.zeros_like(self.time) if drive is None else drive
-                drives[name] = Drive(self.time, values), volts is not None
-            held |= self.fixed.of(name, fixed.OF_A_ROBOT, f"{name}.")
+                drives[name] = LoggedCommand(self.time, values), command is not None
+            held |= self.fixed.of(name, ROBOT_MODEL, f"{name}.")
         if not drives:
             return []
         robot = RobotLog(machine, group, self._carriers(group), motions)
@@ -238,3 +270,22 @@ def _check_unit(name: str, angle: np.ndarray, fast: bool) -> None:
             f"{name} moves by up to {moves.max():.3g} between samples, too far for radians; "
             "give the angle's unit, as in --columns position=COLUMN:deg or :2048counts"
         )
+
+
+def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Each figure with its ±, in the digits that the ± leaves meaningful."""
+    cells: dict[str, Any] = {}
+    for key in TERMS.keys() & found.keys():
+        value, doubt = found[key], found.get(f"{key}_uncertainty")
+        cells[key] = value if isinstance(value, str) else f"{value:.4g}"
+        if value == math.inf:
+            cells[key] = None
+        elif doubt:
+            cells[key] = f"{value:.{_digits(value, doubt)}g} ± {doubt:.2g}"
+    return cells
+
+
+def _digits(value: float, doubt: float) -> int:
+    if abs(value) <= doubt or doubt == math.inf:
+        return 3
+    return min(2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(doubt)), 6)

@@ -13,7 +13,7 @@ from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Estimate, Extra, estimate
 from clock_lab.identification.figures import FIRM, Figure, friction_figures, value_of
-from clock_lab.identification.motion import Drive, Motion
+from clock_lab.identification.motion import LoggedCommand, Motion
 from clock_lab.identification.result import JointFit, joint_fit
 from clock_lab.identification.windows import require, windows
 
@@ -26,7 +26,7 @@ TURNS = 4
 STEADY = 0.003  # a drive is steady if one level has all but this share of its mean square
 
 
-def joint_equation(motion: Motion, drive: Drive, slides: bool) -> Equation:
+def joint_equation(motion: Motion, drive: LoggedCommand, slides: bool) -> Equation:
     equation = friction_equation(motion, drive)
     terms = {"offset": (-motion.impulse(np.ones(len(motion.time))), Parameter())}
     if np.ptp(motion.angle) < MAX_WINDING:

@@ -191,7 +191,7 @@ def _breaks(steps: np.ndarray, moves: np.ndarray) -> np.ndarray:
     return np.asarray((steps > 8 * np.median(steps)) | ((lone > 5 * usual) & (lone * steps > 0.02)))
 
 
-class Drive:
+class LoggedCommand:
     """A logged torque or voltage. Each row's value holds until the next row."""
 
     def __init__(self, time: np.ndarray, values: np.ndarray) -> None:

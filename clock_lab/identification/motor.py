@@ -13,6 +13,7 @@ from functools import partial
 
 import numpy as np
 
+from clock_core.maths.drive import DRIVE_KINDS, VOLTAGE
 from clock_lab.identification.equation import Equation, Parameter, Values
 from clock_lab.identification.estimate import Estimate, Extra, estimate
 from clock_lab.identification.figures import FIRM, Figure, value_of
@@ -52,7 +53,7 @@ def fit_motor(
         **static_figures(motion, ("gravity_voltage", "spring_voltage", "voltage_offset")),
     }
     result = joint_fit(name, motion, equation, figures, LEADING, aligned)
-    result.in_volts = True
+    result.joint = result.joint._replace(drive=DRIVE_KINDS[VOLTAGE])
     circuit = None if current is None else _fit_circuit(result, current)
     least = 0.0
     if circuit:

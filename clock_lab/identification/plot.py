@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.saving import FilePath
-from clock_lab.identification.result import JointFit, unit
+from clock_lab.identification.result import JointFit
 from clock_lab.plotting import MAX_COLUMNS, draw_line, figure_panels
+from clock_lab.printing import PlotTarget
 
 MAX_JOINTS = 12
 
 
-def plot_fits(fits: Sequence[JointFit], path: FilePath) -> None:
+def plot_fits(fits: Sequence[JointFit], path: PlotTarget) -> Any:
     """Measured against fitted: the motion, the angle that the fit misses, and the drive."""
     fits = fits[:MAX_JOINTS]
     bands = math.ceil(len(fits) / MAX_COLUMNS)  # of three panels each
@@ -26,21 +26,21 @@ def plot_fits(fits: Sequence[JointFit], path: FilePath) -> None:
             unused.set_visible(False)
         for panel in panels[-1]:
             panel.set_xlabel("time [s]")
+    return panels[0, 0].figure
 
 
 def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:
-    curves, length = fit.curves, unit("rad", fit.slides)
-    if fit.in_volts:  # a motor's angle only climbs, so its speed says more
+    curves, length = fit.curves, fit.joint.position_unit
+    if "speed_gain" in fit.leading:  # a motor's angle only climbs, so its speed says more
         _compare(motion, curves.drive_time, curves.speed, curves.fitted_speed)
         motion.set_ylabel(f"speed [{length}/s]")
     else:
         _compare(motion, curves.time, curves.angle, curves.fitted_angle)
-        motion.set_ylabel(f"{'position' if fit.slides else 'angle'} [{length}]")
+        motion.set_ylabel(f"{'position' if fit.joint.slides else 'angle'} [{length}]")
     residual.plot(curves.time, curves.angle - curves.fitted_angle, "C0", lw=0.7)
     residual.set_ylabel(f"measured − fitted [{length}]")
     _compare(drive, curves.drive_time, curves.drive, curves.fitted_drive)
-    name = "voltage" if fit.in_volts else "force" if fit.slides else "torque"
-    drive.set_ylabel(f"smoothed {name} [{'V' if fit.in_volts else unit('N·m', fit.slides)}]")
+    drive.set_ylabel(f"smoothed {fit.joint.command_name} [{fit.joint.command_unit}]")
     for panel in (motion, residual, drive):
         for i, (start, end) in enumerate(curves.pushes):
             panel.axvspan(start, end, color="C3", alpha=0.15, lw=0, label=None if i else "pushed")

@@ -6,67 +6,32 @@ from typing import Any
 
 import numpy as np
 
+from clock_core.machine.joint_info import JointInfo
 from clock_lab.identification.curves import Curves, compare
 from clock_lab.identification.equation import Equation, Values
 from clock_lab.identification.estimate import Estimate
 from clock_lab.identification.figures import FIRM_DELAY, Figure, Findings, assess
 from clock_lab.identification.motion import REST, runs, widened
 
-# Every figure, in the order of the table. On a prismatic joint, `unit` gives N, m and kg.
-UNITS = {
-    "speed_gain": "rad/s/V",
-    "time_constant": "s",
-    "friction_voltage": "V",
-    "gravity_voltage": "V",
-    "spring_voltage": "V/rad",
-    "voltage_offset": "V",
-    "resistance": "Ω",
-    "inductance": "H",
-    "torque_constant": "N·m/A",
-    "payload_mass": "kg",
-    "payload_x": "m",
-    "payload_y": "m",
-    "payload_z": "m",
-    "inertia": "kg·m²",
-    "added_inertia": "kg·m²",
-    "gravity_torque": "N·m",
-    "rest_angle": "rad",
-    "stiffness": "N·m/rad",
-    "torque_offset": "N·m",
-    "coulomb": "N·m",
-    "viscous": "N·m·s",
-    "delay": "s",
-    **{f"makkar_r{i}": "" for i in range(1, 7)},
-    "explained": "share",
-    "rms_residual": "rad",
-    "quality": "",
-}
 SLIGHT = 0.02  # of a row; a smaller delay is not worth a word
 NOISY = 0.03  # of the drive's RMS
 MAX_LISTED = 5  # pushes in a notice
 
 
-def unit(turning: str, slides: bool) -> str:
-    """A unit of a joint that turns, or its counterpart on one that slides."""
-    if not slides:
-        return turning
-    for old, new in (("N·m·s", "N·s/m"), ("N·m", "N"), ("kg·m²", "kg"), ("rad", "m")):
-        turning = turning.replace(old, new)
-    return turning
-
-
 @dataclass
 class JointFit:
-    name: str
+    joint: JointInfo  # with the kind of drive that the fitted command is for
     estimate: Estimate
     equation: Equation
     findings: Findings
     curves: Curves
     leading: tuple[str, ...]  # the fit is poor if none of these figures is known
-    slides: bool = False
-    in_volts: bool = False
     command_delay: float | None = None  # for a scenario; None leaves the scenario's own
     notices: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.joint.name
 
     def quality(self) -> str:
         return self.findings.quality(self.curves.explained, self.leading)
@@ -98,7 +63,9 @@ def joint_fit(
     values, findings = estimate.fit.values, assess(estimate, equation, figures)
     if equation.prefix + "makkar_r1" in values:
         findings.values |= {f"makkar_r{i}": r for i, r in enumerate(equation.makkar(values), 1)}
-    result = JointFit(name, estimate, equation, findings, compare(estimate.fit, equation), leading)
+    result = JointFit(
+        JointInfo(name), estimate, equation, findings, compare(estimate.fit, equation), leading
+    )
     if hits := _hits_on_stops(equation, values):
         result.notices.append(f"{name} seems to hit a hard stop, so those moments are left out")
     if pushes := [

@@ -11,9 +11,8 @@ import numpy as np
 from clock_core.maths import layout
 from clock_core.maths.mechanics import transmit
 from clock_core.model.bodies import Body, Mass
-from clock_core.model.dynamics import tree_of
+from clock_core.model.dynamics import Machine, tree_of
 from clock_core.model.equations import UPPER, rigid_body_source
-from clock_core.model.machine import Machine
 from clock_lab.identification.motion import Motion
 
 MASS_FIGURES = 10  # the last of a body's figures: its mass, moment and tensor

@@ -8,13 +8,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from clock_core.machine.joint_info import JointInfo
+from clock_core.machine.terms import SAME_IN_ANY_POSE, has_only
+from clock_core.maths.drive import back_emf_damping, steady_torque
+from clock_core.maths.mechanics import loads
 from clock_core.model.bodies import Body, Mass, point_mass
-from clock_core.model.machine import Coordinate, Machine
+from clock_core.model.dynamics import Coordinate, Machine, without_weight
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Extra, estimate
 from clock_lab.identification.figures import Figure, friction_figures, value_of
 from clock_lab.identification.fitting import Fit, widths
-from clock_lab.identification.motion import Drive, Motion
+from clock_lab.identification.motion import LoggedCommand, Motion
 from clock_lab.identification.result import JointFit, joint_fit
 from clock_lab.identification.rigid_bodies import RigidBodies
 
@@ -43,9 +47,14 @@ class RobotLog:
         }
 
     def fit(
-        self, drives: Mapping[str, tuple[Drive, bool]], held: Values, makkar: bool, aligned: bool
+        self,
+        drives: Mapping[str, tuple[LoggedCommand, bool]],
+        held: Values,
+        makkar: bool,
+        aligned: bool,
     ) -> list[JointFit]:
-        """Fit the joints in `drives`, which gives each one's drive and whether that is in volts."""
+        """Fit the joints in `drives`, which gives each one's input, and whether that is its
+        drive's command or else a torque."""
         equations, held, extras = self._equations(drives), dict(held), []
         self._set_inertias(equations, {})
         for equation in equations.values():
@@ -74,10 +83,10 @@ class RobotLog:
             if name in carrying:
                 figures |= _payload_figures(equation.prefix, fitted.fit.values)
             results.append(joint_fit(name, fitted, equation, figures, LEADING, aligned))
-            results[-1].slides = self._coordinates[place].slides
+            results[-1].joint = JointInfo(name, self._coordinates[place].info.slides)
         return results
 
-    def _equations(self, drives: Mapping[str, tuple[Drive, bool]]) -> dict[int, Equation]:
+    def _equations(self, drives: Mapping[str, tuple[LoggedCommand, bool]]) -> dict[int, Equation]:
         """By each coordinate's place in the mechanism."""
         known, _ = self._bodies.torques(self._masses)
         equations = {}
@@ -104,7 +113,7 @@ class RobotLog:
             payload = point_mass(values.get(f"{body.joint.name}.payload_mass", 0.0))
             masses[body] = masses[body].plus(payload, body.payload_position(radius))
         _, inertias = self._bodies.torques(masses)
-        inertias += np.diag([coordinate.motor.inertia for coordinate in self._coordinates])
+        inertias += np.diag([coordinate.drive.rotor_inertia for coordinate in self._coordinates])
         noises = [motion.noise for motion in self._motions]
         for place, equation in equations.items():
             equation.known_inertia = inertias[place, place] + 1e-30
@@ -113,18 +122,21 @@ class RobotLog:
             )
 
 
-def _equation(coordinate: Coordinate, motion: Motion, drive: Drive, in_volts: bool) -> Equation:
-    """A joint's unknown friction, and what the model knows of its spring and motor."""
-    motor, known = coordinate.motor, coordinate.motor.inertia * motion.acceleration_impulse
-    for joint in coordinate.joints:
-        known += motion.impulse(
-            joint.stiffness * joint.ratio * (joint.ratio * motion.angle + joint.offset)
-        )
-    if in_volts:
-        per_volt = motor.torque_per_amp / motor.resistance
-        drive = Drive(drive.time, per_volt * drive.values)
-        known += per_volt * motor.torque_per_amp * motion.speed_impulse
-    equation = friction_equation(motion, drive, f"{coordinate.name}.")
+def _equation(
+    coordinate: Coordinate, motion: Motion, logged: LoggedCommand, is_command: bool
+) -> Equation:
+    """A joint's unknown friction, and what the model knows of its drive and its other terms."""
+    drive = coordinate.drive
+    known = drive.rotor_inertia * motion.acceleration_impulse
+    # The rigid bodies account for gravity, and the fit for friction.
+    joints = [without_weight(joint) for joint in coordinate.joints]
+    if not all(has_only(joint, SAME_IN_ANY_POSE - {"stiffness"}) for joint in joints):
+        holding = [loads(joints, angle, 0.0, 0.0)[2] for angle in motion.angle.tolist()]
+        known += motion.impulse(np.array(holding))
+    if is_command:
+        logged = LoggedCommand(logged.time, steady_torque(drive, 1.0, 0.0) * logged.values)
+        known += back_emf_damping(drive) * motion.speed_impulse
+    equation = friction_equation(motion, logged, f"{coordinate.name}.")
     equation.known = known
     return equation
 

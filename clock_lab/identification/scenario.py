@@ -6,24 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import build_experiment, load_experiment
-from clock_bringup.scenario import load_settings
+from clock_bringup.experiment import Experiment, choose_settings
+from clock_control.defaults import critically_damped
 from clock_core.errors import InputError
-from clock_core.model.machine import Coordinate
+from clock_core.model.dynamics import Coordinate
+from clock_core.settings.schema import FRICTION, tagged
 from clock_core.settings.values import Settings, given_or
 from clock_lab.identification.joint import gravity_torque, rest_angle
 from clock_lab.identification.result import JointFit
 
 MAKKAR = [f"makkar_r{i}" for i in range(1, 7)]
-# Settings whose effect is in the fitted figures, so that the model's own must not add to them.
-FRICTION = ("breakaway", "load_friction", "makkar_r1", "makkar_r4", "makkar_r6")
 PAYLOAD_PLACE = ("payload_x", "payload_y", "payload_z")
 ASSUMED_RESISTANCE = 1.0  # Ω
 
 
-def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) -> Settings:
+def given_settings(given: Mapping[str, Any]) -> Settings:
+    """Keyword arguments, which may name a scenario, as checked settings."""
+    layer = dict(given)
+    return choose_settings(layer.pop("scenario", "default"), layer)
+
+
+def identified_experiment(fits: Mapping[str, JointFit], given: Mapping[str, Any]) -> Experiment:
     """The given model with the fitted figures, or else one joint with a step to follow."""
-    base = load_experiment(given)
+    base = Experiment(**given)
     coordinates = {coordinate.name: coordinate for coordinate in base.machine.coordinates}
     if len(fits) == len(base.machine.names) == 1:  # whatever the log calls it
         fits = dict(zip(coordinates, fits.values(), strict=True))
@@ -44,7 +49,7 @@ def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) 
                 fit, base.settings.of(name), coordinates[name]
             ).items()
         }
-        return _checked(load_settings(given).updated(layer))
+        return base.replace(**layer)
     if len(fits) > 1:
         raise InputError(
             f"the model lacks {', '.join(fits)} as independent joints; for a scenario, "
@@ -60,13 +65,7 @@ def identified_scenario(fits: Mapping[str, JointFit], given: Mapping[str, Any]) 
     alone = (
         {"model": "joint"} | _trial_settings(fit, given) | dict(given) | plant | {"model": "joint"}
     )
-    return _checked(load_settings(alone))
-
-
-def _checked(settings: Settings) -> Settings:
-    """The settings as they are, so that a law chosen for the model is chosen anew at each run."""
-    build_experiment(settings)
-    return settings
+    return Experiment(**alone)
 
 
 def _plant_settings(
@@ -74,7 +73,7 @@ def _plant_settings(
 ) -> dict[str, Any]:
     """`own` holds the settings that the joint has so far."""
     found, plant = fit.findings.values, dict[str, Any]()
-    replaced: tuple[str, ...] = FRICTION
+    replaced = tagged(FRICTION)  # the fit has their effect, so the model's own must not add to it
     if coordinate and coordinate.coupled:
         plant |= {key: found[key] for key in ("payload_mass", *PAYLOAD_PLACE) if key in found}
         if "payload_mass" in found:
@@ -98,10 +97,10 @@ def _plant_settings(
 def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
     values, found, plant = fit.estimate.fit.values, fit.findings.values, dict[str, Any]()
     scale, back_emf = 1.0, 0.0  # N·m per unit of the drive, and V per rad/s
-    if fit.in_volts:
+    if "speed_gain" in found:
         resistance, back_emf = _circuit(fit, own)
         scale = back_emf / resistance
-        plant |= {"drive": "voltage", "resistance": resistance}
+        plant |= {"drive": fit.joint.drive.name, "resistance": resistance}
         plant |= {"torque_constant": back_emf / own["gear_ratio"]}
         if own["inductance"] or "inductance" in found:  # unless fitted, it is in the delay
             plant["inductance"] = found.get("inductance", 0.0)
@@ -113,7 +112,7 @@ def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
         rotor = inertia / 2
         plant["rotor_inertia"] = rotor / own["gear_ratio"] ** 2
     plant["inertia"] = max(inertia - rotor, 1e-12)
-    if not fit.slides:
+    if not fit.joint.slides:
         plant |= {
             "gravity_torque": scale * gravity_torque(values),
             "rest_angle": rest_angle(values),
@@ -124,7 +123,7 @@ def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
     }
     if values.get("stiffness"):
         plant["stiffness"] = scale * values["stiffness"]
-    if values["offset"] and not fit.slides and "disturbance" in own:
+    if values["offset"] and not fit.joint.slides and "disturbance" in own:
         plant["disturbance"] = scale * values["offset"]
     return plant
 
@@ -155,17 +154,18 @@ def _trial_settings(fit: JointFit, given: Mapping[str, Any]) -> dict[str, Any]:
     rest = rest_angle(values) if gravity > 0.01 * limit else 0.0
     numbers = {
         "period": period,
-        "supply_voltage" if fit.in_volts else "motor_torque": limit,
+        fit.joint.drive.limit_setting: limit,
         "initial_position": rest,
         "offset": rest,
         "amplitude": min(holdable, 1.0),
-        "kp": inertia * bandwidth**2,
-        "kd": 2 * inertia * bandwidth,
+        **critically_damped(inertia, bandwidth),
     }
     trial: dict[str, Any] = {key: float(f"{value:.3g}") for key, value in numbers.items()}
     if equation.motion.count and not given.keys() & {"encoder_counts", "encoder_resolution"}:
         trial["encoder_resolution"] = float(f"{equation.motion.count:.6g}")
-    if fit.in_volts:  # a motor is as likely to hold a speed, so its law is derived at each run
+    if (
+        "speed_gain" in fit.leading
+    ):  # a motor is as likely to hold a speed, so its law is derived at each run
         del trial["kp"], trial["kd"]
         return trial | {"reference": "step"}
     return trial | {"reference": "step", "controller": "feedforward"}

@@ -10,7 +10,10 @@ from clock_bringup.experiment import Experiment
 from clock_control.law import NO_LAW
 from clock_control.mistakes import LawError
 from clock_core.errors import InputError
-from clock_core.model.machine import Coordinate
+from clock_core.machine.graphs import connected
+from clock_core.machine.terms import SAME_IN_ANY_POSE, has_only
+from clock_core.model.dynamics import Coordinate
+from clock_core.settings.schema import DRY_FRICTION, tagged
 from clock_lab.loops.crossings import LoopMargins, loop_margins
 from clock_lab.loops.law_function import (
     POSITION,
@@ -27,7 +30,6 @@ from clock_lab.loops.rest import Rest
 
 MAX_COORDINATES = 64  # in one group
 FINE_GRID, COARSE_GRID = 1200, 200  # frequencies: for a plot, and for the figures alone
-DRY_FRICTION = ("friction", "breakaway", "makkar_r1", "makkar_r4", "load_friction")
 
 
 class OperatingPoint(NamedTuple):
@@ -56,7 +58,7 @@ class LoopGroup:
     def __init__(
         self, experiment: Experiment, pose: Pose, members: list[int], memory: np.ndarray
     ) -> None:
-        self.members, self._period = members, experiment.plant.period
+        self.members, self._period = members, experiment.machine.period
         self.law = LawFunction(experiment, pose.control, members, memory)
         self.name = self.law.coordinates[0].name
         self.plant = plant = plant_of(experiment.machine, members)
@@ -64,7 +66,7 @@ class LoopGroup:
             own = experiment.settings.of(experiment.machine.names[joint.slot])
             joint.scheduled = own["disturbance"] if own["disturbance_duration"] == np.inf else 0.0
         start = pose.positions[members], pose.velocities[members]
-        self._rest = Rest(self.law, plant, *start, experiment.settings["duration"])
+        self._rest = Rest(self.law, plant, *start, experiment.duration)
         states = [experiment.plant.coordinates[i] for i in members]
         self._delays = np.array([state.delay_periods + state.delay_fraction for state in states])
         self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
@@ -134,7 +136,7 @@ def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGr
         )
     pose, memory = start_pose(experiment, at), experiment.memory()
     for load in pose.control.model.dynamics.joints:  # as the linear plant has none to cancel
-        for name in DRY_FRICTION:
+        for name in tagged(DRY_FRICTION):
             setattr(load, name, 0.0)
     for joint, coordinate in zip(
         pose.control.model.joints, experiment.machine.coordinates, strict=True
@@ -146,7 +148,7 @@ def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGr
 def depends_on_pose(coordinates: Sequence[Coordinate]) -> bool:
     """True if the plant's linear model differs from one pose to another."""
     return any(
-        coordinate.coupled or joint.gravity_torque or joint.cos_bend != 1
+        coordinate.coupled or not has_only(joint, SAME_IN_ANY_POSE)
         for coordinate in coordinates
         for joint in coordinate.joints
     )
@@ -160,18 +162,15 @@ def driven_coordinates(experiment: Experiment) -> list[int]:
 def linked_coordinates(experiment: Experiment) -> list[list[int]]:
     """The groups that have a motor: mechanisms, joined by a machine law or by a row's links."""
     law, names = experiment.law, experiment.coordinate_names
-    if law.name == NO_LAW or law.says("REFERENCE_IS_COMMAND"):
+    if law.name == NO_LAW or law.traits.reference_is_command:
         raise InputError(f"controller:={law.name} leaves no loop to analyse")
     if not (driven := set(driven_coordinates(experiment))):
         raise InputError("no joint has a motor, so there is no loop to analyse")
     if law.whole_machine:
         return [list(range(len(names)))]
-    group_of = {names[i]: set(group) for group in experiment.machine.mechanisms for i in group}
-    if neighbours := law.says("neighbours"):
-        for name in names:
-            for other in group_of.keys() & neighbours(name).values():
-                if not group_of[other] <= group_of[name]:
-                    joined = group_of[name] | group_of[other]
-                    group_of.update((names[i], joined) for i in joined)
-    groups = {min(group): group for group in group_of.values() if group & driven}
-    return [sorted(group) for group in groups.values()]
+    links = [(group[0], i) for group in experiment.machine.mechanisms for i in group]
+    if neighbours := law.traits.neighbours:
+        place = {name: i for i, name in enumerate(names)}
+        links += [(place[a], place[b]) for a in names for b in neighbours(a).values() if b in place]
+    groups = connected(len(names), links)
+    return [group for group in groups if driven.intersection(group)]

@@ -44,15 +44,14 @@ def _looks_wild(experiment: Experiment, trace: Trace, i: int) -> bool:
     size = min(len(trace.rows) // WINDOW_SHARE, MAX_WINDOW)
     if size < 2 * LEAST_REVERSALS:
         return False
-    kind = "velocity" if experiment.control.signals[i].tracks_velocity else "position"
     reference = trace[f"{own.name}.reference"][-2 * size :]
-    error = reference - trace[f"{own.name}.{kind}"][-2 * size :]
+    error = reference - trace[own.info.tracked_column][-2 * size :]
     swing = np.ptp(error[size:])
     if not swing > SETTLING_BAND or swing < DYING * np.ptp(error[:size]):
         return False
     if swing > 2 * np.ptp(np.unwrap(reference[size:])):  # a hand's target jumps by whole turns
         return _reversals(np.diff(error)) >= LEAST_REVERSALS
-    command = trace[f"{own.name}.{'voltage' if own.motor.voltage_drive else 'effort'}"][-size:]
+    command = trace[own.info.command_column][-size:]
     return _reversals(command[np.abs(command) > 0.5 * np.abs(command).max()]) > CHATTER * size
 
 

@@ -39,7 +39,7 @@ class LawFunction:
         self._interpreter = Interpreter(self._law, control.model, members)
         self.coordinates = [experiment.machine.coordinates[i] for i in members]
         self.joints = [control.model.joints[i] for i in members]
-        self.period, self.count = experiment.plant.period, len(members)
+        self.period, self.count = experiment.machine.period, len(members)
         self.limits = np.array([j.max_command if j.driven else np.inf for j in self.joints])
         driven = [joint.index for joint in self.joints if joint.driven]
         self._owners = [0] if self._law.whole_machine else driven

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clock_control.mistakes import LawError
+from clock_core.maths.drive import is_ideal
 from clock_lab.loops.law_function import (
     CURRENT,
     PREVIOUS_COMMAND,
@@ -97,7 +98,7 @@ def _slopes(law: LawFunction, rest: np.ndarray) -> _Slopes:
 def _varying_inputs(law: LawFunction) -> list[int]:
     constant = set(range(len(law.names))[law.signal(TARGET)])
     for k, (joint, coordinate) in enumerate(zip(law.joints, law.coordinates, strict=True)):
-        if not coordinate.motor.voltage_drive:
+        if is_ideal(coordinate.drive):
             constant.add(law.signal(CURRENT).start + k)
         if not joint.driven:
             constant.add(law.signal(PREVIOUS_COMMAND).start + k)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from clock_core.model.machine import Machine
+from clock_core.maths.drive import present_current
+from clock_core.model.dynamics import Machine
+from clock_lab.loops.structure import jacobian
 from clock_sim.continuous import ContinuousPlant
 
 NUDGE = 2.0**-17  # a power of two, so that adding it is exact
@@ -54,12 +56,13 @@ def plant_jacobians(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A and B, by central differences."""
     point, size = np.concatenate([state, commands]), len(state)
-    columns = []
-    for nudge in NUDGE * np.eye(len(point)):
-        up, down = (plant.derivative(x[:size], x[size:]) for x in (point + nudge, point - nudge))
-        is_rounding = np.abs(up - down) <= ROUNDING * np.abs(up)
-        columns.append(np.where(is_rounding, 0.0, up - down) / (2 * NUDGE))
-    slopes = np.transpose(columns)
+    slopes = jacobian(
+        lambda x: plant.derivative(x[:size].tolist(), x[size:].tolist()),
+        point,
+        range(len(point)),
+        NUDGE,
+        lambda values, _: ROUNDING * np.abs(values),
+    )
     return slopes[:, :size], slopes[:, size:]
 
 
@@ -98,11 +101,9 @@ def _mean_rates(plant: ContinuousPlant, period: float) -> np.ndarray:
     """How fast the mean velocities and currents build up, by the state and then the commands."""
     size, count = len(plant.states), len(plant.inputs)
     rates = np.zeros((2 * count, size + count))
-    for i, own in enumerate(plant.dynamics.coordinates):
-        rates[i, count + i] = 1.0
-        if i in plant.inductive:
-            rates[count + i, 2 * count + plant.inductive.index(i)] = 1.0
-        elif own.voltage_drive:
-            rates[count + i, count + i] = -own.torque_per_amp / own.resistance
-            rates[count + i, size + i] = 1.0 / own.resistance
+    units: Any = np.eye(size + count)  # given unit vectors, a drive's equation returns its row
+    for i, drive in enumerate(plant.drives):
+        lagging = units[2 * count + plant.inductive.index(i)] if i in plant.inductive else 0.0
+        rates[i] = speed = units[count + i]
+        rates[count + i] = present_current(drive, units[size + i], speed, lagging)
     return rates / period

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clock_bringup.belief import believed_machine
 from clock_bringup.experiment import Experiment
-from clock_control.build import build_control
 from clock_control.maths.control import Control, observe
 from clock_core.errors import InputError, unknown
 from clock_core.maths.mechanics import hooke, transmit
-from clock_core.model.machine import Coordinate, Machine
+from clock_core.model.dynamics import Coordinate, Machine
 from clock_core.settings.kinds import angle
 from clock_core.settings.values import Setting
 
@@ -30,10 +28,9 @@ class Pose(NamedTuple):
 
 def start_pose(experiment: Experiment, at: Angles | None = None) -> Pose:
     """The targets when the reference begins, with those in `at` replaced."""
-    settings, machine = experiment.settings, experiment.machine
-    control = build_control(settings, believed_machine(settings, machine))
+    machine, control = experiment.machine, experiment.new_control()
     starts = [state.initial_position for state in experiment.plant.coordinates]
-    if experiment.law.says("neighbours"):  # they all end on the same turn of the dial
+    if experiment.law.traits.neighbours:  # they all end on the same turn of the dial
         starts = [coordinate.home for coordinate in machine.coordinates]
     for coordinate, start in zip(machine.coordinates, starts, strict=True):
         measure(control, coordinate, start)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from clock_control.mistakes import LawError
+from clock_core.maths.drive import steady_current
 from clock_lab.loops.law_function import (
     CURRENT,
     POSITION,
@@ -15,7 +16,7 @@ from clock_lab.loops.law_function import (
     LawFunction,
     NoMargins,
 )
-from clock_lab.loops.structure import reachable
+from clock_lab.loops.structure import jacobian, reachable
 from clock_sim.continuous import ContinuousPlant
 
 WAIT_PERIODS = 3000  # for a law's counters and timers to run out
@@ -103,11 +104,7 @@ class Rest:
         key = positions.tobytes() + velocities.tobytes()
         if key not in self._holding:
             commands = self._plant.equilibrium(positions.tolist(), velocities.tolist())[1]
-            terms = self._plant.dynamics.coordinates
-            currents = [
-                (volts - own.torque_per_amp * speed) / own.resistance if own.voltage_drive else 0.0
-                for own, volts, speed in zip(terms, commands, velocities, strict=True)
-            ]
+            currents = list(map(steady_current, self._plant.drives, commands, velocities))
             self._holding = {key: (commands, np.array(currents))}
         commands, inputs[law.signal(CURRENT)] = self._holding[key]
         inputs[law.signal(PREVIOUS_COMMAND)] = commands * [joint.driven for joint in law.joints]
@@ -167,13 +164,11 @@ class Rest:
         return np.where(np.abs(outputs - steady) <= ROUNDING * np.abs(steady), 0, outputs - steady)
 
     def _slopes(self, inputs: np.ndarray) -> np.ndarray:
-        columns = []
-        for unknown in self._unknowns:
-            nudge = NUDGE * (np.arange(len(inputs)) == unknown)
-            up, down = self._residual(inputs + nudge), self._residual(inputs - nudge)
-            noise = ROUNDING * (np.abs(up) + abs(inputs[unknown]) + NUDGE)
-            columns.append(np.where(np.abs(up - down) <= noise, 0.0, up - down) / (2 * NUDGE))
-        return np.asarray(np.transpose(columns) * self._weights)
+        def rounding(values: np.ndarray, unknown: float) -> np.ndarray:
+            return np.asarray(ROUNDING * (np.abs(values) + abs(unknown) + NUDGE))
+
+        slopes = jacobian(self._residual, inputs, self._unknowns, NUDGE, rounding)
+        return np.asarray(slopes * self._weights)
 
     def _equations(self, slopes: np.ndarray) -> np.ndarray:
         """A mask of the residuals to cancel: not those of timers, or of memory never read."""

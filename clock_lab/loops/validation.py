@@ -8,13 +8,13 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from clock_bringup.experiment import Experiment
 from clock_control.mistakes import LawError
-from clock_lab.loops.groups import DRY_FRICTION, OperatingPoint, depends_on_pose
+from clock_core.maths.drive import current_for
+from clock_lab.loops.groups import OperatingPoint, depends_on_pose
 from clock_lab.loops.law_function import (
     CURRENT,
     POSITION,
@@ -24,7 +24,6 @@ from clock_lab.loops.law_function import (
     NoMargins,
 )
 from clock_lab.offline.engines import python_engine
-from clock_lab.offline.simulation import periods_of
 from clock_sim.build import build_plant
 from clock_sim.maths.plant import Plant, move, restart
 
@@ -66,15 +65,11 @@ def _leaves_model(point: OperatingPoint) -> bool:
 
 def _smooth_plant(experiment: Experiment) -> Plant:
     """The simulator's own plant, less what margins leave out."""
-    frictionless: dict[str, Any] = dict.fromkeys(DRY_FRICTION, 0.0)
-    coordinates = []
-    for each in experiment.machine.coordinates:
-        joints = [replace(joint, **frictionless) for joint in each.joints]
-        motor = each.motor._replace(backlash=0.0, supply_voltage=math.inf)
-        limit = each.effort_limit and math.inf
-        unlimited = each._replace(lower=-math.inf, upper=math.inf, effort_limit=limit)
-        coordinates.append(unlimited._replace(joints=joints, motor=motor))
-    machine = replace(experiment.machine, coordinates=coordinates)
+    machine, coordinates = experiment.machine.without_dry_friction(), []
+    for each in machine.coordinates:
+        drive = replace(each.drive, backlash=0.0, command_limit=each.command_limit and math.inf)
+        coordinates.append(each._replace(lower=-math.inf, upper=math.inf, drive=drive))
+    machine = replace(machine, coordinates=coordinates)
     return build_plant(experiment.settings.without(("kick", "disturbance")), machine)
 
 
@@ -176,7 +171,7 @@ class _PerturbedRun:
         ):
             own = inputs[k : law.memory_start : law.count]
             own[POSITION], own[VELOCITY] = state.angle, (state.angle - own[POSITION]) / law.period
-            own[CURRENT] = state.effort / state.torque_per_amp if state.voltage_drive else 0.0
+            own[CURRENT] = current_for(state, state.effort)
             own[PREVIOUS_COMMAND] = state.command
             own[TARGET] += joint.target_velocity * law.period
         law.time = self._point.time + tick * law.period
@@ -199,13 +194,13 @@ def _may_adapt(point: OperatingPoint) -> bool:
 
 def _check_adaptation(experiment: Experiment, points: list[OperatingPoint]) -> None:
     """A large move can change what no small one does, such as the gain of an adaptive law."""
-    period, seed = experiment.plant.period, experiment.settings["seed"]
+    period, seed = experiment.machine.period, experiment.settings["seed"]
     begins = max(signal.step_time for signal in experiment.control.signals)
     is_coupled = any(coordinate.coupled for coordinate in experiment.machine.coordinates)
     periods = round(begins / period) + (COUPLED_RUN_PERIODS if is_coupled else RUN_PERIODS)
     engine = python_engine(experiment, experiment.law.fresh(), points[0].gains, seed, [])
     with suppress(LawError):  # what it has learnt by then will do
-        engine.run((0, min(periods_of(experiment), periods) + 1))
+        engine.run((0, min(experiment.periods, periods) + 1))
     s = (1e-3 + 1j) * np.geomspace(1e-4, 3, 30) / period
     for point in points:
         if later := point.group.loop_with(engine.memory[0], point):

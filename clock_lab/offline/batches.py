@@ -1,47 +1,63 @@
 """Runs many variants of an experiment, compiled and on all cores, keeping only their scores."""
 
 import atexit
+import itertools
 import os
 import random
 import signal
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, build_experiment
-from clock_bringup.maths.rows import TARGET
+from clock_bringup.experiment import Experiment
 from clock_control.law import Law
 from clock_control.mistakes import LawError
 from clock_core.compiling.records import records
 from clock_core.errors import InputError
 from clock_core.maths.routines import RAISED
-from clock_core.settings.values import Settings
 from clock_lab.offline.engines import (
+    check_is_due,
     compiled_engine,
     compiled_law,
     count_repeat,
-    periods_of,
     python_engine,
 )
 from clock_lab.offline.maths.kernel import FINISHED
 from clock_lab.traces.maths.scoring import Score
-from clock_lab.traces.metrics import blank_score
+from clock_lab.traces.metrics import Band, blank_score
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 NEW_SCORE = records([Score()])[0]
 TRIAL_PERIODS = 200  # of the two runs that show whether a law repeats itself
-CHECK_EVERY = 20_000  # periods of a compiled law; checking each short batch would double its cost
+# A job's size, in periods of one joint: worth another core, and short enough for Ctrl-C.
+LEAST_JOB, LARGEST_JOB = 50_000, 600_000
+COUPLED_COST, PYTHON_COST = 4, 30  # how many of those a coupled or an interpreted one counts for
+
 Job = TypeVar("Job")
 
 _pools: WeakKeyDictionary[Law, Any] = WeakKeyDictionary()
-_until_check: WeakKeyDictionary[Law, int] = WeakKeyDictionary()
 _lock = threading.Lock()
 atexit.register(_pools.clear)  # loky prints an error if a pool outlives its module
+
+
+class Batch(NamedTuple):
+    """Runs of one experiment. The arrays have a row for each."""
+
+    experiment: Experiment
+    gains: np.ndarray
+    seeds: np.ndarray
+    scores: np.ndarray  # to be filled, with a column per joint; a run that ran away has no samples
+
+
+def batch_of(experiment: Experiment, gains: np.ndarray, seeds: np.ndarray) -> Batch:
+    scores = np.empty((len(seeds), len(experiment.machine.names)), NEW_SCORE.dtype)
+    return Batch(experiment, gains, seeds, scores)
 
 
 def gain_table(experiment: Experiment, runs: int) -> np.ndarray:
@@ -57,54 +73,74 @@ def gain_column(experiment: Experiment, table: np.ndarray, gain: str, i: int) ->
     return table[gain][:, 0, i] if field.per_joint else table[gain][:, 0]
 
 
-def run_scores(
-    experiment: Experiment, gains: np.ndarray, seeds: np.ndarray, tolerant: bool = False
-) -> np.ndarray:
-    """Score records, a row per run and a column per joint. A run that ran away has no samples.
+def score(
+    batches: Iterable[Batch],
+    band: Band = None,
+    tolerant: bool = False,
+    on_done: Callable[[int], object] = lambda runs: None,
+) -> None:
+    """Fill each batch's scores, on all cores. Batches are drawn only as they are needed.
 
-    A mistake in the law raises LawError; if `tolerant`, its run has no samples instead. Threads
-    may call this at once: a compiled law releases the GIL, and any other runs in other processes.
+    A mistake in the law raises LawError; if `tolerant`, its run has no samples instead.
     """
+
+    def work(job: Batch) -> None:
+        blanks = [blank_score(joint.tracks_speed, band) for joint in job.experiment.machine.joints]
+        job.scores[:] = _run(job, blanks, tolerant)
+        on_done(len(job.seeds))
+
+    _on_all_cores(work, (job for batch in batches for job in _jobs(batch)))
+
+
+def _jobs(batch: Batch) -> Iterator[Batch]:
+    experiment, runs = batch.experiment, len(batch.seeds)
+    cost = sum(COUPLED_COST if c.coupled else len(c.joints) for c in experiment.machine.coordinates)
+    cost *= (experiment.periods + 1) * (1 if compiled_law(experiment).address else PYTHON_COST)
+    share = min(max(runs * cost // (4 * CORES), LEAST_JOB), LARGEST_JOB)
+    size = -(-runs // max(runs * cost // share, 1))
+    for first in range(0, runs, size):
+        yield Batch(experiment, *(array[first : first + size] for array in batch[1:]))
+
+
+def _run(job: Batch, blanks: list[Score], tolerant: bool) -> np.ndarray:
+    """Threads call this at once: a compiled law releases the GIL, and any other runs in other
+    processes."""
+    experiment, gains, seeds, _ = job
     if address := compiled_law(experiment).address:
-        scores = np.repeat(records(_blank_scores(experiment))[None], len(seeds), axis=0)
+        scores = records(blanks)[None].repeat(len(seeds), axis=0)
         engine = compiled_engine(experiment, address, gains, seeds, scores)
-        engine.run((0, periods_of(experiment) + 1))
-        if not _check_is_due(experiment, len(seeds)) or engine.agrees():
+        engine.run((0, experiment.periods + 1))
+        is_due = check_is_due(experiment.law, len(seeds) * (experiment.periods + 1))
+        if not is_due or engine.agrees():
             scores[engine.outcomes != FINISHED] = NEW_SCORE
             if (raised := engine.outcomes == RAISED).any():
-                with _lock:  # Python decides; it runs on the experiment's own plant
-                    again = _score_in_python(experiment, gains[raised], seeds[raised], tolerant)
+                with _lock:  # Python decides, and the law's module is shared
+                    again = _score_in_python(
+                        experiment, gains[raised], seeds[raised], blanks, tolerant
+                    )
                 scores[raised] = again
                 if again["samples"].any():
                     count_repeat()
             return scores
-    job = _pool(experiment).submit(
-        _elsewhere, os.getcwd(), experiment.settings, _score_in_python, gains, seeds, tolerant
-    )
-    return np.asarray(job.result())
-
-
-def _check_is_due(experiment: Experiment, runs: int) -> bool:
-    left = _until_check.get(experiment.law, 0) - runs * (periods_of(experiment) + 1)
-    _until_check[experiment.law] = left if left > 0 else CHECK_EVERY
-    return left <= 0
-
-
-def _blank_scores(experiment: Experiment) -> list[Score]:
-    of_speed = {extra.slot for extra in experiment.extras() if extra.kind == TARGET}
-    return [blank_score(slot in of_speed) for slot in range(len(experiment.machine.names))]
+    arguments = experiment, gains, seeds, blanks, tolerant
+    future = _pool(experiment).submit(_elsewhere, os.getcwd(), _score_in_python, *arguments)
+    return np.asarray(future.result())
 
 
 def _score_in_python(
-    experiment: Experiment, gains: np.ndarray, seeds: np.ndarray, tolerant: bool
+    experiment: Experiment,
+    gains: np.ndarray,
+    seeds: np.ndarray,
+    blanks: list[Score],
+    tolerant: bool,
 ) -> np.ndarray:
-    scores = np.repeat(records(_blank_scores(experiment))[None], len(seeds), axis=0)
+    scores = records(blanks)[None].repeat(len(seeds), axis=0)
     for run, seed in enumerate(seeds.tolist()):
-        own = _blank_scores(experiment)
+        own = list(map(replace, blanks))
         try:
             with experiment.law.afresh() as law:
                 engine = python_engine(experiment, law, gains[run], seed, own)
-                engine.run((0, periods_of(experiment) + 1))
+                engine.run((0, experiment.periods + 1))
         except LawError:
             if tolerant:
                 continue
@@ -116,21 +152,21 @@ def _score_in_python(
 
 def _repeats(experiment: Experiment) -> bool:
     """False if a law has state that `afresh` cannot reach, as in a generator or a library."""
-    ticks, traces = min(periods_of(experiment) + 1, TRIAL_PERIODS), []
+    ticks, traces = min(experiment.periods + 1, TRIAL_PERIODS), []
     generators = random.getstate(), np.random.get_state()  # a law may draw noise from these
     for _ in range(2):
         random.setstate(generators[0])
         np.random.set_state(generators[1])
-        rows = np.zeros(ticks * len(experiment.columns()))
+        rows = np.zeros(ticks * len(experiment.columns))
         with suppress(LawError), experiment.law.afresh() as law:
             python_engine(experiment, law, experiment.gains(), 0, [], rows).run((0, ticks))
         traces.append(rows.tobytes())
     return traces[0] == traces[1]
 
 
-def _elsewhere(folder: str, settings: Settings, work: Callable[..., Any], *arguments: Any) -> Any:
+def _elsewhere(folder: str, work: Callable[..., Any], *arguments: Any) -> Any:
     os.chdir(folder)
-    return work(build_experiment(settings), *arguments)
+    return work(*arguments)
 
 
 def _pool(experiment: Experiment) -> Any:
@@ -145,7 +181,7 @@ def _pool(experiment: Experiment) -> Any:
             }
             one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
             pool = ProcessPoolExecutor(CORES, timeout=5, env=one_thread, **ignore_ctrl_c)
-            if not pool.submit(_elsewhere, os.getcwd(), experiment.settings, _repeats).result():
+            if not pool.submit(_elsewhere, os.getcwd(), _repeats, experiment).result():
                 pool.shutdown()
                 raise InputError(
                     f"{law.name} gave different commands in two identical runs, so it keeps state "
@@ -155,9 +191,14 @@ def _pool(experiment: Experiment) -> Any:
         return _pools[law]
 
 
-def on_all_cores(work: Callable[[Job], Any], jobs: Iterable[Job]) -> None:
+def _on_all_cores(work: Callable[[Job], Any], jobs: Iterable[Job]) -> None:
     """Jobs are drawn one at a time, so memory stays flat, and an error or Ctrl-C ends the rest."""
     queue, lock, failed = iter(jobs), threading.Lock(), threading.Event()
+    if len(first := list(itertools.islice(queue, 2))) < 2:  # not worth a thread
+        for job in first:
+            work(job)
+        return
+    queue = itertools.chain(first, queue)
 
     def worker() -> None:
         try:

@@ -8,24 +8,26 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from clock_bringup.experiment import Experiment
-from clock_bringup.maths.rows import Extra
+from clock_bringup.maths.rows import Extra, extras_of
 from clock_control.interpreter import Interpreter
 from clock_control.law import Law
+from clock_control.maths.control import Control
 from clock_control.state import gain_objects, memory_objects
 from clock_core.compiling import compiler
-from clock_core.compiling.records import packed, records
+from clock_core.compiling.records import copied, packed, records
 from clock_lab.offline.maths.kernel import FINISHED, Runs, run_batch
 from clock_lab.offline.spot_check import NO_SAMPLES, blank_samples, first_difference
 from clock_lab.traces.maths.scoring import Score
-from clock_sim.settings.run import count_periods
+from clock_sim.maths.plant import Plant
 
 NO_ROWS = np.empty(0)
+CHECK_EVERY = 20_000  # periods of a compiled law; checking each short batch would double its cost
 REPEATED = (
     "a run was repeated as plain Python, which is slower, because the law met a value that "
     "compiled code may treat differently, such as a very large integer"
 )
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 
 
 class Engine(NamedTuple):
@@ -45,6 +47,7 @@ class CompiledLaw(NamedTuple):
 
 _compiled_laws: WeakKeyDictionary[Law, dict[tuple[str, ...], CompiledLaw]] = WeakKeyDictionary()
 _rejected: dict[int, CompiledLaw] = {}  # by address: compiled laws that Python has disagreed with
+_until_check: WeakKeyDictionary[Law, int] = WeakKeyDictionary()
 _repeats = 0
 
 
@@ -75,7 +78,7 @@ def count_repeat() -> None:
     _repeats += 1
 
 
-def with_fallback(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def with_fallback(job: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
     """For a job of many batches, whose result has `notices`.
 
     Once a batch shows that a compiled law differs from Python, the earlier ones cannot be trusted
@@ -83,7 +86,7 @@ def with_fallback(job: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     """
 
     @wraps(job)
-    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
         rejected, repeats = len(_rejected), _repeats
         result = job(*arguments, **keywords)
         if len(_rejected) > rejected:
@@ -95,8 +98,33 @@ def with_fallback(job: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     return run
 
 
-def periods_of(experiment: Experiment) -> int:
-    return count_periods(experiment.settings["duration"], experiment.machine)
+class _Packed(NamedTuple):
+    """An experiment as the arrays that compiled runs start from."""
+
+    plant: Plant
+    control: Control
+    gains: np.ndarray
+    memory: np.ndarray
+    extras: np.ndarray
+
+
+_packed: WeakKeyDictionary[Experiment, _Packed] = WeakKeyDictionary()
+
+
+def packed_once(experiment: Experiment) -> _Packed:
+    """Runs take copies, which is many times quicker than packing again."""
+    if experiment not in _packed:
+        parts = packed(experiment.plant), packed(experiment.control)
+        extras = records(extras_of(experiment.machine), Extra)
+        _packed[experiment] = _Packed(*parts, experiment.gains(), experiment.memory(), extras)
+    return _packed[experiment]
+
+
+def check_is_due(law: Law, periods: int) -> bool:
+    """True for the first batch of a law, and then every CHECK_EVERY periods."""
+    left = _until_check.get(law, 0) - periods
+    _until_check[law] = left if left > 0 else CHECK_EVERY
+    return left <= 0
 
 
 def compiled_engine(
@@ -108,13 +136,14 @@ def compiled_engine(
     rows: np.ndarray = NO_ROWS,
 ) -> Engine:
     """`gains` and `scores` have a row for each seed. `address` is the compiled law's."""
-    memory = np.repeat(experiment.memory()[None], len(seeds), axis=0)
+    start = packed_once(experiment)
+    memory = start.memory[None].repeat(len(seeds), axis=0)
     outcomes = np.full(len(seeds), FINISHED)
     runs: Any = (gains.view(np.uint8), memory.view(np.uint8), np.asarray(seeds, np.int64))
-    control = packed(experiment.control)
-    samples = blank_samples(control.model, runs[1], periods_of(experiment))
-    batch = packed(experiment.plant), control, np.uintp(address), Runs(*runs, scores, outcomes)  # type: ignore[call-arg]
-    tail = experiment.machine.period_ns, rows, records(experiment.extras(), Extra)
+    control = copied(start.control)
+    samples = blank_samples(control.model, runs[1], experiment.periods)
+    batch = copied(start.plant), control, np.uintp(address), Runs(*runs, scores, outcomes)  # type: ignore[call-arg]
+    tail = experiment.machine.period_ns, rows, start.extras
     run = compiler.compiled(run_batch)
 
     def agrees() -> bool:
@@ -134,10 +163,10 @@ def python_engine(
     scores: list[Score],
     rows: np.ndarray = NO_ROWS,
 ) -> Engine:
-    """One run, on the experiment's own plant. A mistake in the law raises LawError."""
+    """One run. A mistake in the law raises LawError."""
     memory = memory_objects(law, experiment.memory())
     runs = Runs([gain_objects(law, gains)], [memory], [seed], [scores], [FINISHED])
-    interpreter = Interpreter(law, experiment.control.model)
-    run = partial(run_batch, experiment.plant, experiment.control, interpreter, runs, NO_SAMPLES)
-    tail: Any = experiment.machine.period_ns, rows.data, experiment.extras()
+    plant, control = experiment.new_plant(), experiment.new_control()
+    run = partial(run_batch, plant, control, Interpreter(law, control.model), runs, NO_SAMPLES)
+    tail: Any = experiment.machine.period_ns, rows.data, extras_of(experiment.machine)
     return Engine(lambda ticks: run(ticks, *tail), runs.outcomes, runs.memory)

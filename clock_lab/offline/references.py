@@ -17,7 +17,7 @@ def references_at(experiment: Experiment, times: np.ndarray, measured: np.ndarra
     """
     stamps, found = np.round(np.asarray(times) * 1e9).astype(np.int64), np.empty(measured.shape)
     if compiler.interpreted_is_quicker(measured.size * SECONDS_PER_SAMPLE):
-        aim_along(experiment.control, stamps.tolist(), measured.tolist(), found)  # type: ignore[arg-type]
+        aim_along(experiment.new_control(), stamps.tolist(), measured.tolist(), found)  # type: ignore[arg-type]
     else:
         positions = np.ascontiguousarray(measured, float)
         compiler.compiled(aim_along)(packed(experiment.control), stamps, positions, found)

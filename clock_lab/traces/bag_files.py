@@ -22,7 +22,7 @@ import zstandard
 from clock_core.errors import InputError
 
 MCAP_MAGIC, ZSTD_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"\x28\xb5\x2f\xfd", b"SQLite f"
-SCHEMA, CHANNEL, MESSAGE, CHUNK, DATA_END = 3, 4, 5, 6, 15  # MCAP's record types
+SCHEMA_RECORD, CHANNEL, MESSAGE, CHUNK, DATA_END = 3, 4, 5, 6, 15  # MCAP's record types
 DAMAGE = (
     EOFError,
     struct.error,
@@ -128,7 +128,7 @@ def _read_mcap(file: BinaryIO, wanted: Wanted) -> Iterator[Message]:
             key, _, arrival = struct.unpack_from("<HIQ", record)
             if key in channels:
                 yield Message(*channels[key], arrival, record[22:])
-        elif kind == SCHEMA:
+        elif kind == SCHEMA_RECORD:
             types[struct.unpack_from("<H", record)[0]] = _text(record, 2)
         elif kind == CHANNEL:
             key, schema = struct.unpack_from("<HH", record)

@@ -5,24 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, build_experiment
-from clock_bringup.settings import GROUPS
+from clock_bringup.experiment import Experiment
+from clock_bringup.scenario import DEFAULTS
 from clock_core.errors import InputError, unknown
+from clock_core.settings.schema import REFERENCE, owned_by
 from clock_lab.offline.references import references_at
-from clock_lab.offline.simulation import offline_settings
 from clock_lab.traces.cleaning import filled
 from clock_lab.traces.trace import Trace
 
-GIVE_A_REFERENCE = {"scenario", *(setting.name for setting in GROUPS["Reference"])} - {"track"}
+GIVE_A_REFERENCE = {"scenario", *(setting.name for setting in owned_by(REFERENCE))} - {"track"}
 
 
 def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
     """Change the trace in place. A notice says if its reference is replaced."""
+    settings = DEFAULTS.expanded(settings)
     names = {key.rpartition(".")[2] for key in settings}
     replaces = bool(names & GIVE_A_REFERENCE)
     shared = {key: value for key, value in settings.items() if "." not in key}
     lone_joints = "reference" in names and not names & {"model", "scenario"}
-    if lone_joints and not {*_experiment({}).machine.names} & {*trace.joints}:
+    if lone_joints and not {*Experiment().machine.names} & {*trace.joints}:
         # A test signal needs no model, so each joint of the log is a lone joint.
         for key in settings.keys() - shared.keys():
             if key.rpartition(".")[0] not in trace.joints:
@@ -33,10 +34,10 @@ def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
                 for key, v in settings.items()
                 if key.startswith(f"{joint}.")
             }
-            lone = _experiment({"model": "joint"} | shared | own)
+            lone = Experiment(**{"model": "joint"} | shared | own)
             _take_from(lone, trace, dict.fromkeys(lone.machine.names, joint), replaces)
         return
-    experiment = _experiment(settings)
+    experiment = Experiment(**settings)
     modelled = experiment.machine.names
     joints = {name: name for name in modelled if name in trace.joints}
     if len(modelled) == len(trace.joints) == 1:
@@ -49,13 +50,12 @@ def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
         return
     if not replaces and not names & {"model", "track"}:
         trace.notices.append("the settings give no reference, so the log's is kept")
-    if modelled[0] in trace.joints or len(modelled) > 1:
-        trace.experiment = experiment
+    for info in experiment.machine.joints:
+        if info.name in trace.joints:
+            logged = trace.info[info.name]
+            slides = logged.slides or info.slides
+            trace.info[info.name] = logged._replace(slides=slides, command_limit=info.command_limit)
     _take_from(experiment, trace, joints, replaces)
-
-
-def _experiment(settings: Mapping[str, Any]) -> Experiment:
-    return build_experiment(offline_settings("default", settings))
 
 
 def _take_from(
@@ -63,13 +63,14 @@ def _take_from(
 ) -> None:
     """Take what is tracked, and perhaps the references. `joints` maps the model's to the log's."""
     for name, joint in joints.items():
-        of_speed = experiment.settings.of(name).get("track") == "velocity"
-        if of_speed and f"{joint}.target" not in trace:
+        of_speed = experiment.settings.of(name)["track"] == "velocity"
+        if of_speed and not trace.info[joint].tracks_speed:
             if np.isnan(trace[f"{joint}.velocity"]).all():
                 raise InputError(
                     f"track:=velocity needs the speed of {joint}; name it with --columns velocity="
                 )
             trace.add_column(f"{joint}.target", np.full(len(trace.rows), np.nan))
+            trace.info[joint] = trace.info[joint]._replace(tracks_speed=True)
     if not replaces:
         return
     time, names = trace["time"], experiment.machine.names

@@ -9,34 +9,35 @@ import numpy as np
 
 from clock_core.compiling.records import records
 from clock_core.errors import InputError, unknown
+from clock_core.machine.joint_info import JointInfo
 from clock_lab.traces.maths.scoring import BAND_OF_STEP, Score
 from clock_lab.traces.response import Response
 from clock_lab.traces.steps import command_steps, is_one_move, reference_jumps, resets, score_steps
 from clock_lab.traces.units import parse_unit
 
 Band = str | float | None  # such as "2%", "1deg" or 0.01
-Figures = dict[str, float | None]
+Metrics = dict[str, float | None]
 ABOUT = ("reference", "final")
 DWELL = 0.1  # s in the band at the end of a step; less may be a joint that is passing through
 TEXTBOOK_BAND = "2%"
 LEAST_RELATIVE_STEP = 1e-3  # with a band that is a share of the step, a smaller error is no step
 
 
-def metric_units(error: str = "rad", command: str = "N·m") -> dict[str, str]:
+def metric_units(joint: JointInfo) -> dict[str, str]:
     """The metrics in the order of a table, and their units."""
     return {
         "rise_time": "s",
         "overshoot_percent": "",
         "peak_time": "s",
         "settling_time": "s",
-        "steady_state_error": error,
-        "final_error": error,
-        "rms_error": error,
-        "peak_effort": command,
+        "steady_state_error": joint.tracked_unit,
+        "final_error": joint.tracked_unit,
+        "rms_error": joint.tracked_unit,
+        "peak_effort": joint.command_unit,
     }
 
 
-UNITS = metric_units()
+METRICS = tuple(metric_units(JointInfo("")))
 
 
 def blank_score(tracks_speed: bool = False, band: Band = None) -> Score:
@@ -60,17 +61,17 @@ def blank_score(tracks_speed: bool = False, band: Band = None) -> Score:
     return Score(size * known.scale, least_asked=math.inf)
 
 
-def figures(scores: np.ndarray, dwell: float = DWELL) -> dict[str, np.ndarray]:
+def metrics_of(scores: np.ndarray, dwell: float = DWELL) -> dict[str, np.ndarray]:
     """Each metric of an array of Score records, in its shape; NaN where there is none."""
     ran = np.where(scores["samples"] > 0, 1.0, np.nan)
-    return {name: values * ran for name, values in _step_figures(scores, dwell).items()} | {
+    return {name: values * ran for name, values in _step_metrics(scores, dwell).items()} | {
         "final_error": np.abs(scores["final_error"]) * ran,
         "rms_error": np.sqrt(scores["squared_errors"] / (scores["samples"] * ran)),
         "peak_effort": scores["peak_effort"] * ran,
     }
 
 
-def _step_figures(scores: np.ndarray, dwell: float) -> dict[str, np.ndarray]:
+def _step_metrics(scores: np.ndarray, dwell: float) -> dict[str, np.ndarray]:
     size, began = np.abs(scores["first_error"]), scores["began_at"]
     stepped = np.where(scores["stepped"], 1.0, np.nan)
     stayed = scores["settled_at"] <= np.maximum(scores["ended_at"] - dwell, began)
@@ -83,9 +84,9 @@ def _step_figures(scores: np.ndarray, dwell: float) -> dict[str, np.ndarray]:
     }
 
 
-def response_metrics(response: Response, band: Band = None, about: str = "reference") -> Figures:
+def response_metrics(response: Response, band: Band = None, about: str = "reference") -> Metrics:
     """The first step's figures, and the errors and the peak command of the whole response."""
-    found = dict.fromkeys(UNITS, math.nan)
+    found = dict.fromkeys(METRICS, math.nan)
     for step in _steps(response, band, about, 1):
         found |= {name: step[name] for name in step.keys() & found}
     reference, error = response.reference, response.reference - response.value
@@ -106,7 +107,7 @@ def response_metrics(response: Response, band: Band = None, about: str = "refere
 
 def response_steps(
     response: Response, band: Band = None, about: str = "reference", most: int | None = None
-) -> list[Figures]:
+) -> list[Metrics]:
     """Each step's `time` from the first row, its signed `size`, its `band`, and its figures."""
     steps = _steps(response, band, about, most)
     return [_plain(step) for step in steps if not math.isnan(step["overshoot_percent"])]
@@ -116,7 +117,7 @@ def _blank_for(response: Response, band: Band, about: str) -> Score:
     if about not in ABOUT:
         raise unknown("value of about", about, ABOUT)
     textbook = about == "final" and band is None
-    blank = blank_score(response.tracks_speed, TEXTBOOK_BAND if textbook else band)
+    blank = blank_score(response.joint.tracks_speed, TEXTBOOK_BAND if textbook else band)
     # A band must be wider than the sensor's noise, so a step within a few counts is none.
     blank.least_asked = max(blank.least_asked, response.resolution / BAND_OF_STEP)
     return blank
@@ -126,7 +127,7 @@ def _steps(response: Response, band: Band, about: str, most: int | None) -> list
     blank, final = _blank_for(response, band, about), about == "final"
     scores = records(list(islice(_scores(response, blank, final), most)), Score)
     columns = {"time": scores["began_at"], "size": scores["first_error"], "band": scores["band"]}
-    columns |= _step_figures(scores, 0.0 if final else DWELL)  # python-control asks for no dwell
+    columns |= _step_metrics(scores, 0.0 if final else DWELL)  # python-control asks for no dwell
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -135,7 +136,7 @@ def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
     unknown_reference = np.isnan(response.reference)
     guided = not unknown_reference.all()
     known = ~np.isnan(response.value) & ~(unknown_reference & guided)
-    if not known.any() or not (guided or final or response.command_limit):
+    if not known.any() or not (guided or final or response.joint.command_limit):
         return  # a joint with neither a reference nor a motor makes no steps
     rows = slice(None) if known.all() else known
     time = response.time[rows] - response.time[0]
@@ -149,5 +150,5 @@ def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
         yield score
 
 
-def _plain(found: dict[str, float]) -> Figures:
+def _plain(found: dict[str, float]) -> Metrics:
     return {name: None if math.isnan(value) else float(value) for name, value in found.items()}

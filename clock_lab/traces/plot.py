@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from matplotlib import colormaps
 
-from clock_bringup.saving import FilePath
 from clock_lab.plotting import MAX_COLUMNS, MAX_LINES, draw_line, figure_panels
+from clock_lab.printing import PlotTarget
 from clock_lab.traces.metrics import Band, response_steps
 from clock_lab.traces.response import Response
 
@@ -32,12 +32,20 @@ class Curve(NamedTuple):
     about_final: bool
 
 
-def plot_traces(
-    traces: Mapping[str, HasResponses], path: FilePath, band: Band = None, about: str = "reference"
-) -> None:
-    """Draw traces, by their labels. Several overlay.
+def overlay(
+    traces: Mapping[str, HasResponses],
+    path: PlotTarget = None,
+    band: Band = None,
+    about: str = "reference",
+) -> Any:
+    """Draw traces over each other, and return the Figure.
 
     Where the steps are over early, the time axis shows them, and a last panel shows the whole run.
+
+    Args:
+        traces: by their labels.
+        path: a file to write, or a Figure to draw in.
+        band, about: as for `Trace.metrics`.
     """
     groups = _groups({label: trace.responses() for label, trace in traces.items()}, band, about)
     curves = [curve for group in groups.values() for curve in group]
@@ -62,7 +70,8 @@ def plot_traces(
             panels[0].set_title(title, fontweight="bold", loc="left" if by_rows else "center")
         for panel in grid[-1]:
             panel.set_xlabel("time [s]")
-        _add_legend(grid[0, 0].figure)
+        _add_legend(figure := grid[0, 0].figure)
+    return figure
 
 
 def _groups(
@@ -132,8 +141,8 @@ def _draw(kind: str, panel: Any, curves: Sequence[Curve], span: tuple[float, flo
         labels[label] = None
         if kind in ("value", "whole") and not np.isnan(response.reference).all():
             draw_line(panel, time, response.reference[rows], "k--", lw=0.7, label="reference")
-        if kind == "command" and 0 < response.command_limit < math.inf:
-            _mark_limit(panel, response.command_limit, values[rows])
+        if kind == "command" and 0 < response.joint.command_limit < math.inf:
+            _mark_limit(panel, response.joint.command_limit, values[rows])
         if kind in ("value", "error") and curve.steps and len(curves) <= 10:
             _mark_step(kind, panel, curve, alone=len(curves) == 1, with_band=curve is curves[0])
     panel.set_ylabel("\n".join(labels))
@@ -146,15 +155,14 @@ def _draw(kind: str, panel: Any, curves: Sequence[Curve], span: tuple[float, flo
 def _series(kind: str, response: Response) -> tuple[str, np.ndarray]:
     """A panel's label and values."""
     if kind == "error":
-        return f"error [{response.unit}]", response.reference - response.value
+        return f"error [{response.joint.tracked_unit}]", response.reference - response.value
     if kind == "command":
-        name = {"V": "voltage", "N": "force"}.get(response.command_unit, "torque")
-        return f"{name} [{response.command_unit}]", response.command
+        return f"{response.joint.command_name} [{response.joint.command_unit}]", response.command
     if kind == "whole":
-        return f"whole run [{response.unit}]", response.value
-    unit = response.position_unit
-    if (kind == "value") != response.tracks_speed:
-        return f"{'angle' if unit == 'rad' else 'position'} [{unit}]", response.position
+        return f"whole run [{response.joint.tracked_unit}]", response.value
+    unit = response.joint.position_unit
+    if (kind == "value") != response.joint.tracks_speed:
+        return f"{'position' if response.joint.slides else 'angle'} [{unit}]", response.position
     speed, known = response.velocity, ~np.isnan(response.position)
     if np.isnan(speed).all() and known.sum() > 2:  # the log has none
         time, position, speed = response.time[known], response.position[known], speed.copy()

@@ -3,50 +3,58 @@
 import math
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from clock_bringup.maths.rows import COLUMNS
-from clock_bringup.saving import FilePath
 from clock_core.errors import InputError
 from clock_lab.traces import cleaning
 from clock_lab.traces.log_columns import ANGLES, ColumnsOption, choose, parse_columns
 from clock_lab.traces.log_csv import CsvLog
+from clock_lab.traces.log_frame import FrameLog
 from clock_lab.traces.log_names import Column
 from clock_lab.traces.log_samples import UNIX_TIME, Log, Samples, read_samples, unit_of
 from clock_lab.traces.trace import Trace
 
+LogSource = Any  # a path, a Trace, a mapping of arrays, or a data frame
 Window = str | tuple[float | None, float | None] | None
 BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 COMMANDS = ("effort", "voltage")
 
 
 def read_log(
-    name: FilePath, topic: str | None = None, columns: ColumnsOption = None, window: Window = None
+    source: LogSource,
+    topic: str | None = None,
+    columns: ColumnsOption = None,
+    window: Window = None,
 ) -> Trace:
-    """Read a trace, a CSV of times and angles, or a rosbag2 folder or file.
-
-    `topic` chooses among several topics of joint states. `columns` says what the columns are, as
-    "time=millis:ms,position=shaft:deg" or a dictionary of the same. `window` keeps part of the
-    log, as "0:4.3" or (0, 4.3), in seconds from its first row.
-    """
-    path, given = Path(name).expanduser(), parse_columns(columns)
-    path = path.parent if path.name == "metadata.yaml" else path
-    if not path.exists():
-        raise InputError(f"log {os.fspath(name)!r} does not exist")
+    """A log as a new Trace. The arguments are those of `report`."""
+    given = parse_columns(columns)
+    if isinstance(source, Trace) and not given:
+        return cut_to_window(source.copy(), window)
+    is_file = isinstance(source, str | os.PathLike)
+    name = os.fspath(source) if is_file else "the log"
+    if is_file and not Path(name).expanduser().exists():
+        raise InputError(f"log {name!r} does not exist")
     try:
-        if path.is_dir() or path.suffix.lower() in BAG_SUFFIXES:
-            from clock_lab.traces.log_bag import BagLog
-
-            log: Log = BagLog(path, topic, given)
-        else:
-            log = CsvLog(path, columns_are_named=bool(given))
+        log = _open(Path(name).expanduser(), topic, given) if is_file else FrameLog(source)
         choice = choose(log.columns, given, topic)
         trace = _as_trace(read_samples(log, choice, given), log, choice.is_trace)
         return cut_to_window(trace, window)
     except InputError as error:
-        raise InputError(f"{os.fspath(name)}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
+
+
+def _open(path: Path, topic: str | None, given: Mapping[str, str]) -> Log:
+    path = path.parent if path.name == "metadata.yaml" else path
+    if path.is_dir() or path.suffix.lower() in BAG_SUFFIXES:
+        from clock_lab.traces.log_bag import BagLog
+
+        return BagLog(path, topic, given)
+    return CsvLog(path, columns_are_named=bool(given))
 
 
 def cut_to_window(trace: Trace, window: Window) -> Trace:
@@ -103,12 +111,12 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     table = [time, *(own.get(quantity, blank) for own in joints.values() for quantity in COLUMNS)]
     rows = np.array([*table, *(joints[name][quantity] for name, quantity in extras)]).T
     extra_columns = [".".join(extra) for extra in extras]
-    trace = Trace(list(joints), rows if kept.all() else rows[kept], None, notices, extra_columns)
+    trace = Trace(list(joints), rows if kept.all() else rows[kept], extra_columns, notices)
     trace.skipped_rows, trace.simulated, trace.source = skipped, is_trace, samples.source
     trace.start = 0.0 if samples.stamped and time[0] < UNIX_TIME else float(time[0])
     for name in joints:
         if any(unit_of(column).si in ("m", "m/s") for column in samples.columns[name].values()):
-            trace.prismatic.add(name)
+            trace.info[name] = trace.info[name]._replace(slides=True)
     return trace
 
 

@@ -1,17 +1,20 @@
 """The `report` function: a log, made ready for its metrics and its plot."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clock_bringup.saving import FilePath
 from clock_lab.traces.log_columns import ColumnsOption
-from clock_lab.traces.reading import Window, cut_to_window, read_log
+from clock_lab.traces.reading import LogSource, Window, cut_to_window, read_log
 from clock_lab.traces.trace import Trace
+
+if TYPE_CHECKING:
+    from clock_bringup.experiment import Scenario
 
 
 def report(
-    log: FilePath | Trace,
+    log: LogSource,
+    scenario: "Scenario | None" = None,
     *,
     topic: str | None = None,
     columns: ColumnsOption = None,
@@ -20,11 +23,18 @@ def report(
 ) -> Trace:
     """A log as a new trace, ready for `metrics()`, `steps()` and `plot()`.
 
-    `topic`, `columns` and `window` are those of `read_log`. A scenario, or settings of a reference
-    such as `start_time`, replace the log's reference. A `model` gives units and limits.
+    Args:
+        log: a trace's or a CSV log's path, a rosbag2 folder or file, a Trace, a mapping of arrays,
+            or a data frame.
+        scenario: a scenario or an Experiment, whose reference replaces the log's.
+        topic: chooses among several topics of joint states.
+        columns: what the columns are, as "time=millis:ms,position=shaft:deg" or a mapping of that.
+        window: the part to keep, as "0:4.3" or (0, 4.3), in seconds from the first row.
+        settings: those of a reference, such as `start_time`, replace the log's too. A `model`
+            gives units and limits.
     """
-    trace = log.copy() if isinstance(log, Trace) else read_log(log, topic, columns)
-    if settings:
+    trace = read_log(log, topic, columns)
+    if settings := settings | ({} if scenario is None else {"scenario": scenario}):
         from clock_lab.traces.log_settings import apply_settings  # loads the whole simulator
 
         apply_settings(trace, settings)

@@ -1,25 +1,26 @@
 """A run's columns, by name."""
 
 import copy
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from clock_bringup.maths.rows import column_names
+from clock_bringup.maths.rows import column_names, joint_info
 from clock_bringup.saving import FilePath
 from clock_bringup.trace_writer import trace_writer
 from clock_core.errors import unknown
-from clock_lab.traces.metrics import Band, Figures, response_metrics, response_steps
+from clock_core.machine.joint_info import JointInfo
+from clock_lab.printing import PlotTarget, Result, Table, joint_tables, with_unit
+from clock_lab.traces.metrics import Band, Metrics, metric_units, response_metrics, response_steps
 from clock_lab.traces.response import Response
 from clock_lab.traces.steps import resolution_of
 
-if TYPE_CHECKING:
-    from clock_bringup.experiment import Experiment
+PRINTED_STEPS = 12  # of each joint
 
 
-class Trace(Mapping[str, np.ndarray]):
+class Trace(Mapping[str, np.ndarray], Result):
     """Columns by name: `time` and, per joint, reference, position, velocity, measured and effort.
 
     A row's effort acts until the next row. What a recording does not hold is NaN. `extra_columns`
@@ -28,15 +29,17 @@ class Trace(Mapping[str, np.ndarray]):
 
     def __init__(
         self,
-        joints: Sequence[str],
+        joints: Sequence[JointInfo | str],
         rows: np.ndarray,
-        experiment: "Experiment | None" = None,
-        notices: Iterable[str] = (),
         extra_columns: Sequence[str] = (),
+        notices: Iterable[str] = (),
     ) -> None:
-        self.joints = list(joints)
+        """Of a joint that is only named, the columns say what is known."""
+        self.joints = [joint if isinstance(joint, str) else joint.name for joint in joints]
+        self._index = {name: i for i, name in enumerate(column_names(self.joints, extra_columns))}
+        infos = (joint_info(j, self._index) if isinstance(j, str) else j for j in joints)
+        self.info = dict(zip(self.joints, infos, strict=True))  # each joint's units and limit
         self.rows = rows
-        self.experiment = experiment  # that made it, where known
         self.notices = list(notices)
         self.skipped_rows = 0  # of the recording that it was read from
         self.source: list[str] = []  # lines that say which of its columns and units were used
@@ -44,8 +47,6 @@ class Trace(Mapping[str, np.ndarray]):
             True  # False for a log: its angles are measured, its efforts' timing unsure
         )
         self.start = 0.0  # the time at which the run began, as far as is known
-        self.prismatic: set[str] = set()  # joints that a log gives in metres
-        self._index = {name: i for i, name in enumerate(column_names(joints, extra_columns))}
         self.extra_columns = list(extra_columns)
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -70,6 +71,7 @@ class Trace(Mapping[str, np.ndarray]):
         other = copy.copy(self)
         other.rows = self.rows[rows].copy(order="K")
         other.notices, other.source = list(self.notices), list(self.source)
+        other.info = dict(self.info)
         return other
 
     def add_column(self, name: str, values: np.ndarray) -> None:
@@ -79,38 +81,19 @@ class Trace(Mapping[str, np.ndarray]):
 
     def error(self, joint: str) -> np.ndarray:
         """The reference minus the true angle, or minus the speed where that is tracked."""
-        tracked = "velocity" if f"{joint}.target" in self else "position"
-        return self[f"{joint}.reference"] - self[f"{joint}.{tracked}"]
+        return self[f"{joint}.reference"] - self[self.info[joint].tracked_column]
 
     def responses(self) -> dict[str, Response]:
-        """Each joint's columns, with their units and the limit on its command."""
-        limits, prismatic = {}, self.prismatic
-        if self.experiment:
-            machine = self.experiment.machine
-            limits = {each.name: each.command_limit for each in machine.coordinates}
-            prismatic = prismatic | {
-                name for name in machine.names if machine.robot.joints[name].type == "prismatic"
-            }
+        """Each joint's columns, as the metrics and the plots need them."""
         responses = {}
-        for joint in self.joints:
-            position_unit, effort_unit = ("m", "N") if joint in prismatic else ("rad", "N·m")
-            volts, of_speed = f"{joint}.voltage" in self, f"{joint}.target" in self
-            value = self[f"{joint}.{'velocity' if of_speed else 'position'}"]
-            responses[joint] = Response(
-                time=self["time"],
-                reference=self[f"{joint}.reference"],
-                position=self[f"{joint}.position"],
-                velocity=self[f"{joint}.velocity"],
-                command=self[f"{joint}.voltage" if volts else f"{joint}.effort"],
-                tracks_speed=of_speed,
-                position_unit=position_unit,
-                command_unit="V" if volts else effort_unit,
-                command_limit=limits.get(joint, math.inf),
-                resolution=0.0 if self.simulated else resolution_of(value),
-            )
+        for name, joint in self.info.items():
+            motion = (self[f"{name}.{each}"] for each in ("reference", "position", "velocity"))
+            noise = 0.0 if self.simulated else resolution_of(self[joint.tracked_column])
+            columns = self["time"], *motion, self[joint.command_column]
+            responses[name] = Response(joint, *columns, noise)  # type: ignore[arg-type,call-arg]
         return responses
 
-    def metrics(self, band: Band = None, about: str = "reference") -> dict[str, Figures]:
+    def metrics(self, band: Band = None, about: str = "reference") -> dict[str, Metrics]:
         """Each joint's metrics, with None where there is none, as for a run that never settles.
 
         `band` is the settling band: "2%" of the step, "1deg", or a number in SI units. With
@@ -119,17 +102,66 @@ class Trace(Mapping[str, np.ndarray]):
         responses = self.responses().items()
         return {joint: response_metrics(each, band, about) for joint, each in responses}
 
-    def steps(self, band: Band = None, about: str = "reference") -> dict[str, list[Figures]]:
+    def steps(self, band: Band = None, about: str = "reference") -> dict[str, list[Metrics]]:
         """The figures of each step of each joint. `metrics` has those of the first."""
         responses = self.responses().items()
         return {joint: response_steps(each, band, about) for joint, each in responses}
 
+    def summary(self, band: Band = None, about: str = "reference") -> "Summary":
+        """`metrics` and `steps` together, as `clock simulate` and `clock report` print them."""
+        units = {name: metric_units(joint) for name, joint in self.info.items()}
+        return Summary(self.metrics(band, about), self.steps(band, about), units, self.notices)
+
+    def tables(self) -> list[Table]:
+        return self.summary().tables()
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.summary().to_dict()
+
+    def columns(self) -> Mapping[str, Any]:
+        """A row for each period."""
+        return self
+
     def save(self, path: FilePath) -> None:
+        """Write a CSV that `report`, `identify` and `trajectory` take."""
         with trace_writer(path, list(self)) as writer:
             for row in self.rows:
                 writer.write(row.tolist())
 
-    def plot(self, path: FilePath, band: Band = None, about: str = "reference") -> None:
-        from clock_lab.traces.plot import plot_traces
+    def plot(self, path: PlotTarget = None, band: Band = None, about: str = "reference") -> Any:
+        """Draw the angle, error, speed and command, and return the Figure.
 
-        plot_traces({"": self}, path, band, about)
+        `path` is a file to write, or a Figure to draw in. The others are as for `metrics`.
+        """
+        from clock_lab.traces.plot import overlay
+
+        return overlay({"": self}, path, band, about)
+
+
+@dataclass(repr=False)
+class Summary(Result):
+    """A trace's metrics. All are by joint."""
+
+    joints: dict[str, Metrics]  # of the first step, and of the whole run
+    steps: dict[str, list[Metrics]]
+    units: dict[str, dict[str, str]]
+    notices: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"joints": self.joints, "steps": self.steps}
+
+    def tables(self) -> list[Table]:
+        several = [joint for joint, steps in self.steps.items() if len(steps) > 1]
+        return [*joint_tables(self.joints, self.units), *map(self._steps_table, several)]
+
+    def _steps_table(self, joint: str) -> Table:
+        steps, units = self.steps[joint], self.units[joint]
+        units = {"time": "s", "size": units["final_error"]} | units
+        keys = [key for key in units if key in steps[0]]
+        hidden = len(steps) - PRINTED_STEPS
+        rest = f"; --json has the other {hidden}" if hidden > 0 else ""
+        rows = [[i, *map(step.get, keys)] for i, step in enumerate(steps[:PRINTED_STEPS], 1)]
+        return Table(
+            [["step", *(with_unit(key, units[key]) for key in keys)], *rows],
+            f"{joint} makes {len(steps)} steps, and the figures above are of the first{rest}",
+        )

@@ -53,7 +53,7 @@ class Device(WebotsObject):
         return ""
 
     def getType(self) -> int:
-        return self.LINEAR if self._world.machine.bodies[self._slot].slides else self.ROTATIONAL
+        return self.LINEAR if self._world.machine.joints[self._slot].slides else self.ROTATIONAL
 
     def getBrake(self) -> None:
         return None
@@ -183,7 +183,7 @@ class Motor(Device):
         return self._control.actuator.limit
 
     def getMaxTorque(self) -> float:
-        return self._coordinate.effort_limit
+        return self._coordinate.drive.stall_torque
 
     def getMinPosition(self) -> float:
         """Both limits are 0 where there are none."""
@@ -199,7 +199,7 @@ class Motor(Device):
         return PositionSensor.handle(self._world.names[self._slot][1])
 
     def getNodeType(self) -> int:
-        return Node["LINEAR_MOTOR" if self._coordinate.slides else "ROTATIONAL_MOTOR"]
+        return Node["LINEAR_MOTOR" if self._coordinate.info.slides else "ROTATIONAL_MOTOR"]
 
     getAvailableForce, getMaxForce = getAvailableTorque, getMaxTorque
     enableForceFeedback, disableForceFeedback = enableTorqueFeedback, disableTorqueFeedback

@@ -6,7 +6,7 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import JointState
 
 from clock_core.errors import InputError
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode

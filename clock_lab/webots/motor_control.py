@@ -3,7 +3,7 @@
 import math
 
 from clock_core.maths.mechanics import clip
-from clock_core.model.machine import Coordinate
+from clock_core.model.dynamics import Coordinate
 from clock_lab.webots.speed_loop import Actuator
 
 DEFAULT_PID = (4.0, 0.0, 0.0)  # as in the clock's Webots model
@@ -35,7 +35,7 @@ class MotorControl:
 
     def __init__(self, coordinate: Coordinate, period: float) -> None:
         self.coordinate, self._period = coordinate, period
-        self.actuator = Actuator(coordinate.effort_limit)
+        self.actuator = Actuator(coordinate.drive.stall_torque)
         self.feedback = Sampler()
         limit = coordinate.speed_limit
         self.max_velocity = self.velocity = limit if limit < math.inf else DEFAULT_MAX_VELOCITY

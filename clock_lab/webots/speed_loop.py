@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clock_core.maths.dynamics import Dynamics, command_for, evaluate, friction, mass_entry
+from clock_core.maths.drive import command_for
 from clock_core.maths.mechanics import clip
-from clock_core.model.dynamics import mass_matrix
+from clock_core.model.dynamics import Configuration
 
 INTEGRAL_CORNER = 0.2  # of the loop's bandwidth, which is 1/period
 MAX_PIVOTS = 200  # far more than it takes to find which motors are at their limits
@@ -30,16 +30,15 @@ class Actuator:
     integral: float = 0.0  # an acceleration
 
 
-def commands(dynamics: Dynamics, actuators: list[Actuator], period: float) -> list[float]:
-    """Each coordinate's command for the coming period: a torque, or volts on a voltage drive."""
-    for index, mechanism in enumerate(dynamics.mechanisms):
+def commands(pose: Configuration, actuators: list[Actuator], period: float) -> list[float]:
+    """Each coordinate's command for the coming period, in its drive's unit."""
+    dynamics = pose.dynamics
+    if any(each.speed is not None for each in actuators):
+        pose.move([each.position for each in actuators], [each.velocity for each in actuators])
+    for mechanism in dynamics.mechanisms:
         members = list(dynamics.members[mechanism.first : mechanism.last])
         if any(actuators[i].speed is not None for i in members):
-            for i in members:
-                terms = dynamics.coordinates[i]
-                terms.position, terms.velocity = actuators[i].position, actuators[i].velocity
-            evaluate(dynamics, index)
-            _hold_speeds(dynamics, members, [actuators[i] for i in members], period)
+            _hold_speeds(pose, members, [actuators[i] for i in members], period)
     return [
         command_for(terms, own.torque, own.velocity if own.speed is None else own.speed)
         for terms, own in zip(dynamics.coordinates, actuators, strict=True)
@@ -47,13 +46,13 @@ def commands(dynamics: Dynamics, actuators: list[Actuator], period: float) -> li
 
 
 def _hold_speeds(
-    dynamics: Dynamics, members: list[int], actuators: list[Actuator], period: float
+    pose: Configuration, members: list[int], actuators: list[Actuator], period: float
 ) -> None:
     """Set the torques of one mechanism's motors, from its evaluated terms."""
     loads, wanted, growths = [], [], []
     for i, own in zip(members, actuators, strict=True):
-        terms, speed = dynamics.coordinates[i], own.velocity if own.speed is None else own.speed
-        load = terms.holding + terms.coriolis + friction(dynamics, i, speed)
+        speed = own.velocity if own.speed is None else own.speed
+        load = pose.steady_torque(i, speed)
         # The finite difference is half a period old, so allow for the last torque's work since.
         since = 0.0 if own.previous_torque is None else 0.5 * (own.previous_torque - load)
         acceleration = (speed - own.velocity) / period
@@ -62,12 +61,12 @@ def _hold_speeds(
         loads.append(load - since)
 
     if len(members) == 1:  # the same answer, without NumPy's cost
-        torques = [mass_entry(dynamics, members[0], members[0]) * wanted[0] + loads[0]]
+        torques = [pose.inertia(members[0]) * wanted[0] + loads[0]]
     else:
         low = [own.torque if own.speed is None else -own.limit for own in actuators]
         high = [own.torque if own.speed is None else own.limit for own in actuators]
         arrays = map(np.array, (wanted, loads, low, high))
-        torques = bounded_torques(mass_matrix(dynamics, members), *arrays).tolist()
+        torques = bounded_torques(pose.mass_matrix(members), *arrays).tolist()
 
     for own, torque, growth in zip(actuators, torques, growths, strict=True):
         if own.speed is not None:

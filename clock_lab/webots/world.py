@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from clock_core.errors import InputError
-from clock_core.model.dynamics import build_dynamics
 from clock_lab.webots.link import Link
 from clock_lab.webots.motor_control import MotorControl, Sampler
 from clock_lab.webots.speed_loop import commands
@@ -23,7 +22,7 @@ class World:
         self.link, self.machine = link, link.machine
         self.ended = False
         self.period = self.machine.period_ns / 1e9
-        self._dynamics = build_dynamics(self.machine)
+        self._pose = self.machine.at()
         self._stamp = -1
         self.sensors = [Sampler() for _ in self.machine.names]  # by slot
         self.motors = {
@@ -61,7 +60,7 @@ class World:
         for motor in self.motors.values():
             motor.decide()
         actuators = [motor.actuator for motor in self.motors.values()]
-        self.link.answer(commands(self._dynamics, actuators, self.period))
+        self.link.answer(commands(self._pose, actuators, self.period))
         return self.observe()
 
     def observe(self) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from clock_core.errors import InputError
-from clock_core.maths.mechanics import has_smooth_friction
-from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix, own_joints
-from clock_core.model.machine import Coordinate, Machine, flatten
-from clock_core.model.robot import UrdfJoint
+from clock_core.machine.joint_info import JointInfo
+from clock_core.machine.terms import NO_DRAG, has_only
+from clock_core.maths.mechanics import breakaway_torque
+from clock_core.model.dynamics import Coordinate, Machine, own_joints
 from clock_core.settings.values import Settings, given_or
-from clock_sim.build_mechanisms import build_mechanisms
+from clock_sim.build_mechanisms import build_mechanisms, choose_solver
 from clock_sim.maths.motor import CoordinateState
 from clock_sim.maths.plant import Plant, restart
 from clock_sim.maths.sensors import Sensor
@@ -21,18 +21,18 @@ MAX_DELAY_PERIODS = 10_000
 
 
 def build_plant(settings: Settings, machine: Machine) -> Plant:
-    joints, spans = own_joints(machine), flatten(machine.coordinates)[1]
-    sensors = [_sensor(body.joint, settings.of(body.joint.name)) for body in machine.bodies]
+    joints, spans = own_joints(machine), machine.spans()
+    sensors = [_sensor(joint, settings.of(joint.name)) for joint in machine.joints]
     states, places = [], 0
     for coordinate, span in zip(machine.coordinates, spans, strict=True):
         own, leader = settings.of(coordinate.name), joints[span[0]]
         states.append(_state(own, coordinate, span, places, machine.period_ns))
         places += states[-1].delay_periods + 2
-        if coordinate.motor.backlash:  # the rotor is a freedom of its own
-            leader.inertia -= coordinate.motor.inertia
+        if coordinate.drive.backlash:  # the rotor is a degree of freedom of its own
+            leader.inertia -= coordinate.drive.rotor_inertia
             sensors[leader.slot].on_motor = own["encoder_side"] == "motor"
     mechanisms = build_mechanisms(settings, machine, states, joints)
-    plant = Plant(states, joints, sensors, [0.0] * places, machine.period_ns / 1e9, mechanisms)
+    plant = Plant(states, joints, sensors, [0.0] * places, machine.period, mechanisms)
     restart(plant)
     if any(coordinate.coupled for coordinate in machine.coordinates):
         _check_mass_matrices(machine, [state.angle for state in states])
@@ -46,13 +46,13 @@ def runaway_error(joint: str, time: float) -> InputError:
     )
 
 
-def _sensor(joint: UrdfJoint, own: Mapping[str, Any]) -> Sensor:
+def _sensor(joint: JointInfo, own: Mapping[str, Any]) -> Sensor:
     counts, resolution = own["encoder_counts"], own["encoder_resolution"]
     if counts and resolution:
         raise InputError(
             f"{joint.name} has both encoder_counts and encoder_resolution; set one to 0"
         )
-    whole = 1.0 if joint.type == "prismatic" else math.tau
+    whole = 1.0 if joint.slides else math.tau
     return Sensor(own["seed"], whole / counts if counts else resolution, own["sensor_noise"])
 
 
@@ -63,7 +63,6 @@ def _state(
     queue: int,
     period_ns: int,
 ) -> CoordinateState:
-    joints, motor = coordinate.joints, coordinate.motor
     start = given_or(own["initial_position"], coordinate.home)
     if start and not coordinate.lower <= start <= coordinate.upper:
         raise InputError(
@@ -73,49 +72,34 @@ def _state(
     periods, rest = divmod(round(own["command_delay"] * 1e9), period_ns)
     if periods > MAX_DELAY_PERIODS:
         raise InputError(f"command_delay is over the limit of {MAX_DELAY_PERIODS} periods")
-    dry = any(j.friction or j.breakaway for j in joints)
-    viscous = any(j.damping or j.makkar_r6 or has_smooth_friction(j) for j in joints)
-    varying = any(j.gravity_torque or j.stiffness or j.cos_bend != 1 for j in joints)
-    return CoordinateState(
+    state = CoordinateState(
         *span,
-        effort_limit=coordinate.effort_limit,
-        lower=coordinate.lower,
-        upper=coordinate.upper,
-        kick=own["kick"],
-        uniform=not (
-            dry
-            or viscous
-            or varying
-            or own["kick"]
-            or coordinate.upper < math.inf
-            or coordinate.coupled
-        ),
-        dry=dry,
-        viscous=viscous,
         delay_periods=periods,
         delay_fraction=rest / period_ns,
         queue=queue,
         initial_position=start,
         initial_velocity=own["initial_velocity"],
         initial_spread=own["initial_spread"],
-        voltage_drive=motor.voltage_drive,
-        supply_voltage=motor.supply_voltage,
-        torque_per_amp=motor.torque_per_amp,
-        resistance=motor.resistance,
-        inductance=motor.inductance,
+        dry=breakaway_torque(coordinate.joints, 0.0) > 0,
+        viscous=not all(has_only(joint, NO_DRAG) for joint in coordinate.joints),
+        lower=coordinate.lower,
+        upper=coordinate.upper,
+        kick=own["kick"],
+        **coordinate.drive.as_fields(),
     )
+    state.solver = choose_solver(coordinate, state)
+    return state
 
 
 def _check_mass_matrices(machine: Machine, positions: list[float]) -> None:
     """Refuse a start from which some motion of the joints moves no mass."""
-    dynamics = build_dynamics(machine)
-    evaluate_all(dynamics, positions, [0.0] * len(positions))
+    start = machine.at(positions)
     for group in machine.mechanisms:
         coordinates = [machine.coordinates[i] for i in group]
         if not coordinates[0].coupled:
             continue
-        loose = [c.motor.inertia if c.motor.backlash else 0.0 for c in coordinates]
-        sizes, motions = np.linalg.eigh(mass_matrix(dynamics, group) - np.diag(loose))
+        loose = [c.drive.rotor_inertia if c.drive.backlash else 0.0 for c in coordinates]
+        sizes, motions = np.linalg.eigh(start.mass_matrix(group) - np.diag(loose))
         if sizes[0] <= 1e-15 * abs(sizes[-1]):
             shares = zip(coordinates, np.abs(motions[:, 0]), strict=True)
             names = " and ".join(repr(c.name) for c, share in shares if share > 0.1)

@@ -8,7 +8,7 @@ from time import monotonic
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
@@ -43,7 +43,7 @@ class Commands:
         self._motors = dict(
             zip((c.name for c in machine.coordinates), plant.coordinates, strict=True)
         )
-        self._units = {c.name: c.command_unit for c in machine.coordinates}
+        self._joints = {c.name: c.info for c in machine.coordinates}
         self._published = [*machine.names, *machine.locked]
         self._known = set(self._published)
         self._silent: dict[str, int] = {}  # periods without a command, for joints that had one
@@ -131,7 +131,7 @@ class Commands:
                 self._silent[name] += 1
                 if self._silent[name] >= self._timeout_periods:
                     if motor.command:
-                        what = "voltage" if motor.voltage_drive else "torque"
+                        what = self._joints[name].command_name
                         self._warn("timeout", f"no command for {name} lately; its {what} is now 0")
                     motor.command = 0.0
                     del self._silent[name]
@@ -139,9 +139,10 @@ class Commands:
             if 0 < limit <= abs(motor.command):
                 self.saturated[name] += 1
                 if abs(motor.command) > limit:
+                    unit = self._joints[name].command_unit
                     self._warn(
                         "limited",
-                        f"{name} was asked for {motor.command:g} {self._units[name]}; "
+                        f"{name} was asked for {motor.command:g} {unit}; "
                         f"its motor is limited to {limit:g}",
                     )
 

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clock_core.maths.dynamics import command_for, friction, torque_from
-from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
-from clock_core.model.machine import Machine
+from clock_core.maths.drive import (
+    command_for,
+    current_for,
+    current_rate,
+    has_current_state,
+    present_torque,
+)
+from clock_core.model.dynamics import Configuration, Machine
 
 
 class ContinuousPlant:
@@ -18,32 +23,28 @@ class ContinuousPlant:
     """
 
     def __init__(self, machine: Machine) -> None:
-        self.dynamics, self._mechanisms = build_dynamics(machine), machine.mechanisms
-        for joint in self.dynamics.joints:
-            joint.friction = joint.makkar_r1 = joint.makkar_r4 = joint.load_friction = 0.0
+        self._configuration = Configuration(machine.without_dry_friction())
+        self.dynamics, self._mechanisms = self._configuration.dynamics, machine.mechanisms
+        self.drives = [coordinate.drive for coordinate in machine.coordinates]
         names = [coordinate.name for coordinate in machine.coordinates]
-        self.inductive = [i for i, own in enumerate(self.dynamics.coordinates) if own.inductance]
+        self.inductive = [i for i, drive in enumerate(self.drives) if has_current_state(drive)]
         self.states = [
             *(f"{name}.{kind}" for kind in ("position", "velocity") for name in names),
             *(f"{names[i]}.current" for i in self.inductive),
         ]
-        self.inputs = [
-            f"{coordinate.name}.{'voltage' if coordinate.motor.voltage_drive else 'effort'}"
-            for coordinate in machine.coordinates
-        ]
+        self.inputs = [coordinate.info.command_column for coordinate in machine.coordinates]
 
     def derivative(self, state: Sequence[float], commands: Sequence[float]) -> np.ndarray:
-        size, terms = len(self.inputs), self.dynamics.coordinates
-        positions, velocities, currents = np.split(np.array(state, float), [size, 2 * size])
-        torques = np.array(list(map(torque_from, terms, commands, velocities)), float)
-        current_rates = []
-        for i, current in zip(self.inductive, currents, strict=True):
-            steady = torques[i] / terms[i].torque_per_amp
-            current_rates.append((steady - current) * terms[i].resistance / terms[i].inductance)
-            torques[i] = terms[i].torque_per_amp * current
+        size = len(self.inputs)
+        positions, velocities, lagging = np.split(np.array(state, float), [size, 2 * size])
+        currents = np.zeros(size)
+        currents[self.inductive] = lagging
+        arguments = list(zip(self.drives, commands, velocities, currents, strict=True))
+        torques = np.array([present_torque(*each) for each in arguments], float)
         rates = torques - self._loads(positions, velocities)
         for group in self._mechanisms:
-            rates[group] = np.linalg.solve(mass_matrix(self.dynamics, group), rates[group])
+            rates[group] = np.linalg.solve(self._configuration.mass_matrix(group), rates[group])
+        current_rates = [current_rate(*arguments[i]) for i in self.inductive]
         return np.concatenate([velocities, rates, current_rates])
 
     def equilibrium(
@@ -51,16 +52,12 @@ class ContinuousPlant:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The state and the commands at which nothing accelerates, by default at rest."""
         speeds = np.zeros(len(positions)) if velocities is None else np.array(velocities, float)
-        torques, terms = self._loads(np.array(positions, float), speeds), self.dynamics.coordinates
-        currents = [torques[i] / terms[i].torque_per_amp for i in self.inductive]
-        commands = list(map(command_for, terms, torques, speeds))
+        torques = self._loads(np.array(positions, float), speeds)
+        currents = [current_for(self.drives[i], torques[i]) for i in self.inductive]
+        commands = list(map(command_for, self.drives, torques, speeds))
         return np.concatenate([positions, speeds, currents]), np.array(commands)
 
     def _loads(self, positions: np.ndarray, velocities: np.ndarray) -> np.ndarray:
-        evaluate_all(self.dynamics, positions.tolist(), velocities.tolist())
-        return np.array(
-            [
-                own.holding + own.coriolis + friction(self.dynamics, i, own.velocity)
-                for i, own in enumerate(self.dynamics.coordinates)
-            ]
-        )
+        speeds = velocities.tolist()
+        self._configuration.move(positions.tolist(), speeds)
+        return np.array([self._configuration.steady_torque(i, v) for i, v in enumerate(speeds)])

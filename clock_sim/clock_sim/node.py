@@ -1,13 +1,16 @@
 """The clock_sim node: the plant and its topics, driven by the lockstep state machine."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from time import monotonic, sleep
+from typing import Any
 
 from sensor_msgs.msg import JointState
 
 from clock_core.errors import InputError
-from clock_core.model.machine import build_machine, motor_limit
+from clock_core.maths.drive import limit_under, motor_torque
+from clock_core.model.dynamics import Machine
+from clock_core.model.machine import build_machine
 from clock_core.ros import topics
 from clock_core.ros.inbox import Inbox
 from clock_core.ros.node import PolledNode
@@ -21,13 +24,12 @@ from clock_sim.commands import Commands
 from clock_sim.diagnostics import WALL_CLOCK_STAMPS, Diagnostics, TimeAdvice
 from clock_sim.lockstep.answers import Command
 from clock_sim.lockstep.graph import Graph
-from clock_sim.lockstep.interface import Fault, Rules
+from clock_sim.lockstep.interface import NODE_SETTINGS, Fault, Rules, in_lockstep
 from clock_sim.lockstep.pacing import Pacer
 from clock_sim.lockstep.state_machine import AWAITING, FINISHED, LONG_WAIT, Lockstep
 from clock_sim.maths.plant import move, restart, sense
 from clock_sim.outputs import Outputs
 from clock_sim.services import offer_services
-from clock_sim.settings.run import REPEATABLE, SETTINGS, count_periods, in_lockstep
 from clock_sim.survey import Survey
 
 UPKEEP_INTERVAL = 0.25  # s
@@ -35,13 +37,19 @@ STATE_LEAD = 0.002  # s for a state to reach a timer-driven controller before it
 
 
 class SimNode(PolledNode):
-    def __init__(self, parameters: Mapping[str, Value] | None = None, namespace: str = "") -> None:
+    def __init__(
+        self,
+        parameters: Mapping[str, Value] | None = None,
+        namespace: str = "",
+        machine: Machine | None = None,
+    ) -> None:
+        """`machine` is the one that the parameters describe, if this process has built it."""
         super().__init__("clock_sim", parameters, namespace)
         created_at = monotonic()
-        settings = take_overrides(self, [*SETTINGS, REPEATABLE])
+        settings = take_overrides(self, NODE_SETTINGS)
         self._states_topic = self.resolve_topic_name(topics.STATES)
         self._claim = claim_topics(self._states_topic)
-        self.machine = machine = build_machine(settings)
+        self.machine = machine = machine or build_machine(settings)
         self.plant = build_plant(settings, machine)
         self.on_period: Callable[[], None] | None = None  # sees each state with its effort
         # Returns once the controller has handled all that it was sent. ROS keeps no order between
@@ -69,7 +77,7 @@ class SimNode(PolledNode):
         LiveParameters(
             self, settings, [*machine.names, *machine.locked], self._resolve, self._apply
         )
-        for notice in machine.notices():
+        for notice in machine.notices:
             self.get_logger().warning(notice)
 
     def _rules(self, settings: Settings) -> Rules:
@@ -77,7 +85,7 @@ class SimNode(PolledNode):
         command_topics = " or ".join(inbox.topic for inbox in self.commands.inboxes)
         return Rules(
             period_ns,
-            duration_ns=count_periods(settings["duration"], self.machine) * period_ns or math.inf,
+            duration_ns=self.machine.periods_in(settings["duration"]) * period_ns or math.inf,
             lockstep=in_lockstep(settings),
             drivers=settings["drivers"],
             repeatable=settings["repeatable"],
@@ -245,29 +253,32 @@ class SimNode(PolledNode):
         for joint in self.plant.joints:
             joint.disturbance = torques.get(names[joint.slot], joint.disturbance)
 
-    def _limits(self, settings: Settings) -> dict[str, float]:
-        joints = self.machine.robot.joints
-        names = (coordinate.name for coordinate in self.machine.coordinates)
-        return {name: motor_limit(joints[name], settings.of(name)) for name in names}
+    def _motors(self, settings: Settings) -> Iterator[tuple[str, float, Mapping[str, Any]]]:
+        """Each coordinate's name, its URDF's effort, and its settings."""
+        for name in (coordinate.name for coordinate in self.machine.coordinates):
+            yield name, self.machine.robot.joints[name].effort, settings.of(name)
 
     def _resolve(self, settings: Settings) -> dict[str, Value]:
         lockstep = self.lockstep.rules.lockstep
         if settings["speed"] == 0 and not lockstep:
             raise InputError("speed 0 needs lockstep, and this run started without it")
-        limits = {f"{name}.motor_torque": limit for name, limit in self._limits(settings).items()}
+        limits = {
+            f"{name}.motor_torque": motor_torque(effort, values)
+            for name, effort, values in self._motors(settings)
+        }
         payloads = zip(self.machine.names, self.machine.payloads, strict=True)
         masses = {f"{name}.payload_mass": payload.mass for name, payload in payloads}
         return {"lockstep": lockstep, **limits, **masses}
 
     def _apply(self, settings: Settings) -> None:
-        limits = self._limits(settings).items()
-        for motor, (name, limit) in zip(self.plant.coordinates, limits, strict=True):
-            if limit > motor.effort_limit:
+        motors = zip(self.plant.coordinates, self._motors(settings), strict=True)
+        for motor, (name, effort, values) in motors:
+            if (limit := limit_under(motor, effort, values)) > motor.command_limit:
                 self.get_logger().info(
                     f"{name} has a stronger motor now; a controller uses it once its own "
                     "limit, such as max_effort, is raised too"
                 )
-            motor.effort_limit = limit
+            motor.command_limit = limit
         self.commands.limits_changed()
         lockstep = self.lockstep
         lockstep.answers.set_driven(self.commands.driven)

@@ -9,7 +9,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
 from clock_core.ros import topics
 from clock_core.ros.wire import CLOCK_BYTES, Layout
 from clock_sim.maths.plant import Plant

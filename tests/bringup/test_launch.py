@@ -11,8 +11,8 @@ from sensor_msgs.msg import JointState
 import clock_lab
 import urdfs
 from answers import JOINTS, STATES
-from clock_bringup.experiment import load_experiment
-from clock_bringup.settings import DEFAULTS
+from clock_bringup.experiment import Experiment
+from clock_bringup.scenario import DEFAULTS
 from command import ROOT, read_rows
 from launching import launch, needs_launch, needs_package, ros2
 from rig import Driver, seconds
@@ -110,7 +110,7 @@ def test_a_dump_loads_back_and_is_a_scenario(rig):
     loaded = ros2("param", "load", *options, node, dump)
     assert all("read-only" in line for line in loaded.stderr.splitlines())
     assert [rig.get("hour_joint.kd"), rig.get("minute_joint.kd")] == [1e-5, 0.01]
-    settings = load_experiment({"scenario": str(dump)}).settings
+    settings = Experiment(scenario=str(dump)).settings
     assert (settings.of("hour_joint")["kd"], settings["start_time"]) == (1e-5, "9:41")
 
 

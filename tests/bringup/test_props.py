@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.props import CAM_CENTRE, CAM_LIFT, CAM_RADIUS, make_props, read_staging
 from clock_core.model.kinematics import link_poses
 from clock_core.model.urdf import load_robot
@@ -19,7 +19,7 @@ from clock_lab.browser.shapes import visual_shapes
 
 
 def props_of(**given):
-    experiment = load_experiment(given)
+    experiment = Experiment(**given)
 
     def setting(key):
         joint, _, name = key.rpartition(".")

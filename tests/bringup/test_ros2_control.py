@@ -10,7 +10,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import urdfs
 from answers import INERTIA, JOINTS
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.ros2_control import PLUGIN, hardware_description, manager_parameters, pid_gains
 from clock_control.controller import Controller
 from clock_control.trajectories.message import TOPIC, read_message
@@ -27,7 +27,7 @@ def test_the_simulator_replaces_a_model_s_own_hardware(tmp_path):
     limit = '<limit effort="1" velocity="1"/>'
     parts = urdfs.link("a"), urdfs.joint("j", "a", limit), urdfs.link("b"), urdfs.joint("idle", "b")
     model = urdfs.write(tmp_path / "a.urdf", *parts, real)
-    machine = load_experiment({"model": model, "idle.motor_torque": 0}).machine
+    machine = Experiment(**{"model": model, "idle.motor_torque": 0}).machine
     [system] = ElementTree.fromstring(hardware_description(machine, "left")).findall("ros2_control")
     assert system.findtext("hardware/plugin") == PLUGIN
     assert system.findtext("hardware/param[@name='joint_states_topic']") == "/left/joint_states"
@@ -35,7 +35,7 @@ def test_the_simulator_replaces_a_model_s_own_hardware(tmp_path):
 
 
 def test_gains_are_critically_damped_unless_given():
-    gains = pid_gains(load_experiment({"controller": "none", "minute_joint.kp": 3}))
+    gains = pid_gains(Experiment(**{"controller": "none", "minute_joint.kp": 3}))
     hour = gains["hour_joint"]
     assert hour["d"] ** 2 == pytest.approx(4 * hour["p"] * INERTIA["hour_joint"])
     assert (gains["minute_joint"]["p"], hour["u_clamp_max"]) == (3, 0.1)
@@ -105,13 +105,13 @@ def test_it_moves_a_model_through_a_goal_and_holds_it_for_a_minute(rig, model, p
     ],
 )
 def test_the_integral_suits_the_gains_that_were_given(settings, inertia):
-    *_, pid = pid_gains(load_experiment({**settings, "controller": "none"})).values()
+    *_, pid = pid_gains(Experiment(**{**settings, "controller": "none"})).values()
     assert np.roots([inertia, pid["d"], pid["p"], pid["i"]]).real.max() < 0
 
 
 def test_the_manager_is_told_to_leave_the_limits_to_us():
     """Its default differs between Jazzy and Kilted."""
-    manager = manager_parameters(load_experiment({}))["/**/controller_manager"]
+    manager = manager_parameters(Experiment())["/**/controller_manager"]
     assert manager["ros__parameters"]["enforce_command_limits"] is False
 
 
@@ -149,7 +149,7 @@ def random_trajectory(joints, order):
 
 def our_targets(model, message, start, times):
     """What the built-in controller aims at, if it takes the message up in the state `start`."""
-    experiment = load_experiment({"model": model})
+    experiment = Experiment(model=model)
     machine, first = experiment.machine, 10**9
     controller = Controller(experiment.settings, machine)
     slots = [machine.names.index(name) for name in message.joint_names]

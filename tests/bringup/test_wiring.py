@@ -3,14 +3,14 @@
 import pytest
 import yaml
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.rviz import rviz_config
 from clock_bringup.wiring import describe_run, loop_nodes, state_publisher
 from clock_core.model.urdf import load_robot
 
 
 def nodes(**settings):
-    return {spec.name: spec.parameters for spec in loop_nodes(load_experiment(settings))}
+    return {spec.name: spec.parameters for spec in loop_nodes(Experiment(**settings))}
 
 
 def test_each_node_gets_its_own_settings_with_their_types():
@@ -68,7 +68,7 @@ def test_rviz_and_tf_agree_on_the_prefix():
 
 
 def test_one_line_says_what_runs():
-    run = load_experiment({"controller": "none", "speed": 0, "duration": 3, "namespace": "a"})
+    run = Experiment(controller="none", speed=0, duration=3, namespace="a")
     assert describe_run(run) == (
         "running clock (2 joints) under your own node at 50 Hz, at full speed, in lockstep, for 3 s, in /a"
     )

@@ -11,7 +11,7 @@ from sensor_msgs.msg import JointState
 
 import clock_lab
 import urdfs
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_control.controller import Controller
 from clock_core.ros.topics import to_stamp
 from command import read_rows
@@ -61,7 +61,7 @@ def test_an_arm_away_from_zero_gets_only_the_torque_that_holds_it(rig):
     pytest.importorskip("mujoco")  # a ROS workspace has none
     from robots import PUBLIC, Peer
 
-    machine = load_experiment({"model": str(PUBLIC["ur5"])}).machine
+    machine = Experiment(model=str(PUBLIC["ur5"])).machine
     pose = [1.0, -1.2, 1.5, -0.8, 0.7, 2.0]
     _, holding = Peer(machine).terms(np.array(pose), np.zeros(6))
     robot = Robot(rig, machine.names, f"model:={PUBLIC['ur5']}")
@@ -102,7 +102,7 @@ def test_a_simulator_s_state_that_was_stamped_anew_counts_as_hardware_s(rig):
 
 def targets(settings, *states):
     """The last targets of a controller on hardware, after states of (seconds, positions)."""
-    experiment = load_experiment(settings)
+    experiment = Experiment(**settings)
     controller = Controller(experiment.settings, experiment.machine)
     for time, positions in states:
         controller.control.model.measured[:] = positions

@@ -263,9 +263,9 @@ def test_zeros_inside_cached_machine_code_are_found(tmp_path):
     script = """
         from clock_core.compiling.compiler import compiled
         from clock_core.maths.mechanics import clip
-        from clock_bringup.experiment import load_experiment
+        from clock_bringup.experiment import Experiment
         from clock_lab.offline.engines import compiled_law
-        assert compiled_law(load_experiment({})).address
+        assert compiled_law(Experiment()).address
         assert compiled(clip)(3.0, 2.0) == 2.0
     """
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_lab import InputError, simulate
 from robots import PUBLIC
 
@@ -28,7 +28,7 @@ def rotor(path, mass=1.0, lever=0.0, effort=5.0, name="shaft"):
 def test_a_public_robot_follows_a_step_with_no_law_given(robot):
     trace = simulate(model=PUBLIC[robot], reference="step", amplitude=0.15, duration=8)
     assert sum("controller:=computed_torque" in notice for notice in trace.notices) == 1
-    for own in trace.experiment.machine.coordinates:
+    for own in Experiment(model=PUBLIC[robot]).machine.coordinates:
         target = min(max(trace[f"{own.name}.reference"][-1], own.lower), own.upper)
         assert np.abs(trace[f"{own.name}.position"][-100:] - target).max() < 0.1 * BAND, own.name
 
@@ -65,7 +65,7 @@ def test_a_model_holds_its_pose_and_a_second_joint_is_no_hand(tmp_path):
 
 def test_given_gains_or_the_clocks_own_models_keep_pd(tmp_path):
     for settings in ({"model": rotor(tmp_path / "a.urdf"), "kp": 1}, {"model": "joint"}, {}):
-        assert load_experiment(settings).settings["controller"] == "pd"
+        assert Experiment(**settings).settings["controller"] == "pd"
 
 
 @pytest.mark.parametrize("damping", [0, 20])

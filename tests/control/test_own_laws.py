@@ -237,11 +237,11 @@ def test_an_edit_to_a_law_its_module_or_its_data_is_seen_at_once(law, tmp_path):
 def test_a_damaged_or_unusable_cache_costs_only_time(law, tmp_path):
     code = dedent("""
         import sys
-        from clock_bringup.experiment import load_experiment
+        from clock_bringup.experiment import Experiment
         from clock_core.compiling.compiler import compiled
         from clock_core.maths.mechanics import clip
         from clock_lab.offline.engines import compiled_law
-        assert compiled_law(load_experiment({"controller": sys.argv[1]})).address
+        assert compiled_law(Experiment(**{"controller": sys.argv[1]})).address
         assert compiled(clip)(3.0, 2.0) == 2.0
     """)
 

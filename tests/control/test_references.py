@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_control.references.choice import reference_motion
 from clock_lab import simulate
 
@@ -69,8 +69,8 @@ def test_the_test_signals_match_scipy():
 @pytest.mark.parametrize("revolution", [0, 60])
 @pytest.mark.parametrize("time", [0.1, 0.7, 0.93, 7.3, 61.31])
 def test_rates_and_accelerations_are_the_derivatives(name, revolution, time):
-    control = load_experiment(
-        {"reference": name, "revolution": revolution, "start_time": "0:00", "period": 1e-5}
+    control = Experiment(
+        reference=name, revolution=revolution, start_time="0:00", period=1e-5
     ).control
     signal, tracker = control.signals[0], control.trackers[0]
 

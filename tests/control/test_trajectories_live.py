@@ -10,7 +10,7 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import urdfs
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_control.controller import Controller
 from clock_control.trajectories.goal import INVALID_GOAL, read_goal
 from clock_control.trajectories.message import read_message
@@ -208,7 +208,7 @@ def plain_goal(message, machine):
 
 def test_a_goal_is_checked_against_the_stops_at_every_point_and_through_gears(tmp_path):
     geared = urdfs.link("b"), urdfs.joint("k", "b", '<mimic joint="j" multiplier="-2"/>')
-    machine = load_experiment({"model": stopped_at_3(tmp_path, "revolute", *geared)}).machine
+    machine = Experiment(model=stopped_at_3(tmp_path, "revolute", *geared)).machine
     plain_goal(trajectory((0, 3.005), (1, -3.0), names=["j"]), machine)
     plain_goal(trajectory((1, 5.9), names=["k"]), machine)
     for name, points in [("j", [(1, -3.1), (2, 0.0)]), ("k", [(1, 6.1)])]:
@@ -234,7 +234,7 @@ def test_a_goal_is_checked_against_the_stops_at_every_point_and_through_gears(tm
     ids=["near", "stuck", "slide", "creeping", "creeping short", "ringing", "limit cycle"],
 )
 def test_a_goal_succeeds_only_if_the_joint_arrives_and_always_ends(tmp_path, kind, shortfall, code):
-    experiment = load_experiment({"model": stopped_at_3(tmp_path, kind)})
+    experiment = Experiment(model=stopped_at_3(tmp_path, kind))
     controller = Controller(experiment.settings, experiment.machine)
     message = trajectory((1, 1.0), names=["j"])
     goal = plain_goal(message, experiment.machine)
@@ -249,7 +249,7 @@ def test_a_goal_succeeds_only_if_the_joint_arrives_and_always_ends(tmp_path, kin
 
 
 def test_a_goal_for_a_joint_that_the_states_lack_does_not_succeed():
-    experiment = load_experiment({})
+    experiment = Experiment()
     controller = Controller(experiment.settings, experiment.machine)
     controller.serve([0])
     controller.follow(*read_message(trajectory((1, 1.0)), experiment.machine, 0))

@@ -5,8 +5,9 @@ import pytest
 
 from clock_bringup.scenario import load_settings
 from clock_core.errors import InputError
-from clock_core.maths.dynamics import command_for, friction, torque_from
-from clock_core.model.dynamics import build_dynamics, evaluate_all, mass_matrix
+from clock_core.maths.drive import command_for, steady_torque
+from clock_core.maths.dynamics import friction
+from clock_core.model.dynamics import build_dynamics
 from clock_core.model.machine import MAX_COUPLED_JOINTS, build_machine
 from robots import PUBLIC, Peer, random_tree
 from urdfs import joint, link, write
@@ -17,10 +18,11 @@ def machine_of(model, **settings):
 
 
 def terms(machine, positions, velocities):
-    dynamics = build_dynamics(machine)
-    evaluate_all(dynamics, positions, velocities)
+    pose = machine.at()
+    pose.move(positions, velocities)
+    dynamics = pose.dynamics
     holding, coriolis = np.array([(own.holding, own.coriolis) for own in dynamics.coordinates]).T
-    return mass_matrix(dynamics, range(len(positions))), holding, coriolis
+    return pose.mass_matrix(range(len(positions))), holding, coriolis
 
 
 def check_against_mujoco(machine, seed):
@@ -71,9 +73,10 @@ def test_payloads_gravity_and_friction_leave_the_generated_code_alone(model):
 
 def test_friction_on_a_coupled_joint_grows_with_its_bearings_load():
     machine = machine_of(PUBLIC["ur5"], load_friction=0.1, friction=0.5, damping=2, mount=20)
-    dynamics, peer = build_dynamics(machine), Peer(machine)
+    pose, peer = machine.at(), Peer(machine)
     state = np.random.default_rng(1).uniform(-2, 2, (2, 6))
-    evaluate_all(dynamics, *state)
+    pose.move(*state)
+    dynamics = pose.dynamics
     peer.terms(*state)
     for i, name in enumerate(machine.names):
         body = peer.model.joint(name).bodyid[0]
@@ -108,7 +111,7 @@ def test_a_massless_finger_is_locked_with_a_notice_but_a_massless_gimbal_moves(t
     model = write(tmp_path / "a.urdf", *links, *joints)
     machine = machine_of(model)
     assert (machine.names, machine.locked) == (["j", "k"], {"f": 0})
-    assert "locked, since they move no mass: f" in machine.notices()[0]
+    assert "locked, since they move no mass: f" in machine.notices[0]
     assert machine_of(model, rotor_inertia=1e-4).names == ["j", "k", "f"]
 
 
@@ -138,7 +141,7 @@ def test_a_torque_turns_into_volts_and_back():
     motor = {"drive": "voltage", "resistance": 2, "torque_constant": 0.05, "gear_ratio": 10}
     [own] = build_dynamics(machine_of("joint", **motor)).coordinates
     assert command_for(own, 1.0, 3.0) == pytest.approx(2 * 1.0 / 0.5 + 0.5 * 3)
-    assert torque_from(own, 5.5, 3.0) == pytest.approx(1.0)
+    assert steady_torque(own, 5.5, 3.0) == pytest.approx(1.0)
 
 
 @pytest.mark.parametrize("inner", ["continuous", "fixed"])
@@ -167,4 +170,4 @@ def test_a_mirrored_finger_with_the_first_fingers_limits_does_not_jam_the_grippe
     )
     machine = machine_of(write(tmp_path / "a.urdf", *map(link, "ab"), *joints))
     assert (machine.coordinates[0].lower, machine.coordinates[0].upper) == (0, 0.5)
-    assert "limits of k would leave j no room" in machine.notices()[0]
+    assert "limits of k would leave j no room" in machine.notices[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_core.maths.mechanics import bearing_load, loads
 from clock_lab import InputError, inspect, simulate
 from urdfs import joint, link, write
@@ -86,7 +86,7 @@ def test_namespaces_foreign_joint_tags_and_missing_meshes_do_no_harm(model):
     assert pushed(path, 2)["j.position"][-1] == pytest.approx(1)
     assert (
         f"file://{path.removesuffix('model.urdf')}meshes/gone.stl"
-        in load_experiment({"model": path}).machine.robot.description
+        in Experiment(model=path).machine.robot.description
     )
 
 
@@ -212,7 +212,7 @@ def test_inertia_and_gravity_match_mujoco_on_random_trees(model, seed):
             parent = name
     path, tilt = model(*parts), random.uniform(-180, 180)
     settings = {f"{name}.locked": angle for name, angle in locks.items()}
-    machine = load_experiment({"model": path, "mount": tilt, **settings}).machine
+    machine = Experiment(**{"model": path, "mount": tilt, **settings}).machine
 
     peer = mujoco.MjModel.from_xml_path(path)
     peer.opt.gravity = -9.81 * np.array(

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clock_bringup.experiment import load_experiment
-from clock_bringup.scenario import load_settings, scenario_text
-from clock_bringup.settings import DEFAULTS
+from clock_bringup.experiment import Experiment
+from clock_bringup.scenario import DEFAULTS, load_settings, scenario_text
 from clock_core.errors import InputError
 from command import ROOT, clock, refusal
 
@@ -65,7 +64,7 @@ def test_a_number_is_the_same_double_however_it_comes(scenario, text, value):
 )
 def test_a_bad_setting_is_named(settings, cause):
     with pytest.raises(InputError, match=cause):
-        load_experiment(settings)
+        Experiment(**settings)
 
 
 @given(
@@ -74,7 +73,7 @@ def test_a_bad_setting_is_named(settings, cause):
 )
 def test_any_text_is_taken_or_refused_by_name(name, text):
     try:
-        assert load_experiment({name: text}).machine.names
+        assert Experiment(**{name: text}).machine.names
     except InputError as error:
         assert "\n" not in str(error)
 

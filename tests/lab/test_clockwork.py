@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answers import INERTIA, WALL_TORQUE
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_control.references.cam import levelling_quadratic, lift
 from clock_core.maths.mechanics import hooke
 from clock_lab import find_gears, gears, inspect, simulate
@@ -155,7 +155,7 @@ def test_the_oscillator_kicked_every_second_reaches_the_textbook_state():
         "balance_joint.initial_position": 0.2,
         "balance_joint.initial_velocity": 0,
     }
-    experiment = load_experiment({"scenario": "escapement", **balance})
+    experiment = Experiment(**{"scenario": "escapement", **balance})
     motor, axis = experiment.plant.coordinates[2], experiment.machine.coordinates[2].joints
     for _ in range(10):
         motor.velocity += 0.15

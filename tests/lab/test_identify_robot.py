@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_lab import InputError, identify
 from command import clock_json
 from recordings import csv_text
@@ -19,7 +19,7 @@ UR5 = str(PUBLIC["ur5"])
 
 def mujoco_log(path, beyond_tip=(0, 0, 0), armature=0.0, push=0.0, seconds=12):
     """The UR5 with 2 kg, under PD control at 500 Hz, logged at 125 Hz with noise."""
-    machine = load_experiment({"model": UR5}).machine
+    machine = Experiment(model=UR5).machine
     model, random = peer_of(machine), np.random.default_rng(0)
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
@@ -80,7 +80,7 @@ def test_the_ur5s_friction_and_payload_come_back_within_five_percent(log, tmp_pa
         "identify", log, f"model:={UR5}", "--out", "ur5.yaml", "--plot", "fit.png", cwd=tmp_path
     )
     assert_recovered(found["joints"])
-    machine = load_experiment({"scenario": str(tmp_path / "ur5.yaml")}).machine
+    machine = Experiment(scenario=str(tmp_path / "ur5.yaml")).machine
     assert [payload.mass for payload in machine.payloads] == pytest.approx([0] * 5 + [2], rel=0.05)
     assert [c.joints[0].friction for c in machine.coordinates] == pytest.approx(COULOMB, rel=0.05)
 

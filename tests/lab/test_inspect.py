@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_lab import inspect
 from command import clock
 from robots import PUBLIC, Peer
@@ -12,7 +12,7 @@ from robots import PUBLIC, Peer
 def test_a_coupled_robots_figures_are_those_of_its_starting_pose():
     settings = {"model": str(PUBLIC["ur5"]), "initial_position": 0.5}
     found = inspect(**settings)
-    mass, gravity = Peer(load_experiment(settings).machine).terms(np.full(6, 0.5), np.zeros(6))
+    mass, gravity = Peer(Experiment(**settings).machine).terms(np.full(6, 0.5), np.zeros(6))
     [mechanism] = found.coupled
     assert mechanism["mass_matrix"] == pytest.approx(mass)
     for key, wanted in {

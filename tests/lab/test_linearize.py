@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from answers import INERTIA, JOINTS, WALL_TORQUE
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_lab import InputError, linearize
 from command import clock_json, refusal
 from robots import PUBLIC, peer_of, random_tree
@@ -65,7 +65,7 @@ def test_a_cart_and_pole_has_one_input_and_the_textbook_matrices(tmp_path):
 def test_a_robot_has_mujocos_jacobians(tmp_path, robot):
     path = PUBLIC.get(robot) or random_tree(tmp_path / "tree.urdf", robot)
     given = {"model": path, "damping": 0}
-    machine = load_experiment(given).machine
+    machine = Experiment(**given).machine
     angles = np.random.default_rng(0).uniform(-1, 1, len(machine.names))
     model = linearize(at=dict(zip(machine.names, angles, strict=True)), **given)
     peer = peer_of(machine)

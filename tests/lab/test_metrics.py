@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from clock_core.compiling.records import records
 from clock_lab import InputError, report, simulate, sweep
 from clock_lab.traces.maths.scoring import add_sample
-from clock_lab.traces.metrics import blank_score, figures
+from clock_lab.traces.metrics import blank_score, metrics_of
 from command import clock, clock_json
 from recordings import csv_text, followed, lone_trace
 
@@ -78,7 +78,7 @@ def test_a_sweep_gathers_the_same_figures_as_a_trace_gives(
     for sample in zip(TIME, reference, angle, effort, strict=True):
         add_sample(score, *sample)
     gathered = {
-        key: None if np.isnan(v[0]) else v[0] for key, v in figures(records([score])).items()
+        key: None if np.isnan(v[0]) else v[0] for key, v in metrics_of(records([score])).items()
     }
     assert (
         lone_trace(TIME, reference=reference, position=angle, effort=effort).metrics(band)["j"]

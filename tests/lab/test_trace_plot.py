@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from clock_lab import Trace, report
-from clock_lab.traces.plot import plot_traces
+from clock_lab.traces.plot import overlay
 from command import clock_json
 from recordings import followed, lone_trace
 from urdfs import joint, link, write
@@ -22,7 +22,7 @@ def draw(tmp_path, monkeypatch):
         monkeypatch.setattr(
             Figure, "savefig", lambda self, path, **_: figures.append(self) or path.touch()
         )
-        plot_traces(traces, tmp_path / "a.png")
+        overlay(traces, tmp_path / "a.png")
         return figures[0].axes
 
     return panels

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import urdfs
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.props import read_staging
 from clock_lab import grade, report, simulate, sweep
 from command import clock, clock_json
@@ -142,7 +142,7 @@ def test_a_trace_as_a_trajectory_says_which_columns_it_follows(tmp_path):
 def test_a_payloads_shift_is_drawn_and_kept_from_the_controllers_model(tmp_path):
     (tmp_path / "nominal.yaml").write_text("payload_mass: 1\n")
     loaded = {"model": "arm", "payload_mass": 1, "controller_model": tmp_path / "nominal.yaml"}
-    plain, shifted = (load_experiment(loaded | shift) for shift in ({}, {"payload_x": 0.3}))
+    plain, shifted = (Experiment(**loaded | shift) for shift in ({}, {"payload_x": 0.3}))
     assert shifted.control.model.dynamics.figures == plain.control.model.dynamics.figures
     before, after = (
         next(iter(read_staging(each.machine, lambda _: None).payloads.values()))

@@ -55,7 +55,7 @@ def test_the_run_behind_a_released_trace_repeats(release):
 
 def test_a_released_spec_gives_the_same_marks():
     folder = FOLDER / "0.2.0"
-    [mark] = grade(folder / "spec.yaml", folder / "lag.py").as_dict()["submissions"].values()
+    [mark] = grade(folder / "spec.yaml", folder / "lag.py").to_dict()["submissions"].values()
     assert list(mark["cases"]) == list(RESULTS["0.2.0"]["marks"])
     for case, released in RESULTS["0.2.0"]["marks"].items():
         assert mark["cases"][case]["status"] == released["status"]

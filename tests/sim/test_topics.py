@@ -13,10 +13,10 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, Header
 
 from answers import INERTIA, JOINTS
-from clock_bringup.settings import DEFAULTS
+from clock_bringup.scenario import DEFAULTS
 from clock_control import settings as control
 from clock_core.ros.parameters import take_overrides
-from clock_sim.settings import run as sim
+from clock_sim.lockstep import interface as sim
 from rig import ENTRY_POINT, Driver, seconds
 
 pytestmark = pytest.mark.ros
@@ -174,7 +174,9 @@ def test_the_controller_alone_refuses_a_slip_in_one_line(rig, parameter, cause):
     assert cause in process.output.splitlines()[-1]
 
 
-@pytest.mark.parametrize("own", [control.SETTINGS, sim.SETTINGS], ids=["controller", "sim"])
+@pytest.mark.parametrize(
+    "own", [control.NODE_SETTINGS, sim.NODE_SETTINGS], ids=["controller", "sim"]
+)
 def test_a_node_takes_no_other_setting_for_a_slip(rig, own):
     others = DEFAULTS.declared.keys() - {setting.name for setting in own}
     rig.node.declare_parameters("", [(name, "1") for name in others])

@@ -38,11 +38,11 @@ def run(plant, commands):
     rows = []
     for tick, row in enumerate([*commands, commands[-1]]):
         sense(plant, tick)
-        before = [(s.angle, s.velocity, s.play, s.current) for s in plant.coordinates]
+        before = [(s.angle, s.velocity, s.gap, s.current) for s in plant.coordinates]
         for state, command in zip(plant.coordinates, row, strict=True):
             state.command = float(command)
         assert move(plant, tick) == -1
-        during = [(s.effort, s.voltage) for s in plant.coordinates]
+        during = [(s.effort, s.applied) for s in plant.coordinates]
         rows.append(np.hstack([before, during]))
     return Motion(*np.transpose(rows, (2, 0, 1)))
 

@@ -15,15 +15,14 @@ from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction, S
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from clock_bringup.experiment import Experiment, build_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.launching.arguments import (
     OPTIONS,
     declarations,
     is_launched_directly,
     read_arguments,
 )
-from clock_bringup.scenario import load_settings
-from clock_bringup.settings import DEFAULTS
+from clock_bringup.scenario import DEFAULTS, load_settings
 from clock_core.errors import InputError
 from clock_core.model.robot import Robot
 from clock_core.model.urdf import load_robot
@@ -71,13 +70,13 @@ class Session:
 
     @cached_property
     def experiment(self) -> Experiment:
-        return build_experiment(self.settings, self.robot)
+        return Experiment.of(self.settings, robot=self.robot)
 
     def override(self, settings: Mapping[str, Any]) -> None:
         """Change settings, before any process is made from them."""
         self.overrides |= settings
         self.settings = load_settings(self.overrides)
-        self.experiment = build_experiment(self.settings, self.robot)
+        self.experiment = Experiment.of(self.settings, robot=self.robot)
 
     def node(
         self,

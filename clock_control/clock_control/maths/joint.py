@@ -9,6 +9,7 @@ class LawJoint:
 
     index: int
     driven: bool = False  # this controller sets its command
+    tracks_speed: bool = False  # its reference is a speed: `track:=velocity`
     first: bool = True  # the first period since the start or a reset
     time: float = 0.0  # since then
     period: float = 0.0  # time since the last state; never 0

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clock_control.maths.joint import LawJoint
-from clock_core.maths.dynamics import Dynamics, command_for, evaluate, mass_entry, torque_from
+from clock_core.maths.drive import command_for, steady_torque
+from clock_core.maths.dynamics import Dynamics, evaluate, mass_entry
 from clock_core.maths.mechanics import breakaway_torque, largest_gravity_torque, loads, sign
 
 
@@ -110,7 +111,7 @@ class Model(NamedTuple):
 
     def torque(self, i: int, command: float, velocity: float) -> float:
         """The inverse of `command`."""
-        return torque_from(self.dynamics.coordinates[i], command, velocity)
+        return steady_torque(self.dynamics.coordinates[i], command, velocity)
 
 
 def _moved(model: Model, i: int) -> slice:

@@ -1,12 +1,13 @@
-"""Picks a coordinate's reference. To add one, write its function and list it here."""
+"""Picks a coordinate's reference. To add one, write its function, name it in the schema's
+REFERENCES, and list it here.
+"""
 
 from collections.abc import Sequence
 
 from clock_control.references import signals, timekeeping
 from clock_control.references.records import Motion, Signal, Tracker
+from clock_core.settings.schema import REFERENCES
 
-TIMEKEEPERS = ("time", "tick", "cam", "beats")
-REFERENCES = (*TIMEKEEPERS, "step", "square", "ramp", "sine", "triangle", "chirp")
 TIME, TICK, CAM, BEATS, STEP, SQUARE, RAMP, SINE, TRIANGLE, CHIRP = range(len(REFERENCES))
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from clock_core.compiling.records import Index
+
 Motion = tuple[float, float, float]  # a value, and its first and second derivatives
 
 
@@ -13,7 +15,7 @@ class Signal:
     tracks_velocity: bool
     is_command: bool  # the law passes it on as it is, so nothing is aimed at
     is_idle: bool  # no motor aims at it, and the user gave the joint no reference of its own
-    slot: int  # of the joint that follows the reference
+    slot: Index  # of the joint that follows the reference
     ratio: float  # from the coordinate to that joint
     ratio_offset: float
     cos_bend: float  # of a Hooke's joint on the way that is to be corrected for; otherwise 1
@@ -38,9 +40,9 @@ class Signal:
 class Tracker:
     """What the controller remembers about one coordinate, apart from its law's memory."""
 
-    first: int  # its slice of the model's joints
-    last: int
-    slot: int  # its place in joint_states
+    first: Index  # its slice of the model's joints
+    last: Index
+    slot: Index  # its place in joint_states
     amps_per_torque: float  # 0 on a torque drive
     period: float  # the latest time between two states
     stamp: int = -1  # of the latest state [ns]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clock_control.references.records import Motion
+from clock_core.compiling.records import Index
 
 POINT = 4  # numbers per point: time from the start [ns], position, velocity and acceleration
 NOT_YET = -1
@@ -18,8 +19,8 @@ NOT_YET = -1
 class Progress:
     """How far one coordinate is along its trajectory."""
 
-    first: int = 0  # its points in the table; it has none if the two are equal
-    last: int = 0
+    first: Index = 0  # its points in the table; it has none if the two are equal
+    last: Index = 0
     restarts: bool = False  # it belongs to the experiment, so it begins again after a reset
     wraps: bool = False  # it is moved by whole turns, to begin within half a turn of the joint
     start: int = NOT_YET  # the stamp that its times count from; by default, when it is taken up

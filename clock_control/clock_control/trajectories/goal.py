@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from clock_control.controller import Controller
 from clock_core.errors import InputError, unknown
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
 
 # The result codes of control_msgs.
 SUCCESSFUL, INVALID_GOAL, PATH_TOLERANCE_VIOLATED, GOAL_TOLERANCE_VIOLATED = 0, -1, -4, -5
@@ -40,7 +40,7 @@ def read_goal(message: Any, machine: Machine, lateness: int) -> "Goal":
         for joint in coordinate.joints:
             if (name := machine.names[joint.slot]) not in names:
                 continue
-            unit = "m" if machine.bodies[joint.slot].slides else "rad"
+            unit = machine.joints[joint.slot].position_unit
             defaults[name] = ARRIVED[unit], STOPPED
             low, high = sorted(
                 joint.ratio * stop + joint.offset for stop in (coordinate.lower, coordinate.upper)

@@ -7,7 +7,7 @@ import numpy as np
 from clock_control.references.trajectory import NOT_YET
 from clock_control.trajectories.table import checked, for_coordinates
 from clock_core.errors import InputError
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
 from clock_core.ros.topics import nanoseconds
 
 TOPIC = "joint_trajectory_controller/joint_trajectory"

@@ -8,7 +8,7 @@ import numpy as np
 
 from clock_control.references.trajectory import Progress
 from clock_core.errors import InputError, unknown
-from clock_core.model.machine import Machine
+from clock_core.model.dynamics import Machine
 
 MAX_VALUE = 1e9
 

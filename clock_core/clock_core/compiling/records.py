@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
 
 from clock_core.compiling.compiler import routine_address
 
-# As unsigned fields, these need no check for a negative index.
-INDICES = ("first", "last", "slot", "block", "place", "coordinate", "first_play", "stages")
+# The type of a field that is never negative. It is unsigned, so indexing with it needs no check.
+Index = Annotated[int, np.uint32]
 
 
 class Routine:
@@ -48,9 +48,7 @@ def _address(source: str) -> int:
 
 @cache
 def _layout(kind: type) -> tuple[np.dtype, Callable[[Any], tuple[Any, ...]]]:
-    types = {
-        f.name: np.uint32 if f.name in INDICES and f.type is int else f.type for f in fields(kind)
-    }
+    types = {f.name: np.uint32 if f.type is Index else f.type for f in fields(kind)}
     return np.dtype(list(types.items()), align=True), attrgetter(*types)
 
 
@@ -89,3 +87,17 @@ def _pack(part: Any, kind: type | None) -> Any:
     if isinstance(part, memoryview):
         return np.asarray(part)
     return packed(part) if hasattr(part, "_make") else part
+
+
+def copied(parts: Any) -> Any:
+    """A packed tuple with arrays of its own."""
+    return parts._make([_copy(part) for part in parts])
+
+
+def _copy(part: Any) -> Any:
+    if type(part) is not np.ndarray:
+        return copied(part) if isinstance(part, tuple) else part
+    if part.base is not None or not part.size:  # a view is of a table that nothing writes to
+        return part
+    # NumPy copies records one field at a time, and bytes all at once.
+    return np.frombuffer(bytearray(part.tobytes()), part.dtype) if part.dtype.names else part.copy()

@@ -11,7 +11,8 @@ from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clock_core.compiling.records import Routine
+from clock_core.compiling.records import Index, Routine
+from clock_core.maths.drive import Drive
 from clock_core.maths.layout import (
     BEARING,
     BLOCK,
@@ -28,19 +29,14 @@ from clock_core.maths.routines import bind, invoke
 
 
 @dataclass(slots=True)
-class Terms:
-    """One coordinate: where it lies, its motor, and its terms at the last evaluation."""
+class Terms(Drive):
+    """One coordinate: its drive, where it lies, and its terms at the last evaluation."""
 
-    first: int  # its slice of the joints
-    last: int
+    first: Index  # its slice of the joints
+    last: Index
     mechanism: int
-    place: int  # among the mechanism's members
-    block: int  # of its own joint in the work area; its mimic joints' blocks follow
-    voltage_drive: bool
-    command_limit: float  # V on a voltage drive, else N·m
-    torque_per_amp: float  # at the joint, and also its back-EMF in V per rad/s
-    resistance: float
-    inductance: float
+    place: Index  # among the mechanism's members
+    block: Index  # of its own joint in the work area; its mimic joints' blocks follow
     position: float = 0.0
     velocity: float = 0.0
     holding: float = 0.0  # the torque that balances gravity and springs
@@ -51,8 +47,8 @@ class Terms:
 class Mechanism:
     """Coordinates that act on each other, and on no others."""
 
-    first: int  # its slice of the members
-    last: int
+    first: Index  # its slice of the members
+    last: Index
     routine: int  # of its rigid bodies, or −1 if no joint is in series with another
     figures_start: int  # its slice of the figures
     figures_end: int
@@ -113,20 +109,6 @@ def friction(dynamics: Dynamics, i: int, velocity: float) -> float:
     """All friction on a coordinate at any velocity, in the pose last evaluated. It is 0 at rest."""
     own = dynamics.coordinates[i]
     return loads(dynamics.joints[own.first : own.last], own.position, velocity, sign(velocity))[3]
-
-
-def command_for(own: Terms, torque: float, velocity: float) -> float:
-    """The command that gives a steady torque at a velocity: volts on a voltage drive."""
-    if own.voltage_drive:
-        return own.resistance * torque / own.torque_per_amp + own.torque_per_amp * velocity
-    return torque
-
-
-def torque_from(own: Terms, command: float, velocity: float) -> float:
-    """The steady torque that a command gives at a velocity; the inverse of `command_for`."""
-    if own.voltage_drive:
-        return own.torque_per_amp * (command - own.torque_per_amp * velocity) / own.resistance
-    return command
 
 
 def place_mimics(joints: Sequence[Joint], work: MutableSequence[float], block: int) -> None:

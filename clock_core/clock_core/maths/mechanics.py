@@ -8,12 +8,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from clock_core.compiling.records import Index
+
 
 @dataclass(slots=True)
 class Joint:
     """One joint's load, and the transmission from its coordinate. SI units."""
 
-    slot: int  # its place in joint_states
+    slot: Index  # its place in joint_states
     inertia: float
     ratio: float = 1.0  # joint angle = ratio · coordinate + offset, before any Hooke's joint
     offset: float = 0.0
@@ -108,17 +110,13 @@ def loads(
 
 
 def linear_load(joint: Joint, angle: float, speed: float, direction: float) -> float:
-    """`holding + friction` for a coordinate's only joint, with no weight or smooth friction.
+    """`holding + friction` for a coordinate's only joint, if its terms are all linear.
 
-    That is most joints of most robots, and this is several times quicker than `loads`.
+    That is most joints of most robots, and this is several times quicker than `loads`. It is used
+    only where `machine.has_only` proves that no other term acts.
     """
     steady = direction * joint.friction - joint.disturbance - joint.scheduled
     return steady + joint.stiffness * angle + (joint.damping + joint.makkar_r6) * speed
-
-
-def has_smooth_friction(joint: Joint) -> bool:
-    """True if any of Makkar's tanh terms acts."""
-    return joint.makkar_r1 != 0.0 or joint.makkar_r4 != 0.0 or joint.load_friction != 0.0
 
 
 def breakaway_torque(joints: Sequence[Joint], angle: float) -> float:

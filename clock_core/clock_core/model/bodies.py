@@ -42,7 +42,7 @@ class Body:
     """
 
     joint: UrdfJoint
-    drive: Mimic  # the joint that leads this one, which may be itself, and the gearing from it
+    gearing: Mimic  # the joint that leads this one, which may be itself, and the gearing from it
     axis: Vector
     origin: np.ndarray  # in the root's frame
     parent: "Body | None"
@@ -83,6 +83,21 @@ class Body:
             return self.tip
         level = add_scaled(ZERO, dot(self.tip, self.axis), self.axis)
         return add_scaled(level, radius, self.outward)
+
+
+class Payload(NamedTuple):
+    mass: float = 0.0
+    radius: float | None = None  # from the axis; None is the body's tip
+    shift: Vector = ZERO  # from there
+
+    def position(self, body: Body) -> Vector:
+        return add_scaled(body.payload_position(self.radius), 1.0, self.shift)
+
+    def on(self, body: Body) -> Mass:
+        """A body's mass properties with this payload."""
+        if not self.mass:
+            return body.properties
+        return body.properties.plus(point_mass(self.mass), self.position(body))
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import Joint
@@ -10,25 +10,15 @@ from clock_core.model.bodies import (
     ZERO,
     Body,
     Mass,
+    Payload,
     Vector,
     add_scaled,
     as_vector,
     cross,
     dot,
-    point_mass,
 )
+from clock_core.settings.schema import TERM, tagged
 from clock_core.settings.values import Settings, given_or
-
-_VERBATIM = ("stiffness", "breakaway", "load_friction", *(f"makkar_r{i}" for i in range(1, 7)))
-
-
-class Payload(NamedTuple):
-    mass: float = 0.0
-    radius: float | None = None  # from the axis; None is the body's tip
-    shift: Vector = ZERO  # from there
-
-    def position(self, body: Body) -> Vector:
-        return add_scaled(body.payload_position(self.radius), 1.0, self.shift)
 
 
 def payload_of(body: Body, settings: Settings, coupled: bool) -> Payload:
@@ -42,13 +32,6 @@ def payload_of(body: Body, settings: Settings, coupled: bool) -> Payload:
     if own["payload_radius"] is None and not (has_tip or any(shift)):
         raise InputError(f"{name} carries no frame off its axis, so set its payload_radius")
     return Payload(own["payload_mass"], own["payload_radius"], shift)
-
-
-def loaded(body: Body, payload: Payload) -> Mass:
-    """A body's mass properties with its payload."""
-    if not payload.mass:
-        return body.properties
-    return body.properties.plus(point_mass(payload.mass), payload.position(body))
 
 
 def carried(masses: Mapping[Body, Mass]) -> dict[Body, Mass]:
@@ -85,12 +68,12 @@ def build_joint(
     joint = Joint(
         slot,
         inertia,
-        ratio=body.drive.ratio,
-        offset=body.drive.offset,
+        ratio=body.gearing.ratio,
+        offset=body.gearing.offset,
         cos_bend=math.cos(own["bend"]),
         damping=given_or(own["damping"], body.joint.damping),
         friction=given_or(own["friction"], body.joint.friction),
-        **{key: own[key] for key in _VERBATIM},
+        **{key: own[key] for key in tagged(TERM)},
     )
     if body.slides:
         _weigh_slide(joint, add_scaled(ZERO, mass, gravity), body.axis, own)

@@ -1,99 +1,23 @@
-"""The machine that a run uses: coordinates from a URDF, and the settings that override it."""
+"""Builds the machine that a run uses: coordinates from a URDF, under the settings."""
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from clock_core.errors import InputError
+from clock_core.machine.graphs import connected
+from clock_core.machine.joint_info import JointInfo
+from clock_core.maths.drive import DRIVE_KINDS, build_drive, drive_notices
 from clock_core.maths.mechanics import Joint, hooke, largest_gravity_torque
-from clock_core.model.bodies import Body, Mass, Vector, assemble
-from clock_core.model.joints import Payload, build_joint, carried, loaded, payload_of
-from clock_core.model.motors import Motor, build_motor
-from clock_core.model.motors import motor_limit as motor_limit
+from clock_core.model.bodies import Body, Vector, assemble
+from clock_core.model.dynamics import Coordinate, Machine
+from clock_core.model.joints import build_joint, carried, payload_of
 from clock_core.model.robot import Robot
-from clock_core.model.settings import MAX_CLOCKS as MAX_CLOCKS
-from clock_core.model.settings import SETTINGS as SETTINGS
 from clock_core.model.urdf import load_robot
 from clock_core.settings.values import Settings
 
 MAX_COUPLED_JOINTS = 50  # in one mechanism
 LEAST_INERTIA = 1e-12  # kg·m²
-
-
-class Coordinate(NamedTuple):
-    """One degree of freedom: the joint that has its name, and those that mimic it."""
-
-    name: str
-    joints: list[Joint]  # if coupled, with the inertia and weight that they carry at zero
-    effort_limit: float  # N·m, and 0 if undriven; on a voltage drive, the stall torque
-    speed_limit: float
-    lower: float  # the hard stops of all its joints, as positions of the coordinate
-    upper: float
-    motor: Motor = Motor()
-    home: float = 0.0  # where the model starts: its initial value or zero, within the stops
-    slides: bool = False  # it is prismatic
-    coupled: bool = False  # its mechanism has joints in series, so `loads` is only a rough guide
-
-    @property
-    def command_limit(self) -> float:
-        return self.motor.supply_voltage if self.motor.voltage_drive else self.effort_limit
-
-    @property
-    def position_unit(self) -> str:
-        return "m" if self.slides else "rad"
-
-    @property
-    def effort_unit(self) -> str:
-        return "N" if self.slides else "N·m"
-
-    @property
-    def command_unit(self) -> str:
-        return "V" if self.motor.voltage_drive else self.effort_unit
-
-
-@dataclass
-class Machine:
-    robot: Robot
-    names: list[str]  # of the joints that move, in the file's order; a joint's slot is its index
-    coordinates: list[Coordinate]
-    locked: dict[str, float]
-    period_ns: int
-    mechanisms: list[list[int]]  # the coordinates, in groups that do not act on each other
-    bodies: list[Body]  # by slot
-    payloads: list[Payload]  # by slot
-    gravity: Vector
-    changes: list[str] = field(default_factory=list)  # where it departs from what was asked
-
-    def loaded(self, slot: int) -> Mass:
-        """The mass properties of a joint's body with its payload."""
-        return loaded(self.bodies[slot], self.payloads[slot])
-
-    def notices(self) -> list[str]:
-        """What a user should know about this machine before trusting a run."""
-        notices, lacking = [*self.robot.notices, *self.changes], []
-        for name, position in self.locked.items():
-            joint = self.robot.joints[name]
-            if not joint.lower <= position <= joint.upper:
-                notices.append(
-                    f"{name} is locked at {position:g}, outside its range of "
-                    f"{joint.lower:g} to {joint.upper:g}"
-                )
-        for coordinate in self.coordinates:
-            limits = []
-            if coordinate.command_limit == math.inf:
-                effort = "force" if coordinate.slides else "torque"
-                limits.append("voltage" if coordinate.motor.voltage_drive else effort)
-            if self.robot.joints[coordinate.name].type != "continuous" and (
-                coordinate.upper == math.inf
-            ):
-                limits.append("travel" if coordinate.slides else "angle")
-            if limits:
-                lacking.append(f"{coordinate.name} ({' and '.join(limits)})")
-            notices += _weak_motor(coordinate)
-        if lacking:
-            notices.append(f"no limits are set, so these are unlimited: {', '.join(lacking)}")
-        return notices
 
 
 def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
@@ -108,28 +32,16 @@ def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
     massless = [c for c in machine.coordinates if c.coupled and _is_massless(machine, c)]
     if 0 < len(massless) < len(machine.coordinates):
         machine = _build(settings, robot, (*locks, *((c.name, c.home) for c in massless)))
-        machine.changes.append(
+        machine.notices.append(
             f"locked, since they move no mass: {', '.join(c.name for c in massless)}; "
             "an <inertial> or a rotor_inertia frees one"
         )
     for coordinate in machine.coordinates:
         _check_inertia(machine, coordinate)
-        own, joint = movable[coordinate.name], robot.joints[coordinate.name]
-        if coordinate.motor.voltage_drive and motor_limit(joint, own) != joint.effort:
-            machine.changes.append(
-                f"{joint.name} has a voltage drive, so supply_voltage limits it, not motor_torque"
-            )
+        name, effort = coordinate.name, robot.joints[coordinate.name].effort
+        machine.notices.extend(drive_notices(coordinate.drive, name, effort, movable[name]))
+    machine.notices.extend(_limit_notices(machine))
     return machine
-
-
-def flatten(coordinates: list[Coordinate]) -> tuple[list[Joint], list[tuple[int, int]]]:
-    """All joints in one list, as compiled code needs them, and each coordinate's slice of it."""
-    joints: list[Joint] = []
-    spans = []
-    for coordinate in coordinates:
-        spans.append((len(joints), len(joints) + len(coordinate.joints)))
-        joints += coordinate.joints
-    return joints, spans
 
 
 def _locks(
@@ -156,7 +68,7 @@ def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...
     groups = {body.joint.name: [body] for body in bodies if not body.joint.mimic}
     for body in bodies:
         if body.joint.mimic:
-            groups[body.drive.leader].append(body)
+            groups[body.gearing.leader].append(body)
 
     mechanisms, members = _mechanisms(groups), list(groups.values())
     coupled: set[Body] = set()
@@ -168,23 +80,27 @@ def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...
 
     gravity = _gravity(settings["mount"], settings["gravity"])
     payloads = {body: payload_of(body, settings, body in coupled) for body in bodies}
-    totals = carried({body: loaded(body, payloads[body]) for body in bodies if body in coupled})
+    totals = carried({body: payloads[body].on(body) for body in bodies if body in coupled})
     joints = {
         body: build_joint(
             slot, body, settings.of(body.joint.name), gravity, totals.get(body, payloads[body])
         )
         for slot, body in enumerate(bodies)
     }
-    changes: list[str] = []
+    notices = list(robot.notices)
     coordinates = [
-        _coordinate(
-            {body: joints[body] for body in group}, settings.of(name), group[0] in coupled, changes
-        )
-        for name, group in groups.items()
+        _coordinate({body: joints[body] for body in group}, settings, group[0] in coupled, notices)
+        for group in members
     ]
+    infos = {}
+    for coordinate, group in zip(coordinates, members, strict=True):
+        infos[group[0]] = leader = coordinate.info
+        for body in group[1:]:
+            infos[body] = JointInfo(body.joint.name, body.slides, tracks_speed=leader.tracks_speed)
     return Machine(
         robot,
         [body.joint.name for body in bodies],
+        [infos[body] for body in bodies],
         coordinates,
         assembly.locked,
         round(settings["period"] * 1e9),
@@ -192,29 +108,23 @@ def _build(settings: Settings, robot: Robot, locks: tuple[tuple[str, float], ...
         bodies,
         list(payloads.values()),
         gravity,
-        changes,
+        notices,
     )
 
 
 def _mechanisms(groups: Mapping[str, list[Body]]) -> list[list[int]]:
     """The coordinates' indices, grouped so that a body and its parent are in one mechanism."""
-    found = {name: [i] for i, name in enumerate(groups)}
-    names = list(groups)
-    for name, bodies in groups.items():
-        for body in bodies:
-            kept, merged = found[body.parent.drive.leader if body.parent else name], found[name]
-            if kept is not merged:
-                kept, merged = sorted((kept, merged), key=len, reverse=True)
-                kept += merged
-                found.update((names[i], kept) for i in merged)
-    return [sorted(group) for group in {id(group): group for group in found.values()}.values()]
+    place = {name: i for i, name in enumerate(groups)}
+    carried_bodies = ((i, body) for i, bodies in enumerate(groups.values()) for body in bodies)
+    links = [(i, place[body.parent.gearing.leader]) for i, body in carried_bodies if body.parent]
+    return connected(len(groups), links)
 
 
 def _check_size(bodies: list[Body]) -> None:
     if len(bodies) > MAX_COUPLED_JOINTS:
         raise InputError(
             f"{len(bodies)} joints are coupled to {bodies[0].joint.name!r}, over the limit of "
-            f"{MAX_COUPLED_JOINTS}; hold some, as with {bodies[-1].drive.leader}.locked:=0"
+            f"{MAX_COUPLED_JOINTS}; hold some, as with {bodies[-1].gearing.leader}.locked:=0"
         )
 
 
@@ -224,31 +134,24 @@ def _gravity(mount: str | float, strength: float) -> Vector:
 
 
 def _coordinate(
-    joints: Mapping[Body, Joint], own: Mapping[str, Any], coupled: bool, changes: list[str]
+    joints: Mapping[Body, Joint], settings: Settings, coupled: bool, notices: list[str]
 ) -> Coordinate:
     body = next(iter(joints))
-    leader, motor = body.joint, build_motor(body.joint, own)
-    joints[body].inertia += motor.inertia
-    lower, upper = _stops(joints, changes)
-    limit = motor_limit(leader, own)
-    if motor.voltage_drive:
-        limit = motor.torque_per_amp * motor.supply_voltage / motor.resistance
+    leader = body.joint
+    drive = build_drive(leader.name, leader.effort, settings.of(leader.name))
+    joints[body].inertia += drive.rotor_inertia
+    lower, upper = _stops(joints, notices)
     home = min(max(leader.initial_position or 0.0, lower), upper)
-    return Coordinate(
-        leader.name,
-        list(joints.values()),
-        limit,
-        leader.velocity,
-        lower,
-        upper,
-        motor,
-        home,
-        body.slides,
-        coupled,
-    )
+    # The reference is for the joint behind a Hooke's joint, or else for the motor's own.
+    follower = min(joints, key=lambda each: joints[each].cos_bend).joint.name
+    tracks_speed = settings.of(follower).get("track") == "velocity"
+    kind = DRIVE_KINDS[drive.kind]
+    info = JointInfo(leader.name, body.slides, kind, drive.command_limit, tracks_speed)
+    moved = list(joints.values())
+    return Coordinate(info, moved, drive, leader.velocity, lower, upper, home, coupled)
 
 
-def _stops(joints: Mapping[Body, Joint], changes: list[str]) -> tuple[float, float]:
+def _stops(joints: Mapping[Body, Joint], notices: list[str]) -> tuple[float, float]:
     """The range of a coordinate within which all its joints keep their limits."""
     lower, upper = -math.inf, math.inf
     for body, joint in joints.items():
@@ -258,8 +161,8 @@ def _stops(joints: Mapping[Body, Joint], changes: list[str]) -> tuple[float, flo
             if max(lower, low) < min(upper, high):
                 lower, upper = max(lower, low), min(upper, high)
             else:  # grippers often give a mirrored finger the limits of the first
-                changes.append(
-                    f"the limits of {body.joint.name} would leave {body.drive.leader} no room to "
+                notices.append(
+                    f"the limits of {body.joint.name} would leave {body.gearing.leader} no room to "
                     "move, so they are ignored"
                 )
     return lower, upper
@@ -279,7 +182,7 @@ def _check_inertia(machine: Machine, coordinate: Coordinate) -> None:
     if coordinate.coupled:  # what it carries may lie on its axis only at zero
         lacking = _is_massless(machine, coordinate)
     else:
-        inertias[0] -= coordinate.motor.inertia if coordinate.motor.backlash else 0.0
+        inertias[0] -= coordinate.drive.rotor_inertia if coordinate.drive.backlash else 0.0
         lacking = min(inertias) < 0 or sum(inertias) < LEAST_INERTIA
     if lacking:
         raise InputError(
@@ -289,14 +192,37 @@ def _check_inertia(machine: Machine, coordinate: Coordinate) -> None:
         )
 
 
+def _limit_notices(machine: Machine) -> list[str]:
+    """Where a limit is missing, passed, or too low for the load."""
+    notices, lacking = [], []
+    for name, position in machine.locked.items():
+        joint = machine.robot.joints[name]
+        if not joint.lower <= position <= joint.upper:
+            notices.append(
+                f"{name} is locked at {position:g}, outside its range of "
+                f"{joint.lower:g} to {joint.upper:g}"
+            )
+    for coordinate in machine.coordinates:
+        info = coordinate.info
+        limits = [info.command_name] if info.command_limit == math.inf else []
+        if machine.robot.joints[info.name].type != "continuous" and coordinate.upper == math.inf:
+            limits.append("travel" if info.slides else "angle")
+        if limits:
+            lacking.append(f"{info.name} ({' and '.join(limits)})")
+        notices += _weak_motor(coordinate)
+    if lacking:
+        notices.append(f"no limits are set, so these are unlimited: {', '.join(lacking)}")
+    return notices
+
+
 def _weak_motor(coordinate: Coordinate) -> list[str]:
     """A notice if gravity can overcome the motor. A coupled joint's load depends on the pose."""
-    load, limit = largest_gravity_torque(coordinate.joints), coordinate.effort_limit
+    load, limit = largest_gravity_torque(coordinate.joints), coordinate.drive.stall_torque
     if coordinate.coupled or not 0 < limit < load:
         return []
-    unit = coordinate.effort_unit
+    unit = coordinate.info.effort_unit
     held = f"{limit:g} {unit} holds {math.degrees(math.asin(limit / load)):.1f}° from rest"
     return [
         f"the motor of {coordinate.name} cannot hold its load: gravity needs up to "
-        f"{load:.4g} {unit}, and {f'it has {limit:g} {unit}' if coordinate.slides else held}"
+        f"{load:.4g} {unit}, and {f'it has {limit:g} {unit}' if coordinate.info.slides else held}"
     ]

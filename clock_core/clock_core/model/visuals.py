@@ -11,8 +11,8 @@ import numpy as np
 
 from clock_core.errors import InputError
 from clock_core.model.kinematics import gearing
+from clock_core.model.reading.elements import numbers, origin
 from clock_core.model.robot import Decorations, Pose, Robot
-from clock_core.model.urdf import numbers, origin
 
 Colour = tuple[float, ...]  # red, green, blue and opacity, from 0 to 1
 GREY = (0.6, 0.6, 0.65, 1.0)

@@ -7,16 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from clock_core.errors import InputError
-from clock_core.settings.kinds import choice
-from clock_core.settings.values import Setting
 
-NETWORK = Setting(
-    "network",
-    "localhost",
-    "",
-    choice(["localhost", "subnet"]),
-    "localhost keeps other machines out; subnet leaves the DDS settings alone.",
-)
 LOCAL_PROCESSES = 120  # DDS has ports for this many in one domain
 _WIDENING = (
     "ROS_STATIC_PEERS",

@@ -11,8 +11,8 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from clock_core.ros.network import NETWORK
 from clock_core.settings.kinds import Value
+from clock_core.settings.schema import NETWORK
 
 WARNING_INTERVAL = 5.0  # s between two warnings of one kind
 

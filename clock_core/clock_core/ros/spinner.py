@@ -13,11 +13,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from clock_core.errors import InputError
-from clock_core.ros.network import NETWORK, network_notice, using_network
+from clock_core.ros.network import network_notice, using_network
 from clock_core.ros.node import PolledNode
 from clock_core.ros.rclpy_private import wait_until_ready
 from clock_core.ros.signals import Stop
 from clock_core.ros.usage import help_text, refuse_bare_arguments
+from clock_core.settings.schema import NETWORK
 from clock_core.settings.values import Setting
 
 LONGEST_WAIT = 0.1  # s; a signal is noticed within this time

@@ -60,16 +60,18 @@ def integer(low: int, high: int) -> Kind:
     return Kind(parse, f"a whole number from {low} to {high}", (low, high))
 
 
-def array(length: int, item: Kind) -> Kind:
+def array(length: int, item: Kind, least: int | None = None) -> Kind:
     """So many numbers, as a list or as text like `[1, 2, 3]`. A matrix is given row by row."""
 
     def parse(raw: Any) -> tuple[float, ...]:
         items = re.findall(r"[^][(),;\s]+", raw) if isinstance(raw, str) else np.ravel(raw).tolist()
-        if len(items) != length:
+        if not (least or length) <= len(items) <= length:
             raise ValueError
         return tuple(map(item.parse, items))  # type: ignore[arg-type]
 
-    return Kind(parse, f"a list of {length} numbers", length=length)
+    return Kind(
+        parse, f"a list of {f'{least} to ' if least else ''}{length} numbers", length=length
+    )
 
 
 def choice(options: Iterable[str]) -> Kind:
@@ -110,6 +112,14 @@ def _time_of_day(raw: Any) -> str:
     return str(raw)
 
 
+def _namespace(raw: Any) -> str:
+    name = str(raw).strip("/")
+    if name and not (len(name) < 200 and re.fullmatch(r"(/[A-Za-z_]\w*)+", f"/{name}", re.ASCII)):
+        raise ValueError
+    return name
+
+
+NAMESPACE = Kind(_namespace, "a ROS name such as left or lab/left")
 FLAG = Kind(_flag, "true or false")
 TEXT = Kind(str, "text")
 TIME_OF_DAY = word_or(Kind(_time_of_day, "a time of day, H:MM[:SS]"), "now")

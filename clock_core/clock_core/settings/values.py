@@ -1,8 +1,4 @@
-"""How a setting is declared, and the checked values of a set of them.
-
-Each package declares its own settings once. ROS parameters, launch arguments, `--help` and the
-manual's table all come from those declarations.
-"""
+"""A setting's declaration, and the checked values of a set of settings."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
@@ -13,6 +9,7 @@ from clock_core.settings.kinds import TEXT, Kind, Value
 
 AUTO = "auto"  # the value None: worked out from the model or from other settings
 MIXED = "per joint"  # what a bare ROS parameter shows while its joints differ
+LAW = "law"  # the owner of a law's gains
 GAINS, XACRO = "gains.", "xacro."  # prefixes of a law's gains and of a model's arguments
 ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")  # prefixes
 
@@ -23,9 +20,14 @@ class Setting(NamedTuple):
     unit: str
     kind: Kind
     meaning: str
+    owner: str = ""  # the part that reads it; see the schema
+    tags: Collection[str] = ()
     per_joint: bool = False
     live: bool = False
-    is_gain: bool = False  # of a law
+
+    @property
+    def is_gain(self) -> bool:
+        return self.owner == LAW
 
     def parse(self, raw: Any, key: str) -> Value:
         raw = raw.strip() if isinstance(raw, str) else raw
@@ -41,17 +43,14 @@ class Setting(NamedTuple):
     def default_text(self) -> str:
         if isinstance(self.default, float):
             return f"{self.default:.10g}"
+        if isinstance(self.default, tuple):
+            return f"[{','.join(f'{item:.10g}' for item in self.default)}]"
         return AUTO if self.default is None else str(self.default).lower()
 
     def summary(self) -> str:
         """The meaning, followed by the unit and how it can be set."""
         notes = [self.unit, "per joint" if self.per_joint else "", "live" if self.live else ""]
         return f"{self.meaning} [{', '.join(filter(None, notes))}]".removesuffix(" []").strip()
-
-
-def each_joint(*settings: Setting, live: bool = False) -> list[Setting]:
-    """Declare settings that `<joint>.<name>` sets for one joint, and the bare name for all."""
-    return [setting._replace(per_joint=True, live=live) for setting in settings]
 
 
 class Settings:
@@ -120,6 +119,23 @@ class Settings:
             raise InputError(f"{key}: {name} is not set per joint; write {name} alone")
         return self.declared[name]
 
+    def expanded(self, layer: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A layer with a key for each entry of its mappings.
+
+        `kp={"elbow": 2}` and `elbow={"kp": 2}` both give `elbow.kp`, and `xacro={"a": 1}` `xacro.a`.
+        """
+        if not any(hasattr(value, "keys") for value in layer.values()):
+            return layer
+        flat: dict[str, Any] = {}
+        for key, value in layer.items():
+            if not isinstance(value, Mapping):
+                flat[key] = value
+            elif self.knows(key):
+                flat |= {join_key(joint, key): each for joint, each in value.items()}
+            else:
+                flat |= self.expanded({f"{key}.{name}": each for name, each in value.items()})
+        return flat
+
     def updated(self, layer: Mapping[str, Any], derived: bool = False) -> "Settings":
         """These settings under a layer of unchecked values.
 
@@ -128,7 +144,7 @@ class Settings:
         """
         values = {
             self.canonical(key): self.declaration(key).parse(raw, key)
-            for key, raw in layer.items()
+            for key, raw in self.expanded(layer).items()
             if not (isinstance(raw, str) and raw == MIXED)
         }
         kept = {key: v for key, v in self.given.items() if split_key(key)[1] not in values}
@@ -146,7 +162,9 @@ class Settings:
     def without(self, names: Collection[str]) -> "Settings":
         """These settings with some back at their defaults, for every joint."""
         kept = {key: v for key, v in self.given.items() if split_key(key)[1] not in names}
-        return Settings(self.declared.values(), self.law).updated(kept)
+        result = Settings(self.declared.values(), self.law).updated(kept)
+        result.derived, result.stored = self.derived & kept.keys(), self.stored & kept.keys()
+        return result
 
     def check_joints(self, joints: Collection[str]) -> None:
         for joint in self._by_joint:

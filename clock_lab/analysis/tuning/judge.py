@@ -1,6 +1,7 @@
 """Gives gains a cost, from simulated trials and from the margins of their loops."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,13 @@ from clock_control.mistakes import LawError
 from clock_lab.analysis.tuning.moves import SMALL_MOVE
 from clock_lab.loops.groups import LoopGroup
 from clock_lab.loops.law_function import NoMargins
-from clock_lab.offline.batches import CORES, NEW_SCORE, on_all_cores, run_scores
-from clock_lab.offline.engines import compiled_law
-from clock_lab.offline.simulation import periods_of
+from clock_lab.offline.batches import batch_of, score
 from clock_lab.traces.maths.scoring import SETTLING_BAND
-from clock_lab.traces.metrics import figures
+from clock_lab.traces.metrics import Band, metrics_of
 
 SETTLED_BY = 0.8  # of the duration; the rest shows that the joint stays
 UNMET = 1e9  # the cost of missing a limit; any gains that meet them all cost less
 LARGE_ERROR = 1e3
-JOB_STEPS = 50_000  # joint-periods: enough to be worth another core
 ROUNDING = 1e-8  # of a move; less is no overshoot
 SPARE = 0.01  # the weight of overshoot that is within the limit, but beyond a trial's allowance
 GRID_ERROR = 1e-4  # of a delay margin, from the coarse grid of a search
@@ -29,6 +27,7 @@ class Limits(NamedTuple):
     goal: str
     overshoot: float  # percent
     delay_margin: float
+    band: Band
 
 
 class Trial(NamedTuple):
@@ -76,9 +75,9 @@ class Judge:
 
         for trial in self.trials:
             if len(rows := np.flatnonzero((total() < to_beat).any(axis=1))):
-                verdict = self.verdict(trial, run_trial(trial, table[rows]))
+                verdict = self.verdict(trial, self.run([trial], table[rows])[0])
                 excess[rows] = np.maximum(excess[rows], verdict.excess)
-                duration = trial.experiment.settings["duration"]
+                duration = trial.experiment.duration
                 if trial.must_settle:
                     penalty[rows] += verdict.unsettled * duration
                 if trial.for_goal:
@@ -91,9 +90,18 @@ class Judge:
                 excess[row, problem] += shortfall(poses.groups[problem], table[row], poses.least)
         return total()
 
+    def run(self, trials: Sequence[Trial], table: np.ndarray) -> list[np.ndarray]:
+        """The scores of a table of gains in each trial, as an array of (candidate, seed, joint)."""
+        batches = [
+            batch_of(t.experiment, table.repeat(len(t.seeds), axis=0), np.tile(t.seeds, len(table)))
+            for t in trials
+        ]
+        score(batches, self.limits.band, tolerant=True)
+        return [each.scores.reshape(len(table), -1, each.scores.shape[1]) for each in batches]
+
     def verdict(self, trial: Trial, scores: np.ndarray) -> Verdict:
         """`scores` is an array of (candidate, seed, joint)."""
-        found, duration = figures(scores), trial.experiment.settings["duration"]
+        found, duration = metrics_of(scores), trial.experiment.duration
         is_late = ~(found["settling_time"] <= SETTLED_BY * (trial.deadline or duration))
         goal = np.fmin(found["rms_error"] * math.sqrt(trial.share), LARGE_ERROR)
         if self.limits.goal == "settling_time":  # it moves in whole periods; the error breaks ties
@@ -135,22 +143,3 @@ def shortfall(group: LoopGroup, gains: np.ndarray, least: float) -> float:
     margins = [own.delay_margin for own in found if not math.isnan(own.delay_margin)]
     lacking = least * (1 + GRID_ERROR) - min(margins, default=math.inf)
     return lacking / least if lacking > 0 else 0.0
-
-
-def run_trial(trial: Trial, table: np.ndarray) -> np.ndarray:
-    """The scores of a table of gains, as an array of (candidate, seed, joint)."""
-    experiment, joints = trial.experiment, len(trial.experiment.machine.names)
-    gains, seeds = np.repeat(table, len(trial.seeds), axis=0), np.tile(trial.seeds, len(table))
-    scores = np.empty((len(gains), joints), NEW_SCORE.dtype)
-
-    def work(rows: np.ndarray) -> None:
-        scores[rows] = run_scores(experiment, gains[rows], seeds[rows], tolerant=True)
-
-    jobs = 4 * CORES
-    if compiled_law(experiment).address:
-        jobs = min(jobs, len(gains) * joints * periods_of(experiment) // JOB_STEPS)
-    if (jobs := min(jobs, len(gains))) > 1:
-        on_all_cores(work, np.array_split(np.arange(len(gains)), jobs))
-    else:
-        work(np.arange(len(gains)))
-    return scores.reshape(len(table), len(trial.seeds), joints)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, build_experiment
-from clock_control.references.choice import REFERENCES, TIMEKEEPERS
+from clock_bringup.experiment import Experiment
+from clock_core.settings.schema import REFERENCES, TIMEKEEPERS
 from clock_lab.loops.pose import start_pose
 from clock_lab.traces.maths.scoring import SETTLING_BAND
 
@@ -52,7 +52,7 @@ class Moves:
             own, angle = self._experiment.machine.coordinates[i], self._targets[i]
             ends = max(angle - TRIAL_STEP, own.lower), min(angle + TRIAL_STEP, own.upper)
             layer[f"{own.name}.initial_position"] = max(ends, key=lambda end: abs(end - angle))
-        return vary(self._experiment, layer)
+        return self._experiment.replace(**layer)
 
     def other(self, size: float, place: float, signs: np.ndarray, duration: float) -> Experiment:
         """The experiment with another move for each free coordinate.
@@ -68,7 +68,7 @@ class Moves:
             own, signal = experiment.machine.coordinates[i], experiment.control.signals[i]
             spare = CLEARANCE * (own.upper - own.lower) if own.upper < math.inf else 0.0
             lower, upper = own.lower + spare, own.upper - spare
-            reach = LONGEST_SLIDE if own.slides else HALF_TURN / abs(signal.ratio)
+            reach = LONGEST_SLIDE if own.info.slides else HALF_TURN / abs(signal.ratio)
             longest = min(reach, upper - lower)
             fastest = max(abs(joint.ratio) for joint in own.joints)
             shortest = min(1.01 * SMALL_MOVE / fastest, longest)
@@ -78,7 +78,7 @@ class Moves:
             offset = signal.offset + signal.ratio * (start + move - self._targets[i])
             layer |= {f"{own.name}.initial_position": start, f"{own.name}.initial_spread": 0}
             layer |= {f"{experiment.machine.names[j.slot]}.offset": offset for j in own.joints}
-        return vary(experiment, layer)
+        return experiment.replace(**layer)
 
     def _is_free(self, i: int, is_on_target: bool) -> bool:
         experiment = self._experiment
@@ -86,7 +86,7 @@ class Moves:
         if not self._has_no_signal(i) or signal.tracks_velocity:
             return False
         settings = experiment.settings
-        chose_time = signal.revolution and "start_time" not in settings.derived
+        chose_time = signal.revolution and settings["start_time"] != "now"
         chose_start = settings.of(own.name)["initial_position"] is not None
         chose_start = chose_start or settings.of(own.name)["initial_spread"]
         return is_on_target or not (chose_time or chose_start or self._chose_offset(i))
@@ -99,7 +99,3 @@ class Moves:
     def _chose_offset(self, i: int) -> bool:
         own = self._experiment.machine.coordinates[i]
         return self.holds_still(i) and self._experiment.control.signals[i].offset != own.home
-
-
-def vary(experiment: Experiment, layer: dict[str, Any]) -> Experiment:
-    return build_experiment(experiment.settings.updated(layer), experiment.machine.robot)

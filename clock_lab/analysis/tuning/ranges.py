@@ -9,23 +9,12 @@ import numpy as np
 
 from clock_control.contract import Field
 from clock_core.errors import InputError
+from clock_core.model.dynamics import Load
 
 SLOWEST, SLOWEST_SHARE = 0.2, 0.01  # a loop's rate: in rad/s, or as a share of 1/period if less
 DECADES = 4.0  # either side of a gain that has neither a range nor a known unit
 DIGITS = 4
 _SHARES = np.linspace(0, 1, 401)
-
-
-class Load(NamedTuple):
-    """What a joint's command works against, in units of that command: N·m, N or V."""
-
-    inertia: float
-    damping: float  # with a motor's back-EMF
-    stiffness: float
-
-    def impedance(self, rate: float) -> float:
-        """The command per radian that a motion at this rate [rad/s] takes."""
-        return (self.inertia * rate + self.damping) * rate + self.stiffness
 
 
 class Range(NamedTuple):

@@ -17,10 +17,9 @@ from clock_lab.analysis.tuning.judge import (
     Limits,
     Poses,
     Trial,
-    run_trial,
     shortfall,
 )
-from clock_lab.analysis.tuning.moves import Moves, vary
+from clock_lab.analysis.tuning.moves import Moves
 from clock_lab.analysis.tuning.progress import Progress
 from clock_lab.analysis.tuning.space import GainSpace
 from clock_lab.analysis.tuning.survey import Survey
@@ -33,10 +32,9 @@ from clock_lab.loops.groups import (
 )
 from clock_lab.loops.law_function import NoMargins
 from clock_lab.loops.validation import validate
-from clock_lab.offline.batches import gain_table, run_scores
+from clock_lab.offline.batches import batch_of, gain_table, score
 from clock_lab.offline.engines import compiled_law
-from clock_lab.offline.simulation import periods_of
-from clock_lab.traces.metrics import figures, metric_units
+from clock_lab.traces.metrics import metric_units, metrics_of
 
 POPULATION, ROUNDS = 36, 30
 REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after a survey has found a move that fails
@@ -61,11 +59,13 @@ class Search:
         groups, self.driven = linked_coordinates(experiment), driven_coordinates(experiment)
         self._problems = [[i for i in group if i in self.driven] for group in groups]
         self.space, self._limits = GainSpace(experiment, self._problems), limits
-        self.notices = experiment.notices() + compiled_law(experiment).notices
+        self.notices = [*experiment.notices, *compiled_law(experiment).notices]
         moves = Moves(experiment, groups, self.driven)
         self._experiment = experiment = self._with_steps(experiment, moves)
         seed = experiment.settings["seed"]
-        run_scores(experiment, gain_table(experiment, 1), np.array([seed]))  # a mistake shows here
+        score(
+            [batch_of(experiment, gain_table(experiment, 1), np.array([seed]))]
+        )  # a mistake shows here
 
         self._judge = judge = Judge(experiment, self._problems, limits)
         self._survey = Survey(experiment, moves, judge) if moves.free else None
@@ -90,7 +90,7 @@ class Search:
                 + limits.delay_margin
                 for name in (experiment.coordinate_names[i] for i in self.driven)
             }
-            judge.trials.append(self._own._replace(experiment=vary(experiment, delays)))
+            judge.trials.append(self._own._replace(experiment=experiment.replace(**delays)))
             self.notices.append(
                 f"{no_margins.partition(';')[0]}; in place of a delay margin, the gains are also "
                 f"tried with {limits.delay_margin:g} s more delay"
@@ -156,7 +156,7 @@ class Search:
         Gains at the edge of the settling band can stay in it for one short run by luck.
         """
         first = table = self.space.table(points[:1])
-        searched, durations = self._experiment.settings["duration"], self._longer_durations()
+        searched, durations = self._experiment.duration, self._longer_durations()
         if self._failed.any() or self._misses(self._own, table):
             return table
         while self._misses(self._run_for(durations[-1]), table):
@@ -182,21 +182,21 @@ class Search:
 
     def _longer_durations(self) -> list[float]:
         """From the search's duration, past the written scenario's, to the longest that is tried."""
-        experiment, searched = self._experiment, self._experiment.settings["duration"]
+        experiment, searched = self._experiment, self._experiment.duration
         steps = CHEAP_STEPS if compiled_law(experiment).address else 0
-        cheap = steps * experiment.plant.period / len(experiment.machine.names)
+        cheap = steps * experiment.machine.period / len(experiment.machine.names)
         longest = max(min(LONGER * self.duration, max(CHEAP_RUNS * searched, cheap)), self.duration)
         stages = searched * STAGE ** np.arange(1.0, math.log(longest / searched, STAGE))
         return sorted({*stages.tolist(), self.duration, longest})
 
     def _run_for(self, duration: float) -> Trial:
         """The scenario's own move, which must settle as early as in the search and then stay."""
-        experiment = vary(self._experiment, {"duration": duration})
-        return Trial(experiment, self._own.seeds, deadline=self._experiment.settings["duration"])
+        experiment = self._experiment.replace(duration=duration)
+        return Trial(experiment, self._own.seeds, deadline=self._experiment.duration)
 
     def _misses(self, trial: Trial, table: np.ndarray) -> bool:
         """True if the gains break a limit in a trial, or have to settle and do not."""
-        verdict = self._judge.verdict(trial, run_trial(trial, table))
+        verdict = self._judge.verdict(trial, self._judge.run([trial], table)[0])
         must_settle = self._limits.goal == "settling_time"
         return bool(verdict.excess.any() or (must_settle and verdict.unsettled.any()))
 
@@ -215,15 +215,15 @@ class Search:
         Raises NoMargins if these gains, unlike the first, give the law no linear model.
         """
         experiment = self._experiment
-        found = searched = figures(run_trial(self._own, table)[0])
-        if self.duration != experiment.settings["duration"]:
-            found = figures(run_trial(self._run_for(self.duration), table)[0])
+        found = searched = metrics_of(self._judge.run([self._own], table)[0][0])
+        if self.duration != experiment.duration:
+            found = metrics_of(self._judge.run([self._run_for(self.duration)], table)[0][0])
         found["rms_error"] = searched["rms_error"]  # a goal, which falls as a run goes on
-        late = found["settling_time"] > SETTLED_BY * experiment.settings["duration"]
+        late = found["settling_time"] > SETTLED_BY * experiment.duration
         found["settling_time"][late] = np.nan
         stable = [group for group in self._loops if not shortfall(group, table[0], 0.0)]
         delays = {i: x for each in self._analyse(stable, table[0]) for i, x in each.margins.items()}
-        joints, units, of_joints = {}, {}, experiment.units()
+        joints, units = {}, {}
         for i in self.driven:
             own = experiment.machine.coordinates[i]
             slots = [joint.slot for joint in own.joints]
@@ -235,7 +235,7 @@ class Search:
                 for name, value in self.space.gains_of(table, i).items()
             }
             joints[own.name] = gains | metrics
-            units[own.name] = dict.fromkeys(gains, "") | metric_units(*of_joints[own.name])
+            units[own.name] = dict.fromkeys(gains, "") | metric_units(own.info)
             units[own.name]["delay_margin"] = "s"
         return joints, units
 
@@ -245,7 +245,7 @@ class Search:
         failed = np.zeros(len(self._problems), bool)
         for trial in judge.trials:
             if trial.for_goal and trial.share == 1:
-                failed |= judge.verdict(trial, run_trial(trial, table)).excess[0] > 0
+                failed |= judge.verdict(trial, self._judge.run([trial], table)[0]).excess[0] > 0
         for poses in judge.poses[:1]:
             failed |= [shortfall(group, table[0], poses.least) > 0 for group in poses.groups]
         where, advice = "", "loosen a limit"
@@ -271,11 +271,11 @@ class Search:
     def _opening(self) -> list[Trial]:
         """The start of the scenario's run, which is enough to drop most candidates."""
         experiment, signals = self._experiment, self._experiment.control.signals
-        rows = (periods_of(experiment) + 1) // OPENING
+        rows = (experiment.periods + 1) // OPENING
         is_one_step = all(own.reference in (STEP, TIME) and not own.step_time for own in signals)
         if rows < OPENING or not is_one_step or experiment.settings["trajectory"]:
             return []
-        opening = vary(experiment, {"duration": (rows - 1) * experiment.plant.period})
+        opening = experiment.replace(duration=(rows - 1) * experiment.machine.period)
         return [Trial(opening, self._own.seeds[:1], for_goal=True, share=1 / (OPENING + 1))]
 
     def _with_steps(self, experiment: Experiment, moves: Moves) -> Experiment:

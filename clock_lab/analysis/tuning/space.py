@@ -7,14 +7,10 @@ import numpy as np
 from clock_bringup.experiment import Experiment
 from clock_control.contract import Field
 from clock_core.errors import InputError
-from clock_core.maths.dynamics import command_for, friction, mass_entry
-from clock_core.maths.mechanics import largest_gravity_torque
-from clock_core.model.dynamics import evaluate_all
 from clock_core.settings.values import join_key
-from clock_lab.analysis.tuning.ranges import Load, Range, range_of
+from clock_lab.analysis.tuning.ranges import Range, range_of
 from clock_lab.loops.pose import start_pose
 from clock_lab.offline.batches import gain_column, gain_table
-from clock_sim.continuous import ContinuousPlant
 
 EDGE = 0.002  # of a range
 MAX_NUMBERS = 200  # in one problem
@@ -33,7 +29,11 @@ class GainSpace:
 
     def __init__(self, experiment: Experiment, problems: list[list[int]]) -> None:
         """`problems` has the driven coordinates of each."""
-        self._experiment, self._loads = experiment, _loads(experiment)
+        machine = experiment.machine.without_dry_friction()
+        self._experiment, self._start = (
+            experiment,
+            machine.at(start_pose(experiment).positions.tolist()),
+        )
         self._present = gain_table(experiment, 1)
         self._problems = [self._dimensions(coordinates) for coordinates in problems]
         self.size = max(map(len, self._problems))
@@ -85,7 +85,7 @@ class GainSpace:
         return list(dict.fromkeys(names))
 
     def _dimensions(self, coordinates: list[int]) -> list[Dimension]:
-        law, period, dimensions = self._experiment.law, self._experiment.plant.period, []
+        law, period, dimensions = self._experiment.law, self._experiment.machine.period, []
         for field in law.gains:
             is_shared = not law.is_per_joint(field)
             if is_shared and len(coordinates) > 1 and field.unit.startswith(("N", "V")):
@@ -94,25 +94,10 @@ class GainSpace:
                 present = gain_column(self._experiment, self._present, field.name, i)[0]
                 for entry in np.ndindex(field.shape):
                     value = float(present[entry])
-                    if values := range_of(field, value, self._loads[i], period):
+                    if values := range_of(field, value, self._start.load(i), period):
                         dimensions.append(
                             Dimension(field, entry, i, values, values.share_of(value))
                         )
                     if len(dimensions) > MAX_NUMBERS * len(coordinates):
                         return dimensions
         return dimensions
-
-
-def _loads(experiment: Experiment) -> list[Load]:
-    dynamics = ContinuousPlant(experiment.machine).dynamics
-    positions = start_pose(experiment).positions.tolist()
-    evaluate_all(dynamics, positions, [0.0] * len(positions))
-    loads = []
-    for i, (own, coordinate) in enumerate(
-        zip(dynamics.coordinates, experiment.machine.coordinates, strict=True)
-    ):
-        springs = sum(joint.stiffness * joint.ratio**2 for joint in coordinate.joints)
-        inertia = command_for(own, mass_entry(dynamics, i, i), 0.0)
-        stiffness = command_for(own, springs + largest_gravity_torque(coordinate.joints), 0.0)
-        loads.append(Load(inertia, command_for(own, friction(dynamics, i, 1.0), 1.0), stiffness))
-    return loads

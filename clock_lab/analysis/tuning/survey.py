@@ -8,10 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from clock_bringup.experiment import Experiment
-from clock_lab.analysis.tuning.judge import Judge, Poses, Trial, Verdict, run_trial, shortfall
+from clock_lab.analysis.tuning.judge import Judge, Poses, Trial, Verdict, shortfall
 from clock_lab.analysis.tuning.moves import Moves
 from clock_lab.loops.groups import depends_on_pose, loop_groups
-from clock_lab.offline.batches import on_all_cores
 
 BARELY = -0.7  # the size of a move that starts just outside the settling band
 SIZES = [BARELY, -0.4, -0.02, *[0] * 4, *np.linspace(0.06, 0.94, 9), *[1] * 4]  # each both ways
@@ -31,7 +30,7 @@ class Survey:
     def __init__(self, experiment: Experiment, moves: Moves, judge: Judge) -> None:
         self._experiment, self._moves, self._judge = experiment, moves, judge
         self._noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
-        duration, period = experiment.settings["duration"], experiment.plant.period
+        duration, period = experiment.duration, experiment.machine.period
         self._duration = max(min(duration, LONG_TIME), LONG_PERIODS * period)
         self._wants_settling = judge.limits.goal == "settling_time"
         self._added: set[int] = set()
@@ -80,11 +79,7 @@ class Survey:
         return np.asarray(excess) > 0
 
     def _verdicts(self, table: np.ndarray, allowance: float) -> list[Verdict]:
-        scores: dict[int, np.ndarray] = {}
-        on_all_cores(
-            lambda k: scores.update({k: run_trial(self._trials[k], table)}),
-            range(len(self._trials)),
-        )
+        scores = self._judge.run(self._trials, table)
         return [
             self._judge.verdict(trial._replace(allowance=allowance), scores[k])
             for k, trial in enumerate(self._trials)

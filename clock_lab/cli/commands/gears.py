@@ -6,12 +6,10 @@ clock gears --ratio 1/12               # the reverse; write --ratio=-1/12 to tur
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_results
+from clock_lab.cli.arguments import add_results, show
 from clock_lab.clockwork.gear_trains import find_gears, gears, read_ratio
-from clock_lab.printing import print_json, print_notices, print_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,19 +40,10 @@ def execute(arguments: Namespace) -> None:
         *stages, speed=arguments.speed, torque=arguments.torque, inertias=arguments.inertia
     )
     if arguments.ratio and (error := train.ratio / read_ratio(arguments.ratio) - 1):
-        print_notices([f"no train gives it exactly; this one is off by {float(error):.2g} of it"])
-    result = asdict(train) | {
-        "ratio": float(train.ratio),
-        "fraction": str(train.ratio),
-        "direction": "same" if train.ratio > 0 else "opposite",
-    }
-    if arguments.json:
-        print_json(result)
-    else:
-        result["stages"] = " ".join(":".join(map(str, stage)) for stage in train.stages)
-        print_table(
-            [row for row in result.items() if row[0] != "reflected_inertia" or arguments.inertia]
+        train.notices.append(
+            f"no train gives it exactly; this one is off by {float(error):.2g} of it"
         )
+    show(train, arguments)
 
 
 def _stages(words: list[str]) -> list[list[int]]:

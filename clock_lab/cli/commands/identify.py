@@ -9,17 +9,14 @@ Other settings only shape the scenario that --out writes.
   clock identify arm.csv model:=ur5.urdf
 """
 
-import math
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
 from typing import Any
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_out, add_results, split_files
+from clock_lab.cli.arguments import add_out, add_results, call, show, split_files
 from clock_lab.cli.log_options import add_log_options, log_options
-from clock_lab.identification.identify import FRICTION_MODELS, Identification, identify
-from clock_lab.identification.result import UNITS, unit
-from clock_lab.printing import print_joints, print_json, print_notices
+from clock_lab.identification.identify import FRICTION_MODELS, identify
+from clock_lab.printing import print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -47,42 +44,8 @@ def execute(arguments: Namespace) -> None:
         "friction_model": arguments.friction,
         "fix": ",".join(arguments.fix) if arguments.fix else None,
     }
-    result = identify(files[0], **options, **settings)
-    print_notices([*result.log.source, *result.notices])
+    result = call(identify, settings, files[0], **options)
+    print_notices(result.log.source)
     if arguments.out:
-        result.save(arguments.out)
-        print_notices(result.assumptions())
-    if arguments.plot:
-        result.plot(arguments.plot)
-    if arguments.json:
-        skipped = result.log.skipped_rows
-        print_json({"joints": result.joints, "skipped_rows": skipped, "notices": result.notices})
-    else:
-        _print_tables(result)
-
-
-def _print_tables(result: Identification) -> None:
-    """One table for the joints that turn, and one for those that slide."""
-    for slides in (False, True):
-        joints = {n: _cells(result.joints[n]) for n, f in result.fits.items() if f.slides == slides}
-        if joints:
-            print_joints(joints, {key: unit(text, slides) for key, text in UNITS.items()})
-
-
-def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
-    """Each figure with its ±, in the digits that the ± leaves meaningful."""
-    cells: dict[str, Any] = {}
-    for key in UNITS.keys() & found.keys():
-        value, doubt = found[key], found.get(f"{key}_uncertainty")
-        cells[key] = value if isinstance(value, str) else f"{value:.4g}"
-        if value == math.inf:
-            cells[key] = None
-        elif doubt:
-            cells[key] = f"{value:.{_digits(value, doubt)}g} ± {doubt:.2g}"
-    return cells
-
-
-def _digits(value: float, doubt: float) -> int:
-    if abs(value) <= doubt or doubt == math.inf:
-        return 3
-    return min(2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(doubt)), 6)
+        result.notices += result.assumptions()
+    show(result, arguments)

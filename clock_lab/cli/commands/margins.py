@@ -8,9 +8,8 @@ clock margins scenario:=wall --at minute_joint=180deg
 from argparse import ArgumentParser, Namespace
 
 from clock_lab.analysis.margins import margins
-from clock_lab.cli.arguments import add_results, add_settings, read_settings
+from clock_lab.cli.arguments import add_results, add_settings, call, read_settings, show
 from clock_lab.cli.pose_option import add_pose_option, read_pose
-from clock_lab.printing import print_joints, print_json, print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,11 +19,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    result = margins(at=read_pose(arguments), **read_settings(arguments.settings))
-    print_notices(result.notices)
-    if arguments.plot:
-        result.plot(arguments.plot)
-    if arguments.json:
-        print_json({"joints": result.joints})
-    else:
-        print_joints(result.joints, result.units)
+    show(call(margins, read_settings(arguments.settings), at=read_pose(arguments)), arguments)

@@ -10,9 +10,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_results, split_files
+from clock_lab.cli.arguments import add_results, call, split_files
 from clock_lab.cli.log_options import add_log_options, log_options
-from clock_lab.cli.step_metrics import add_metric_options, measure, metric_options, print_metrics
+from clock_lab.cli.step_metrics import add_metric_options, metric_options
 from clock_lab.printing import print_json, print_notices
 from clock_lab.traces.report import report
 from clock_lab.traces.trace import Trace
@@ -33,7 +33,7 @@ def execute(arguments: Namespace) -> int:
     errors: dict[str, str] = {}
     for file in files:
         try:
-            traces[file] = trace = report(file, **log_options(arguments), **settings)
+            traces[file] = trace = call(report, settings, file, **log_options(arguments))
             print_notices(f"{file}: {notice}" for notice in trace.source + trace.notices)
         except (InputError, OSError) as error:
             errors[file] = str(error)
@@ -42,19 +42,18 @@ def execute(arguments: Namespace) -> int:
     if not traces:
         return 2
     if arguments.plot:
-        from clock_lab.traces.plot import plot_traces
+        from clock_lab.traces.plot import overlay
 
-        plot_traces(traces, arguments.plot, **metric_options(arguments))
-    runs = {
-        file: measure(trace, arguments) | {"skipped_rows": trace.skipped_rows}
-        for file, trace in traces.items()
-    }
+        overlay(traces, arguments.plot, **metric_options(arguments))
+    summaries = {file: trace.summary(**metric_options(arguments)) for file, trace in traces.items()}
     if arguments.json:
+        runs = {
+            file: summary.to_dict() | {"skipped_rows": traces[file].skipped_rows}
+            for file, summary in summaries.items()
+        }
         several = {"runs": runs, "errors": errors} if len(files) > 1 else {}
         print_json(next(iter(runs.values())) | several)
     else:
-        for file, run in runs.items():
-            if len(files) > 1:
-                print(f"{file}:")
-            print_metrics(traces[file], run)
+        for file, summary in summaries.items():
+            print(f"{file}:\n{summary}" if len(files) > 1 else summary)
     return 2 if errors else 0

@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.live import live_run
 from clock_core.ros.signals import stop_on_signal
 from clock_core.ros.spinner import Spinner
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     with stop_on_signal() as stop:
-        experiment = load_experiment(read_settings(arguments.settings))
+        experiment = Experiment(**read_settings(arguments.settings))
         settings = experiment.settings
         wants_view = arguments.view or arguments.port is not None
         with (

@@ -6,11 +6,12 @@ clock simulate kp:=1 kd:=0.4 --out run.csv --json
 
 from argparse import ArgumentParser, Namespace
 
-from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
-from clock_lab.cli.step_metrics import add_metric_options, measure, metric_options, print_metrics
+from clock_bringup.experiment import Experiment
+from clock_lab.cli.arguments import add_out, add_results, add_settings, print_result, read_settings
+from clock_lab.cli.step_metrics import add_metric_options, metric_options
 from clock_lab.clockwork import escapement
-from clock_lab.offline.simulation import simulate
-from clock_lab.printing import print_json, print_notices
+from clock_lab.offline.simulation import run_and_advise
+from clock_lab.printing import print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,15 +22,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    trace = simulate(compiled=None, **read_settings(arguments.settings))
+    experiment, options = Experiment(**read_settings(arguments.settings)), metric_options(arguments)
+    trace = run_and_advise(experiment, compiled=None)
     print_notices(trace.notices)
     if arguments.out:
         trace.save(arguments.out)
     if arguments.plot:
-        trace.plot(arguments.plot, **metric_options(arguments))
-    result = measure(trace, arguments)
-    result["joints"] |= escapement.measure(trace)
-    if arguments.json:
-        print_json(result)
-    else:
-        print_metrics(trace, result, escapement.UNITS)
+        trace.plot(arguments.plot, **options)
+    summary = trace.summary(**options)
+    summary.joints |= escapement.measure(experiment, trace)
+    summary.units = {joint: units | escapement.UNITS for joint, units in summary.units.items()}
+    print_result(summary, arguments)

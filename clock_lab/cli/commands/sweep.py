@@ -7,7 +7,6 @@ Whole numbers need no count.
   clock sweep scenario:=realistic command_delay:=0:0.1:21 seed:=0:9 --metric rms_error
 """
 
-import math
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -18,18 +17,18 @@ from clock_control.law import load_law
 from clock_core.errors import InputError
 from clock_core.settings.kinds import TEXT
 from clock_core.settings.values import Setting
-from clock_lab.analysis.sweep import sweep
-from clock_lab.analysis.sweep_plan import MAX_RESULTS
-from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
-from clock_lab.printing import print_by_units, print_json, print_notices
-from clock_lab.traces.metrics import UNITS
-
-FAILED = "runs that never settle"
+from clock_lab.analysis.sweep import MAX_RESULTS, sweep
+from clock_lab.cli.arguments import add_out, add_results, add_settings, call, read_settings, show
+from clock_lab.cli.step_metrics import add_band
+from clock_lab.traces.metrics import METRICS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
-    parser.add_argument("--metric", choices=UNITS, default="settling_time", help="to rank and draw")
+    parser.add_argument(
+        "--metric", choices=METRICS, default="settling_time", help="to rank and draw"
+    )
+    add_band(parser)
     add_out(parser, "FILE.csv", "every run's metrics")
     add_results(parser, "a heat map, or up to six runs overlaid")
 
@@ -42,31 +41,8 @@ def execute(arguments: Namespace) -> None:
     settings = {key: _values(base.declaration(key), key, text) for key, text in texts.items()}
     if laws:
         settings["controller"] = laws if len(laws) > 1 else laws[0]
-    result = sweep(progress=True, **settings)
-    print_notices(result.notices)
-    if arguments.out:
-        result.save(arguments.out)
-    if arguments.plot:
-        result.plot(arguments.plot, arguments.metric)
-    best = result.best(arguments.metric)
-    if none := [joint for joint, found in best.items() if found[arguments.metric] is None]:
-        print_notices(
-            [f"no run has a {arguments.metric} for {', '.join(none)}; try --metric rms_error"]
-        )
-    metric, worst, failed = arguments.metric, result.worst(arguments.metric), result.failed()
-    runs = math.prod(map(len, result.grid.values()))
-    if arguments.json:
-        spread = {"worst": worst, "failed": failed, "runs": runs}
-        print_json({"metric": metric, "grid": result.grid, "joints": best} | spread)
-        return
-    swept = dict.fromkeys(result.grid, "")
-    print(f"least {metric}:")
-    print_by_units(best, {joint: swept | own for joint, own in result.units.items()})
-    print(f"\nworst {metric}:")
-    print_by_units(
-        {joint: own | {FAILED: f"{failed[joint]} of {runs}"} for joint, own in worst.items()},
-        {joint: swept | {metric: own[metric], FAILED: ""} for joint, own in result.units.items()},
-    )
+    options = {"metric": arguments.metric, "band": arguments.band, "progress": True}
+    show(call(sweep, settings, **options), arguments)
 
 
 def _values(setting: Setting, key: str, text: str) -> Any:

@@ -7,8 +7,8 @@ clock tune scenario:=realistic --goal rms_error --max-overshoot 2 --min-delay-ma
 from argparse import ArgumentParser, Namespace
 
 from clock_lab.analysis.tune import GOALS, tune
-from clock_lab.cli.arguments import add_out, add_results, add_settings, read_settings
-from clock_lab.printing import print_by_units, print_json, print_notices
+from clock_lab.cli.arguments import add_out, add_results, add_settings, call, read_settings, show
+from clock_lab.cli.step_metrics import add_band
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,25 +20,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--min-delay-margin", type=float, metavar="SECONDS", help="default one period"
     )
+    add_band(parser)
     add_out(parser, "FILE.yaml", "the tuned scenario")
     add_results(parser)
     parser.set_defaults(rewrites_scenario=True)
 
 
 def execute(arguments: Namespace) -> None:
-    result = tune(
-        goal=arguments.goal,
-        max_overshoot=arguments.max_overshoot,
-        min_delay_margin=arguments.min_delay_margin,
-        progress=True,
-        **read_settings(arguments.settings),
-    )
-    print_notices(result.notices)
-    if arguments.out:
-        result.save(arguments.out)
-    law = result.settings["controller"]
-    if arguments.json:
-        print_json({"goal": result.goal, "controller": law, "joints": result.joints})
-    else:
-        print(f"controller:={law}, tuned for {result.goal}:")
-        print_by_units(result.joints, result.units)
+    options = {
+        name: getattr(arguments, name)
+        for name in ("goal", "max_overshoot", "min_delay_margin", "band")
+    }
+    show(call(tune, read_settings(arguments.settings), progress=True, **options), arguments)

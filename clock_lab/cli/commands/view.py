@@ -12,7 +12,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import ExitStack, redirect_stderr
 
 from clock_bringup.live import joined
-from clock_bringup.settings import DEFAULTS
+from clock_bringup.scenario import DEFAULTS
 from clock_core.errors import InputError
 from clock_core.ros.signals import stop_on_signal
 from clock_lab.browser.link import Link

@@ -7,7 +7,7 @@ clock webots clock.py mount:=wall motor_torque:=0.5 --out run.csv
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from clock_bringup.experiment import load_experiment
+from clock_bringup.experiment import Experiment
 from clock_bringup.live import live_run
 from clock_core.errors import InputError
 from clock_core.model.urdf import bundled_models
@@ -35,7 +35,7 @@ def execute(arguments: Namespace) -> int:
             raise InputError(
                 f"{name} cannot be set here: the script is the controller, in lockstep"
             )
-        experiment = load_experiment(given | {"controller": "none", "lockstep": True})
+        experiment = Experiment(**given, controller="none", lockstep=True)
         settings = experiment.settings
         try:
             with live_run(experiment, arguments.out) as run:

@@ -10,6 +10,7 @@ from clock_lab.traces.maths.scoring import Score, add_sample
 from clock_sim.maths.plant import Plant, move, restart, sense
 
 FINISHED = -1
+READINGS = ("position", "velocity", "effort", "reference")  # of each joint, for a user's own loop
 
 
 class Runs(NamedTuple):
@@ -100,11 +101,8 @@ def _start(plant: Plant, control: Control, seed: int) -> None:
 
 
 def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> int:
-    sense(plant, tick)
-    for slot in range(len(plant.sensors)):
-        control.model.measured[slot] = plant.sensors[slot].measured
-    for i in range(len(plant.coordinates)):
-        observe(control, i, stamp, 0, plant.coordinates[i].effort)
+    """One period: sense, aim, run the law, limit its commands, and move."""
+    _sense_and_aim(plant, control, tick, stamp)
     if invoke(law) == RAISED:
         return RAISED
     for i in range(len(plant.coordinates)):
@@ -112,12 +110,56 @@ def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> 
     return move(plant, tick)
 
 
+def _sense_and_aim(plant: Plant, control: Control, tick: int, stamp: int) -> None:
+    sense(plant, tick)
+    for slot in range(len(plant.sensors)):
+        control.model.measured[slot] = plant.sensors[slot].measured
+    for i in range(len(plant.coordinates)):
+        observe(control, i, stamp, 0, plant.coordinates[i].effort)
+
+
 def _score(scores: Sequence[Score], time: float, plant: Plant, control: Control) -> None:
     for i in range(len(plant.coordinates)):
         own, of_speed = plant.coordinates[i], control.signals[i].tracks_velocity
-        command = own.voltage if own.voltage_drive else own.effort
         for j in range(own.first, own.last):
             slot = plant.joints[j].slot
             value = plant.sensors[slot].velocity if of_speed else plant.sensors[slot].angle
-            effort = command if j == own.first else 0.0
+            effort = own.applied if j == own.first else 0.0
             add_sample(scores[slot], time, control.references[slot], value, effort)
+
+
+def begin_loop(plant: Plant, control: Control, seed: int, readings: MutableSequence[float]) -> None:
+    """Start a run whose commands come from outside, and fill the first READINGS."""
+    _start(plant, control, seed)
+    _read(plant, control, 0, 0, readings)
+
+
+def step_loop(
+    plant: Plant,
+    control: Control,
+    commands: Sequence[float],
+    tick: int,
+    period_ns: int,
+    readings: MutableSequence[float],
+) -> int:
+    """Finish a period under these commands, and begin the next. Return the outcome."""
+    for i in range(len(plant.coordinates)):
+        plant.coordinates[i].command = commands[i]
+    outcome = move(plant, tick)
+    if outcome == FINISHED:
+        _read(plant, control, tick + 1, (tick + 1) * period_ns, readings)
+    return outcome
+
+
+def _read(
+    plant: Plant, control: Control, tick: int, stamp: int, readings: MutableSequence[float]
+) -> None:
+    _sense_and_aim(plant, control, tick, stamp)
+    count = len(plant.sensors)
+    for slot in range(count):
+        readings[slot] = plant.sensors[slot].measured
+        readings[count + slot] = plant.sensors[slot].measured_velocity
+        readings[2 * count + slot] = 0.0
+        readings[3 * count + slot] = control.references[slot]
+    for state in plant.coordinates:
+        readings[2 * count + plant.joints[state.first].slot] = state.effort

@@ -5,6 +5,9 @@ from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+from clock_core.errors import InputError
+from clock_core.settings.schema import MACHINE, PLANT, RUN, owned_by
+from clock_core.settings.values import Settings, given_or
 from clock_sim.lockstep.graph import Graph
 
 
@@ -17,6 +20,9 @@ class Rules(NamedTuple):
     timer_driven: bool = False
     answer_timeout: float = math.inf  # s
     driver_duties: str = "reads states and publishes commands"  # for messages
+
+
+NODE_SETTINGS = owned_by(MACHINE, RUN, PLANT, wired=True)  # those that the simulator takes
 
 
 class Fault(Enum):
@@ -49,3 +55,9 @@ class Simulator(Protocol):
 
     def warn(self, kind: str, text: str) -> None:
         """Log a warning, unless one of its kind was logged lately."""
+
+
+def in_lockstep(settings: Settings, default: bool = True) -> bool:
+    if settings["speed"] == 0 and settings["lockstep"] is False:
+        raise InputError("speed:=0 runs as fast as the controller answers, so it needs lockstep")
+    return bool(given_or(settings["lockstep"], default or settings["speed"] == 0))

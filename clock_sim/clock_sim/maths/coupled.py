@@ -6,6 +6,7 @@ Steps shrink to meet the tolerance, and end where a freedom sticks, breaks free,
 import math
 from collections.abc import Sequence
 
+from clock_core.maths.drive import decay_rate, has_current_state, present_current
 from clock_core.maths.layout import POSITION, VELOCITY
 from clock_core.maths.mechanics import Joint, loads, sign
 from clock_core.maths.routines import bind
@@ -56,8 +57,8 @@ def move_in_steps(
     freedoms = parts.freedoms[layout.first : layout.last]
     for own in freedoms:
         state = states[own.coordinate]
-        own.position = state.play if is_play(own) else state.angle
-        own.velocity = state.play_velocity if is_play(own) else state.velocity
+        own.position = state.gap if is_play(own) else state.angle
+        own.velocity = state.gap_velocity if is_play(own) else state.velocity
         own.current = state.winding_current
     if len(parts.layouts) > 1:  # they share the work area
         forget_bodies(parts)
@@ -76,14 +77,12 @@ def move_in_steps(
     for own in freedoms:
         state = states[own.coordinate]
         if is_play(own):
-            state.play, state.play_velocity = own.position, own.velocity
+            state.gap, state.gap_velocity = own.position, own.velocity
         else:
             state.angle, state.velocity = own.position, own.velocity
-        if own.inductance != 0.0:
-            state.winding_current = own.current
-        elif own.torque_per_amp != 0.0:
-            back_emf = own.torque_per_amp * (state.velocity + state.play_velocity)
-            state.winding_current = (own.command - back_emf) / own.resistance
+        if own.driven:
+            speed = state.velocity + state.gap_velocity
+            state.winding_current = present_current(own, own.command, speed, own.current)
         if abs(own.velocity) > abs(culprit.velocity):
             culprit = own
     return -1 if calm else culprit.coordinate
@@ -105,19 +104,19 @@ def _integrate(system: System, layout: Layout, span: float) -> bool:
         stiff = decay * step > STIFF
         if stiff:
             extrapolated_euler(system, step)
-        elif layout.brisk:
+        elif layout.fifth_order:
             dormand_prince(system, step)
         else:
             runge_kutta(system, step)
         error = _error(system)
         resize = 4.0 if error < 2e-3 * TOLERANCE else 0.85 * math.sqrt(math.sqrt(TOLERANCE / error))
         if not error <= TOLERANCE:
-            if stiff or layout.brisk:
+            if stiff or layout.fifth_order:
                 step *= resize if resize > 0.1 else 0.1
-            layout.brisk = layout.brisk or not stiff
+            layout.fifth_order = layout.fifth_order or not stiff
             continue
         if step == whole and error < GENTLE * TOLERANCE:
-            layout.brisk = False
+            layout.fifth_order = False
         if stiff:
             _accelerate(system)
 
@@ -192,12 +191,7 @@ def _begin_step(system: System) -> float:
                 (faster - loads(joints, own.position, own.velocity, 0.0)[3]) / NUDGE, 0.0
             )
         own.mobility = mobility_of(system, own)
-        decay = own.drag * own.mobility
-        if own.inductance != 0.0:
-            decay += own.resistance / own.inductance
-        elif own.torque_per_amp != 0.0:
-            decay += own.torque_per_amp * own.torque_per_amp / own.resistance * own.mobility
-        quickest = max(quickest, decay)
+        quickest = max(quickest, own.drag * own.mobility + decay_rate(own, own.mobility))
     return quickest
 
 
@@ -207,8 +201,8 @@ def _error(system: System) -> float:
     for own in system.freedoms:
         total += abs(own.turn_error)
         total += abs(own.gain_error) / (1.0 + 0.1 * own.drag * own.mobility)
-        if own.inductance != 0.0:
-            total += abs(own.surge_error) / (1.0 + 0.1 * own.resistance / own.inductance)
+        if has_current_state(own):
+            total += abs(own.surge_error) / (1.0 + 0.1 * decay_rate(own, own.mobility))
     return total
 
 

@@ -8,6 +8,8 @@ from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from clock_core.compiling.records import Index
+from clock_core.maths.drive import Drive, current_rate, has_current_state, is_ideal, present_torque
 from clock_core.maths.dynamics import load_bearings, place_mimics
 from clock_core.maths.layout import (
     ADDED,
@@ -26,27 +28,26 @@ from clock_core.maths.routines import invoke
 
 
 @dataclass(slots=True)
-class Freedom:
-    """One freedom's figures, and the integrator's working values for it."""
+class Freedom(Drive):
+    """One degree of freedom, and the integrator's working values for it.
 
-    coordinate: int  # in the plant
-    place: int  # of that coordinate among the mechanism's freedoms
-    block: int  # of that coordinate in the work area
-    first: int  # its slice of the plant's joints, which is empty for a play
-    last: int
+    It has the coordinate's drive if the motor acts on it, which with backlash is on the gap.
+    """
+
+    coordinate: Index  # in the plant
+    place: Index  # of that coordinate among the mechanism's freedoms
+    block: Index  # of that coordinate in the work area
+    first: Index  # its slice of the plant's joints, which is empty for a play
+    last: Index
     lower: float
     upper: float
-    stages: int = 0  # where `dormand_prince` keeps its rates in the work area
+    stages: Index = 0  # where `dormand_prince` keeps its rates in the work area
     kick: float = 0.0
     dry: bool = False
     viscous: bool = False
     plain: bool = False  # it is one joint, and `linear_load` is all that `loads` would give
     bearing: bool = False  # its friction needs the bearing loads of the rigid-body routine
-    driven: bool = False  # the motor acts on it: on the play if there is one
-    torque_per_amp: float = 0.0  # 0 on a torque drive
-    resistance: float = 0.0
-    inductance: float = 0.0
-    rotor_inertia: float = 0.0  # of a play; otherwise the joint's inertia includes it
+    driven: bool = False  # the motor acts on it
 
     command: float = 0.0
     start_flux: float = 0.0  # the winding's, at the start of the period
@@ -119,7 +120,7 @@ def apply_forces(system: System) -> None:
     work = system.work
     for own in system.coordinates:
         position, speed = own.position + own.turn, own.velocity + own.gain
-        torque = _motor_torque(own, speed) if own.torque_per_amp != 0.0 else own.command
+        torque = own.command if is_ideal(own) else _motor_torque(own, speed)
         if own.plain:
             joint = system.joints[own.first]
             own.inertia = joint.inertia
@@ -137,7 +138,7 @@ def apply_forces(system: System) -> None:
     for play in system.plays:
         speed = work[play.block + VELOCITY] + play.velocity + play.gain
         play.inertia = play.rotor_inertia
-        play.force = _motor_torque(play, speed) if play.torque_per_amp != 0.0 else play.command
+        play.force = _motor_torque(play, speed)
 
 
 def solve(system: System) -> None:
@@ -198,10 +199,8 @@ def mobility_of(system: System, own: Freedom) -> float:
 
 
 def _motor_torque(own: Freedom, speed: float) -> float:
-    """A DC motor's torque at the joint. Also set the rate of its current."""
-    across = own.command - own.torque_per_amp * speed  # the voltage, less the back-EMF
-    if own.inductance == 0.0:
-        return own.torque_per_amp * across / own.resistance
+    """The drive's torque at the joint. Also set the rate of its current."""
     current = own.current + own.surge
-    own.current_rate = (across - own.resistance * current) / own.inductance
-    return own.torque_per_amp * current
+    if has_current_state(own):
+        own.current_rate = current_rate(own, own.command, speed, current)
+    return present_torque(own, own.command, speed, current)

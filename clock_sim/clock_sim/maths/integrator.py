@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 
 from clock_core.maths.mechanics import Joint, breakaway_torque, loads, sign
-from clock_sim.maths.motor import CoordinateState
+from clock_sim.maths.motor import CLOSED_FORM, CoordinateState
 
 TOLERANCE = 1e-9  # per step, on |angle error| [rad] + |speed error| [rad/s]
 INSTANT = 1e-11  # s; an event this close to either end of a step is at that end
@@ -29,7 +29,7 @@ def acceleration(
 
 def advance(state: CoordinateState, joints: Sequence[Joint], torque: float, span: float) -> bool:
     """Update the state's angle and velocity. False means that the motion has run away."""
-    if state.uniform:
+    if state.solver == CLOSED_FORM:
         rate = acceleration(joints, torque, 0.0, 0.0, 0.0)
         state.angle += span * (state.velocity + 0.5 * rate * span)
         state.velocity += rate * span

@@ -1,18 +1,19 @@
-"""One period of a mechanism that is not simple: coupled, on a voltage drive, with backlash, or
-with a scheduled disturbance. The period is cut wherever a command or a disturbance changes."""
+"""One period of a mechanism that has a layout: for the general solver, the linear response, or a
+scheduled disturbance. The period is cut wherever a command or a disturbance changes."""
 
 import math
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clock_core.compiling.records import Routine
+from clock_core.compiling.records import Index, Routine
+from clock_core.maths.drive import flux, is_ideal, mean_torque
 from clock_core.maths.layout import POSITION
 from clock_core.maths.mechanics import Joint
 from clock_core.maths.routines import bind, invoke
 from clock_sim.maths.freedoms import Freedom
 from clock_sim.maths.integrator import advance
-from clock_sim.maths.motor import CoordinateState, flux, mean_command
+from clock_sim.maths.motor import CoordinateState
 from clock_sim.maths.response import RESPONSE_SIZE, respond
 
 
@@ -30,9 +31,9 @@ class Push:
 class Layout:
     """Where one mechanism's parts lie in `Mechanisms`."""
 
-    first: int  # its freedoms: the coordinates, then the plays
-    first_play: int
-    last: int
+    first: Index  # its freedoms: the coordinates, then the plays
+    first_play: Index
+    last: Index
     first_push: int
     last_push: int
     routine: int = -1  # its rigid bodies', which its solver follows; −1 where `advance` will do
@@ -40,7 +41,7 @@ class Layout:
     figures_start: int = 0  # the routine's inputs, followed by any exact responses
     figures_end: int = 0
     responses: int = 0
-    brisk: bool = False  # its motion has lately needed the fifth-order method
+    fifth_order: bool = False  # its motion has lately needed Dormand and Prince's method
 
 
 class Mechanisms(NamedTuple):
@@ -64,12 +65,7 @@ def move_mechanism(
     layout = parts.layouts[index]
     period, members = parts.period_ns / 1e9, parts.freedoms[layout.first : layout.first_play]
     for own in members:
-        state = states[own.coordinate]
-        if state.voltage_drive:
-            state.voltage, own.start_flux = (
-                mean_command(state, state.older, state.newer),
-                flux(state),
-            )
+        own.start_flux = _flux(states[own.coordinate])
 
     time = 0.0
     while time < period:
@@ -99,10 +95,14 @@ def move_mechanism(
 
     for own in members:
         state = states[own.coordinate]
-        if state.voltage_drive:  # the mean current follows from the change in flux
-            drop = state.voltage - (flux(state) - own.start_flux) / period
-            state.effort = state.torque_per_amp * drop / state.resistance
+        if not is_ideal(state):
+            flux_rate = (_flux(state) - own.start_flux) / period
+            state.effort = mean_torque(state, state.applied, flux_rate)
     return -1
+
+
+def _flux(state: CoordinateState) -> float:
+    return flux(state, state.winding_current, state.angle + state.gap)
 
 
 def forget_bodies(parts: Mechanisms) -> None:

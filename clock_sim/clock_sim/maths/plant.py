@@ -6,7 +6,7 @@ from typing import NamedTuple
 from clock_core.maths.mechanics import Joint, transmit
 from clock_sim.maths.integrator import advance
 from clock_sim.maths.mechanisms import Mechanisms, forget_bodies, move_mechanism
-from clock_sim.maths.motor import CoordinateState, delayed_commands, mean_command
+from clock_sim.maths.motor import CoordinateState, delayed_commands
 from clock_sim.maths.noise import uniform
 from clock_sim.maths.sensors import Sensor, read
 
@@ -17,7 +17,7 @@ class Plant(NamedTuple):
     sensors: Sequence[Sensor]  # in the order of joint_states
     queue: MutableSequence[float]  # commands on their way to the motors
     period: float
-    mechanisms: Mechanisms  # those whose coordinates are not simple
+    mechanisms: Mechanisms  # those that have a layout
 
 
 def restart(plant: Plant) -> None:
@@ -28,8 +28,8 @@ def restart(plant: Plant) -> None:
         angle = state.initial_position + state.initial_spread * scatter
         state.angle = min(max(angle, state.lower), state.upper)
         state.velocity = state.initial_velocity
-        state.command = state.effort = state.play = state.play_velocity = 0.0
-        state.voltage = state.current = state.winding_current = 0.0
+        state.command = state.effort = state.gap = state.gap_velocity = 0.0
+        state.applied = state.current = state.winding_current = 0.0
     for joint in plant.joints:
         joint.disturbance = joint.scheduled = 0.0
     for i in range(len(plant.queue)):
@@ -37,7 +37,7 @@ def restart(plant: Plant) -> None:
     for own in plant.mechanisms.freedoms:
         own.rate = 0.0
     for layout in plant.mechanisms.layouts:
-        layout.brisk = False
+        layout.fifth_order = False
     forget_bodies(plant.mechanisms)
 
 
@@ -51,7 +51,7 @@ def sense(plant: Plant, tick: int) -> None:
             speed = ratio * state.velocity
             sensor.angle, sensor.velocity = angle, speed
             if sensor.on_motor:
-                angle, speed = angle + state.play, speed + state.play_velocity
+                angle, speed = angle + state.gap, speed + state.gap_velocity
             read(sensor, angle, speed, joint.slot, tick, plant.period)
 
 
@@ -61,8 +61,8 @@ def move(plant: Plant, tick: int) -> int:
     for i in range(len(plant.coordinates)):
         state = plant.coordinates[i]
         older, newer = delayed_commands(state, plant.queue, tick)
-        state.effort = mean_command(state, older, newer)
-        if not state.simple:
+        state.effort = state.applied = newer + state.delay_fraction * (older - newer)
+        if state.has_layout:
             state.older, state.newer = older, newer
             continue
         joints = plant.joints[state.first : state.last]

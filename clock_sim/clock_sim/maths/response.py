@@ -5,6 +5,7 @@ The integrator would need many steps for the current's quick rise after each new
 
 from collections.abc import Sequence
 
+from clock_core.maths.drive import present_current, present_torque, steady_current
 from clock_core.maths.mechanics import Joint, breakaway_torque, loads, sign
 from clock_sim.maths.integrator import MAX_SPEED
 from clock_sim.maths.motor import CoordinateState
@@ -23,12 +24,13 @@ def respond(
     angle, speed, current = state.angle, state.velocity, state.winding_current
     direction = sign(speed)
     inertia, _, holding, sliding = loads(joints, angle, 0.0, direction)
-    if state.inductance == 0.0:
-        current = (volts - state.torque_per_amp * speed) / state.resistance
+    current = present_current(state, volts, speed, current)
+    torque = present_torque(state, volts, speed, current)
     if state.dry and speed == 0.0:
-        final = volts / state.resistance + table[at + 1] * (current - volts / state.resistance)
-        before, after = state.torque_per_amp * current, state.torque_per_amp * final
-        if max(abs(before - holding), abs(after - holding)) > breakaway_torque(joints, angle):
+        stalled = steady_current(state, volts, 0.0)
+        final = stalled + table[at + 1] * (current - stalled)
+        after = present_torque(state, volts, 0.0, final)
+        if max(abs(torque - holding), abs(after - holding)) > breakaway_torque(joints, angle):
             return False
         state.winding_current = final
         return True
@@ -40,7 +42,7 @@ def respond(
         return False
     if state.dry or state.lower > -1e300:
         drag = loads(joints, angle, speed, direction)[3]
-        slowing = direction * (holding + drag - state.torque_per_amp * current) / inertia
+        slowing = direction * (holding + drag - torque) / inertia
         keeps_on = min(abs(speed) - table[at] * slowing, direction * (speed + gain)) > 0.0
         if not (keeps_on and state.lower < angle + turn < state.upper):
             return False

@@ -4,6 +4,7 @@ Each method leaves the step's changes in `turn`, `gain` and `surge`, and estimat
 The explicit ones also leave the rates at the step's end.
 """
 
+from clock_core.maths.drive import has_current_state, implicit_current_change, implicit_terms
 from clock_sim.maths.freedoms import System, accelerate, apply_forces, is_play, place_bodies, solve
 
 # Weights that extrapolate Euler's method, in 1 to 4 parts, to fourth order and to third.
@@ -112,19 +113,16 @@ def _implicit_euler(system: System, step: float) -> None:
     place_bodies(system)
     apply_forces(system)
     for own in system.freedoms:
-        own.inertia += step * own.drag
-        if own.torque_per_amp != 0.0:
-            response = step * own.torque_per_amp / (own.inductance + step * own.resistance)
-            own.inertia += step * response * own.torque_per_amp
-            own.force += response * own.inductance * own.current_rate
+        inertia, torque = implicit_terms(own, step, own.current_rate)
+        own.inertia = own.inertia + step * own.drag + inertia
+        own.force += torque
     solve(system)
     for own in system.freedoms:
         own.turn += step * (own.velocity + own.gain + 0.5 * step * own.rate)
         own.gain += step * own.rate
-        if own.inductance != 0.0:
+        if has_current_state(own):
             shaft_rate = own.rate + (system.coordinates[own.place].rate if is_play(own) else 0.0)
-            volts = own.inductance * own.current_rate - own.torque_per_amp * step * shaft_rate
-            own.surge += step * volts / (own.inductance + step * own.resistance)
+            own.surge += implicit_current_change(own, step, own.current_rate, shaft_rate)
 
 
 for _function in (dormand_prince, extrapolated_euler):
