@@ -228,7 +228,7 @@ def test_hits_on_a_hard_stop_are_left_out(tmp_path, amplitude):
     }
     result = identify(simulate(model=urdfs.write(tmp_path / "a.urdf", *parts), **settings))
     assert figures(result, "j") == pytest.approx([0.3, 4.905, 0.05, 0.1], rel=0.02)
-    assert "hard stop" in result.notices[0]
+    assert "j seems to hit a hard stop, so those moments are left out" in result.notices
 
 
 def test_encoder_counts_are_refused_at_once():
