@@ -15,7 +15,7 @@ from scipy.integrate import solve_ivp
 import clock_lab
 import peer
 from clock_core.model.urdf import load_robot
-from clock_lab.offline.batches import CORES
+from clock_lab.simulation.batches import CORES
 from timing import CLOCK, HERE, seconds
 
 URDF = load_robot("clock").description

@@ -18,9 +18,9 @@ import numpy as np
 from mujoco import rollout
 
 import clock_lab
-from clock_bringup.scenario import load_settings
-from clock_core.model.dynamics import Machine
-from clock_core.model.machine import build_machine
+from clock_bringup.experiment.scenario import load_settings
+from clock_core.machine.build import build_machine
+from clock_core.machine.machine import Machine
 from timing import CLOCK, HERE, seconds
 
 sys.path.insert(0, str(HERE.parent / "tests/support"))

@@ -11,21 +11,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clock_bringup.experiment import Experiment
+    from clock_bringup.experiment.experiment import Experiment
     from clock_core.errors import InputError
-    from clock_lab.analysis.inspect import inspect
-    from clock_lab.analysis.linearize import linearize
-    from clock_lab.analysis.margins import margins
-    from clock_lab.analysis.sweep import sweep
-    from clock_lab.analysis.tune import tune
     from clock_lab.clockwork.gear_trains import find_gears, gears
     from clock_lab.grading.marking import grade
     from clock_lab.identification.identify import identify
-    from clock_lab.offline.simulation import simulate
-    from clock_lab.offline.stepping import Simulation
-    from clock_lab.traces.plot import overlay
-    from clock_lab.traces.report import report
-    from clock_lab.traces.trace import Trace
+    from clock_lab.linear.linearize import linearize
+    from clock_lab.linear.margins import margins
+    from clock_lab.logs.reading import report
+    from clock_lab.metrics.plot import overlay
+    from clock_lab.metrics.trace import Trace
+    from clock_lab.simulation.inspect import inspect
+    from clock_lab.simulation.simulate import simulate
+    from clock_lab.simulation.stepping import Simulation
+    from clock_lab.simulation.sweep import sweep
+    from clock_lab.tuning.tune import tune
 
 __all__ = [
     "Experiment",
@@ -46,22 +46,22 @@ __all__ = [
     "tune",
 ]
 _HOMES = {
-    "Experiment": "clock_bringup.experiment",
+    "Experiment": "clock_bringup.experiment.experiment",
     "InputError": "clock_core.errors",
-    "Simulation": "clock_lab.offline.stepping",
-    "Trace": "clock_lab.traces.trace",
+    "Simulation": "clock_lab.simulation.stepping",
+    "Trace": "clock_lab.metrics.trace",
     "find_gears": "clock_lab.clockwork.gear_trains",
     "gears": "clock_lab.clockwork.gear_trains",
     "grade": "clock_lab.grading.marking",
     "identify": "clock_lab.identification.identify",
-    "inspect": "clock_lab.analysis.inspect",
-    "linearize": "clock_lab.analysis.linearize",
-    "margins": "clock_lab.analysis.margins",
-    "overlay": "clock_lab.traces.plot",
-    "report": "clock_lab.traces.report",
-    "simulate": "clock_lab.offline.simulation",
-    "sweep": "clock_lab.analysis.sweep",
-    "tune": "clock_lab.analysis.tune",
+    "inspect": "clock_lab.simulation.inspect",
+    "linearize": "clock_lab.linear.linearize",
+    "margins": "clock_lab.linear.margins",
+    "overlay": "clock_lab.metrics.plot",
+    "report": "clock_lab.logs.reading",
+    "simulate": "clock_lab.simulation.simulate",
+    "sweep": "clock_lab.simulation.sweep",
+    "tune": "clock_lab.tuning.tune",
 }
 
 

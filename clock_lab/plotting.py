@@ -10,8 +10,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from clock_bringup.saving import PLOT_FORMATS, destination, replacing
-from clock_lab.printing import PlotTarget
+from clock_core.files import PLOT_FORMATS, destination, replacing
+from clock_lab.results import PlotTarget
 
 MAX_COLUMNS = 4  # with more joints than this, they share one column
 MAX_LINES = 40

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from clock_core.model.solids import Triangle, bar, circle, polar, prism, ring
+from clock_core.model.visuals import Triangle, bar, circle, polar, prism, ring
 
 PACKAGE = Path(__file__).resolve().parents[1] / "clock_description"
 DIAL_RADIUS, DIAL_TOP, BEZEL_RADIUS, BEZEL_TOP = 0.5, 0.08, 0.6, 0.1

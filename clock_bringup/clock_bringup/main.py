@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 from clock_core.errors import InputError
-from clock_core.ros.distribution import require_supported_distribution
-from clock_core.ros.signals import stop_on_signal
+from clock_core.ros.process import require_supported_distribution, stop_on_signal
 
 
 def main() -> int:
@@ -19,8 +18,8 @@ def main() -> int:
     overrides = dict(word.partition(":=")[::2] for word in arguments.settings)
     with stop_on_signal() as stop:  # before the slow imports, so that Ctrl-C is clean there too
         require_supported_distribution()
-        from clock_bringup.experiment import Experiment
-        from clock_bringup.live import live_run
+        from clock_bringup.experiment.experiment import Experiment
+        from clock_bringup.launching.live import live_run
         from clock_core.ros.spinner import Spinner
 
         try:

@@ -1,11 +1,16 @@
 """The simulator as the hardware of ros2_control's joint_trajectory_controller."""
 
-from clock_bringup.launching.processes import announce, control_loop, rviz
-from clock_bringup.launching.ros2_control import controller_manager, trajectory_controller
+from clock_bringup.experiment.scenario import DEFAULTS
+from clock_bringup.launching.processes import (
+    announce,
+    control_loop,
+    controller_manager,
+    rviz,
+    trajectory_controller,
+)
+from clock_bringup.launching.ros2_control import suited_settings
 from clock_bringup.launching.session import COMMON_OPTIONS, Session, describe
-from clock_bringup.ros2_control import suited_settings
-from clock_bringup.scenario import DEFAULTS
-from clock_bringup.wiring import describe_run
+from clock_bringup.launching.wiring import describe_run
 from launch import Action, LaunchDescription
 
 ARGUMENTS = (*DEFAULTS.declared, "out", "controllers", *COMMON_OPTIONS)

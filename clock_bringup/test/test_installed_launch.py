@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from clock_bringup.experiment import Experiment
-from clock_bringup.scenario import bundled_scenarios
-from clock_bringup.wiring import loop_nodes
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.experiment.scenario import bundled_scenarios
+from clock_bringup.launching.wiring import loop_nodes
 
 
 @pytest.mark.parametrize("scenario", bundled_scenarios())

@@ -4,8 +4,7 @@ A law needs no import. These names are for one that declares units, annotates it
 `dot` and a `clip` that compile.
 """
 
-from clock_control.arithmetic import clip, dot
-from clock_control.contract import declare
+from clock_control.law.contract import clip, declare, dot
 from clock_control.maths.model import Model
 from clock_control.view import JointView, JointViews
 

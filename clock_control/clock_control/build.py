@@ -1,20 +1,21 @@
 """Builds the controller that a machine and its settings describe."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
-from clock_control.hands import revolutions
-from clock_control.law import NO_LAW
+from clock_control.law.loading import NO_LAW
+from clock_control.law.settings import local_time
 from clock_control.maths.control import Control
 from clock_control.maths.model import Belief, Model
-from clock_control.references.records import Signal, Tracker
+from clock_control.references.signals import Signal, Tracker
 from clock_control.references.trajectory import Progress
-from clock_control.settings import local_time
 from clock_control.view import JointView
 from clock_core.errors import InputError, unknown
+from clock_core.machine.machine import Coordinate, Machine, build_dynamics
 from clock_core.maths.drive import current_for
-from clock_core.model.dynamics import Coordinate, Machine, build_dynamics
 from clock_core.settings.kinds import seconds_of_day
 from clock_core.settings.schema import (
     REFERENCE,
@@ -25,6 +26,8 @@ from clock_core.settings.schema import (
     tagged,
 )
 from clock_core.settings.values import Settings, given_or
+
+SECONDS_PER_TURN = {"hour": 43200.0, "minute": 3600.0, "second": 60.0}
 
 
 def build_control(settings: Settings, machine: Machine) -> Control:
@@ -55,8 +58,7 @@ def build_control(settings: Settings, machine: Machine) -> Control:
 def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Progress], Sequence[float]]:
     if not settings["trajectory"]:
         return [Progress() for _ in machine.coordinates], []
-    from clock_control.trajectories.file import read_trajectory
-    from clock_control.trajectories.table import fill_table, for_coordinates
+    from clock_control.trajectories.table import fill_table, for_coordinates, read_trajectory
 
     trajectory = read_trajectory(settings["trajectory"], machine.names)
     delays = [round(settings.of(c.name)["step_time"] * 1e9) for c in machine.coordinates]
@@ -134,3 +136,22 @@ def _signal(
 def _has_own_reference(settings: Settings, joint: str) -> bool:
     names = (setting.name for setting in owned_by(REFERENCE) if setting.per_joint)
     return any(f"{joint}.{name}" in settings.given for name in names)
+
+
+def revolutions(settings: Settings, joints: Iterable[str]) -> dict[str, float]:
+    """Each joint's time per turn as a hand [s], or 0 if it is none.
+
+    "second" also counts joints, so it makes a hand only beside an hour or a minute hand.
+    """
+    by_name = {joint: _by_name(joint) for joint in joints}
+    if max(by_name.values(), default=0.0) == SECONDS_PER_TURN["second"]:
+        by_name = dict.fromkeys(by_name, 0.0)
+    if not settings.is_given("revolution"):
+        return by_name
+    return {j: given_or(settings.of(j)["revolution"], seconds) for j, seconds in by_name.items()}
+
+
+@lru_cache(maxsize=8192)
+def _by_name(joint: str) -> float:
+    words = re.split(r"[^a-z]+", joint.lower())
+    return next((seconds for hand, seconds in SECONDS_PER_TURN.items() if hand in words), 0.0)

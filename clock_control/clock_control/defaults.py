@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from clock_control.settings import under
+from clock_control.law.settings import under
+from clock_core.machine.bodies import assemble
+from clock_core.machine.machine import Coordinate, Machine
 from clock_core.maths.drive import command_for, is_ideal
-from clock_core.model.bodies import assemble
-from clock_core.model.dynamics import Coordinate, Machine
 from clock_core.model.urdf import bundled_models
 from clock_core.settings.values import Settings, split_key
 

@@ -3,13 +3,13 @@
 import math
 
 from clock_control.defaults import describe_choice, suits_default_gains
+from clock_control.law.settings import BUILT_IN_GAINS
 from clock_control.maths.control import Control
 from clock_control.references.choice import CAM, CHIRP, RAMP, SINE, STEP, TRIANGLE
-from clock_control.references.records import Signal
+from clock_control.references.signals import Signal
 from clock_control.references.trajectory import POINT
-from clock_control.settings import BUILT_IN_GAINS
+from clock_core.machine.machine import Coordinate, Machine
 from clock_core.maths.mechanics import largest_gravity_torque, loads
-from clock_core.model.dynamics import Coordinate, Machine
 from clock_core.settings.schema import REFERENCES, TIMEKEEPERS
 from clock_core.settings.values import Settings, split_key
 
@@ -115,7 +115,7 @@ def _trajectory_columns(settings: Settings, machine: Machine) -> list[str]:
     """A trace holds a reference and a response, and either could be meant."""
     if not settings["trajectory"]:
         return []
-    from clock_control.trajectories.file import read_trajectory
+    from clock_control.trajectories.table import read_trajectory
 
     if not read_trajectory(settings["trajectory"], machine.names).has_references:
         return []

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from clock_control.maths.joint import LawJoint
-from clock_control.maths.joint_model import JointModel
+from clock_control.maths.model import JointModel, LawJoint
 from clock_core.errors import unknown
 
 

@@ -7,7 +7,7 @@ import pytest
 import rclpy
 from sensor_msgs.msg import JointState
 
-from clock_control.node import ControllerNode
+from clock_control.node.node import ControllerNode
 from clock_core.ros.spinner import ros_context
 
 

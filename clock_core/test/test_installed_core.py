@@ -6,7 +6,7 @@ import pytest
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 
-from clock_core.model.machine import build_machine
+from clock_core.machine.build import build_machine
 from clock_core.ros.network import node_environment
 from clock_core.ros.wire import Layout
 from clock_core.settings.schema import MACHINE, owned_by

@@ -5,7 +5,7 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
-from clock_bringup.readouts import slowest_hand, time_aimed_at
+from clock_bringup.drawing.readouts import slowest_hand, time_aimed_at
 from clock_core.settings.kinds import seconds_of_day
 from clock_lab.browser.entries import BOX
 from clock_lab.browser.link import SIM, Link

@@ -8,21 +8,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import monotonic
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 
+from clock_core.machine.machine import Machine
 from clock_core.maths.drive import is_ideal
-from clock_core.model.dynamics import Machine
 from clock_core.ros import topics
-from clock_core.ros.inbox import Inbox
-from clock_core.ros.node import PolledNode
+from clock_core.ros.node import Inbox, PolledNode
 from clock_core.ros.spinner import executor_for
 from clock_core.ros.wire import Joints
-from clock_lab.browser.calls import Calls
-from clock_lab.browser.history import History
+from clock_lab.browser.mirror import Calls
 
 NAME, SIM, CONTROLLER = "clock_view", "clock_sim", "clock_controller"
 # No writer waits for this reader. It keeps what a 3 kHz loop sends between two frames.
@@ -30,6 +29,8 @@ SAMPLED = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 SPINS_PER_POLL = 8
 OVERTAKING = 1.0  # s by which a run's first state may come before its description
 SILENCE = 3.5  # s without a report, after which the simulator counts as gone
+QUANTITIES = ("reference", "position", "velocity", "effort", "command", "reference_velocity")
+MAX_ROWS, MAX_VALUES = 50_000, 3_000_000
 
 
 class Link(PolledNode):
@@ -185,3 +186,43 @@ class Link(PolledNode):
 def _finite(names: Iterable[str], values: Iterable[float]) -> dict[str, float]:
     pairs = zip(names, values, strict=False)
     return {name: value for name, value in pairs if math.isfinite(value)}
+
+
+class History:
+    """A ring of rows that messages fill in any order. What none has filled is NaN."""
+
+    def __init__(self, joints: Sequence[str]) -> None:
+        self.columns = {joint: column for column, joint in enumerate(joints)}
+        size = min(MAX_ROWS, MAX_VALUES // (len(QUANTITIES) * max(len(joints), 1)))
+        self._values = np.empty((size, len(QUANTITIES), len(joints)))
+        self._stamps = np.zeros(size, np.int64)
+        self._rows: dict[int, int] = {}  # by stamp
+        self._next = 0
+        self.changes = 0
+
+    def __contains__(self, stamp: int) -> bool:
+        return stamp in self._rows
+
+    def add(self, stamp: int, quantity: str, names: Sequence[str], values: Sequence[float]) -> None:
+        row = self._values[self._row(stamp), QUANTITIES.index(quantity)]
+        for name, value in zip(names, values, strict=False):
+            if name in self.columns:
+                row[self.columns[name]] = value
+        self.changes += 1
+
+    def recent(self, span: float) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The times [s] within `span` of the newest, and each quantity by time and column."""
+        stamps = self._stamps[: len(self._rows)]
+        [rows] = np.nonzero(stamps >= stamps.max(initial=0) - round(span * 1e9))
+        rows = rows[np.argsort(stamps[rows])]
+        values = self._values[rows]
+        values[np.isinf(values)] = np.nan
+        return stamps[rows] / 1e9, dict(zip(QUANTITIES, values.swapaxes(0, 1), strict=True))
+
+    def _row(self, stamp: int) -> int:
+        if stamp not in self._rows:
+            row, self._next = self._next, (self._next + 1) % len(self._stamps)
+            if len(self._rows) == len(self._stamps):
+                del self._rows[int(self._stamps[row])]
+            self._rows[stamp], self._stamps[row], self._values[row] = row, stamp, np.nan
+        return self._rows[stamp]

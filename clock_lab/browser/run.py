@@ -1,23 +1,94 @@
-"""The run that the page is showing: its nodes' parameters, and the machine that they describe."""
+"""The run that the page is showing: its nodes' parameters, its machine, and pushes on it."""
 
+import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from clock_bringup.readouts import command_limit, is_driven
+from clock_bringup.drawing.readouts import command_limit, is_driven
 from clock_core.errors import InputError
+from clock_core.machine.build import build_machine
 from clock_core.machine.joint_info import JointInfo
-from clock_core.model.dynamics import Machine
-from clock_core.model.machine import build_machine
+from clock_core.machine.machine import Machine
+from clock_core.maths.drive import is_ideal
 from clock_core.model.robot import Robot
 from clock_core.model.row import place_in_row
 from clock_core.settings.schema import MACHINE, owned_by
 from clock_core.settings.values import MIXED, Settings
 from clock_lab.browser.link import CONTROLLER, SIM, Link
 from clock_lab.browser.mirror import Mirror
-from clock_lab.browser.nudges import Nudges
 
+JOINTS_PER_GROUP = 4
+DURATION = 0.3  # simulated seconds
+GENTLEST, HARDEST = 5.0, 50.0  # rad/s² that a nudge would give a free joint
 # Seconds between readings of a node's parameters. Each costs the run some time.
 READ_INTERVAL, RARE_INTERVAL = 0.5, 10.0
+
+
+class Steered(NamedTuple):
+    """One coordinate, as the page steers it."""
+
+    name: str  # of the joint with the motor
+    joints: list[str]  # all that it moves
+    inertia: float  # kg·m² or kg, with any payload
+    takes_torque: bool  # its command is one, so states carry it
+    lower: float
+    upper: float
+
+
+def shown_unit(joint: JointInfo) -> tuple[str, float]:
+    """The unit of a joint's position on the page, and how many make a metre or a radian."""
+    return (joint.position_unit, 1.0) if joint.slides else ("°", math.degrees(1))
+
+
+def grouped(machine: Machine) -> dict[str, list[Steered]]:
+    """The coordinates by group: each clock of a row, all of a few, or else one by one."""
+    groups: dict[str, list[Steered]] = {}
+    home = machine.at()
+    for i, coordinate in enumerate(machine.coordinates):
+        place = place_in_row(coordinate.name)
+        own = "all" if len(machine.coordinates) <= JOINTS_PER_GROUP else coordinate.name
+        joints = [machine.names[joint.slot] for joint in coordinate.joints]
+        groups.setdefault(f"clock{place[0]}" if place else own, []).append(
+            Steered(
+                coordinate.name,
+                joints,
+                home.inertia(i),
+                is_ideal(coordinate.drive),
+                coordinate.lower,
+                coordinate.upper,
+            )
+        )
+    return groups
+
+
+def nudge_torque(inertia: float, limit: float) -> float:
+    """Half the motor's torque [N·m], unless that would hardly show or would fling the joint."""
+    half = limit / 2 if math.isfinite(limit) else 0.0
+    return min(max(half, GENTLEST * inertia), HARDEST * inertia)
+
+
+class Nudges:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self.began: dict[str, float] = {}  # the joints being pushed, and since when
+
+    def begin(self, joint: str, torque: float) -> None:
+        self._link.push(joint, torque)
+        self.began[joint] = self._link.time
+
+    def end_due(self) -> None:
+        for joint, began in list(self.began.items()):
+            if not 0 <= self._link.time - began < DURATION - 1e-9:
+                self._link.push(joint, 0.0)
+                del self.began[joint]
+
+    def end_all(self) -> None:
+        """The simulator holds a torque until it is replaced, so none may outlive the viewer."""
+        for joint in self.began:
+            self._link.push(joint, 0.0)
+        if self.began:
+            self._link.flush_pushes()
+        self.began.clear()
 
 
 class Run:

@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 import viser
 
-from clock_bringup.props import Prop
+from clock_bringup.drawing.props import Prop
 from clock_core.model.framing import UNIT_CORNERS, framing
-from clock_core.model.kinematics import displacement
-from clock_core.model.robot import Pose, Robot, rotation_about
+from clock_core.model.robot import Pose, Robot, displacement, rotation_about
 from clock_core.model.row import SPACING
 from clock_core.model.visuals import (
     decorated,

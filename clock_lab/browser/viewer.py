@@ -4,21 +4,20 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from clock_bringup.props import Staging, make_props, read_staging
+from clock_bringup.drawing.props import Staging, make_props, read_staging
 from clock_core.errors import InputError
 from clock_core.model.urdf import parse_robot
 from clock_core.ros import topics
 from clock_lab.browser.controls import Controls
 from clock_lab.browser.group import Group
-from clock_lab.browser.joints import Steered, grouped
 from clock_lab.browser.link import Link
 from clock_lab.browser.page import Page
 from clock_lab.browser.plots import Plots
-from clock_lab.browser.run import Run
+from clock_lab.browser.run import Run, Steered, grouped
 from clock_lab.browser.scene import Scene
 from clock_lab.browser.server import Site
 from clock_lab.browser.shapes import link_shapes
-from clock_lab.printing import print_notices
+from clock_lab.results import print_notices
 
 FRAME = 1 / 30  # s
 FRAMES_PER_PLOT = 3

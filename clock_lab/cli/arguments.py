@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from clock_bringup.saving import PLOT_FORMATS, destination
 from clock_core.errors import InputError
+from clock_core.files import PLOT_FORMATS, destination
 from clock_core.settings.schema import FILE, tagged
 from clock_core.settings.values import GAINS
-from clock_lab.printing import print_json, print_notices
+from clock_lab.metrics.metrics import ABOUT, blank_score
+from clock_lab.results import print_json, print_notices
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -98,3 +99,76 @@ def protect_inputs(arguments: Namespace) -> None:
             path = Path(os.path.expanduser(file))
             if os.path.isfile(path) and path.resolve() in outputs:
                 raise InputError(f"{file} is an input; choose another name for the output")
+
+
+def add_log_options(parser: ArgumentParser) -> None:
+    """Add the logs and settings, as `words`, and the options that say how to read a log."""
+    parser.add_argument("words", nargs="*", metavar="LOG | name:=value", help="logs and settings")
+    parser.add_argument("--topic", help="the topic of joint states, if the log has several")
+    parser.add_argument(
+        "--columns",
+        metavar="QUANTITY=COLUMN[:UNIT],…",
+        help="say what the columns are, as in time=millis:ms,position=shaft:deg,effort=tau",
+    )
+    parser.add_argument(
+        "--window", metavar="START:END", help="use only these seconds, counted from the first row"
+    )
+
+
+def log_options(arguments: Namespace) -> dict[str, Any]:
+    """The keyword arguments for `read_log`, and for the functions that pass them on to it."""
+    return {name: getattr(arguments, name) for name in ("topic", "columns", "window")}
+
+
+def add_pose_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--at",
+        action="append",
+        default=[],
+        metavar="JOINT=ANGLE",
+        help="linearise there, as in pole=180deg; repeat it or use commas for more joints",
+    )
+
+
+def read_pose(arguments: Namespace) -> dict[str, str]:
+    angles = {}
+    for word in (word for words in arguments.at for word in words.split(",")):
+        joint, _, angle = (part.strip() for part in word.replace(":=", "=").rpartition("="))
+        if not joint:
+            raise InputError(f"--at takes JOINT=ANGLE, as in pole=180deg, not {word!r}")
+        if joint in angles:
+            raise InputError(f"--at gives {joint} twice")
+        angles[joint] = angle
+    return angles
+
+
+def add_band(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--band",
+        type=_band,
+        help="the settling band, such as 2%% or 1deg; by default 0.5deg, or 10%% of a small step",
+    )
+
+
+def add_metric_options(parser: ArgumentParser) -> None:
+    add_band(parser)
+    parser.add_argument(
+        "--about",
+        choices=ABOUT,
+        default="reference",
+        help="measure a step against the reference, or its final value as python-control does",
+    )
+
+
+def metric_options(arguments: Namespace) -> dict[str, Any]:
+    """The keyword arguments for a trace's `metrics`, `steps` and `plot`."""
+    return {"band": arguments.band, "about": arguments.about}
+
+
+def _band(text: str) -> str:
+
+    try:
+        blank_score(band=text)
+    except InputError as error:
+        raise ArgumentTypeError(error) from None
+    return text

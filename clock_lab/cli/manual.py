@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 
-from clock_bringup.scenario import DEFAULTS, bundled_scenarios, load_settings
-from clock_control.law import BUILT_IN
+from clock_bringup.experiment.scenario import DEFAULTS, bundled_scenarios, load_settings
+from clock_control.law.loading import BUILT_IN
 from clock_core.errors import unknown
 from clock_core.model.urdf import bundled_models
 from clock_core.settings.schema import (

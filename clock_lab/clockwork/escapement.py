@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment
-from clock_lab.traces.trace import Trace
+from clock_bringup.experiment.experiment import Experiment
+from clock_lab.metrics.trace import Trace
 
 UNITS = {
     "beat_period": "s",

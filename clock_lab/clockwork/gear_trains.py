@@ -11,7 +11,7 @@ import numpy as np
 
 from clock_core.errors import InputError
 from clock_core.maths.mechanics import Joint, loads
-from clock_lab.printing import Result, Table, as_columns
+from clock_lab.results import Result, Table, as_columns
 
 MAX_GEARS, MAX_TEETH, MAX_SEARCH_TEETH, MAX_STAGES = 100, 100_000, 200, 4
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from clock_control.mistakes import LawError
+from clock_control.law.mistakes import LawError
 from clock_core.errors import InputError
 from clock_lab.grading.imports import hide_modules
 from clock_lab.grading.marks import CRASHED, FAIL
 from clock_lab.grading.spec import Allowances, Case, case_trace
 from clock_lab.grading.submissions import Submission
 from clock_lab.grading.watch import CHECK_INTERVAL, Failure, RunOutcome, Watch, run_folder, started
-from clock_lab.offline.engines import python_engine
-from clock_lab.offline.maths.kernel import FINISHED
-from clock_sim.build import runaway_error
+from clock_lab.simulation.engines import python_engine
+from clock_lab.simulation.kernel import FINISHED
+from clock_sim.plant.build import runaway_error
 
 # The files through which the two processes talk. The law's process maps the last two into memory.
 JOB, ENDING, ROWS, STATE = "job", "ending", "rows", "state"

@@ -16,15 +16,15 @@ from typing import IO
 import psutil
 from tqdm import tqdm
 
-from clock_bringup.saving import FilePath
 from clock_core.errors import InputError
+from clock_core.files import FilePath
 from clock_lab.grading.marks import CRASHED, CaseMark, Marks, SubmissionMark
 from clock_lab.grading.processes import APART, MARKER, end_processes, marked
 from clock_lab.grading.reports import Reports
 from clock_lab.grading.spec import Spec, read_spec
 from clock_lab.grading.submissions import Submission, find_submissions
 from clock_lab.grading.worker import CaseResult, MarkingTask
-from clock_lab.offline.batches import CORES
+from clock_lab.simulation.batches import CORES
 
 MAX_JOBS = 64
 JOBS_PER_CORE = 4  # a node's run is mostly a wait for discovery

@@ -4,9 +4,9 @@ import csv
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from clock_bringup.saving import FilePath, write_csv
-from clock_lab.printing import Result, Table, as_columns
-from clock_lab.traces.metrics import METRICS, Metrics
+from clock_core.files import FilePath, write_csv
+from clock_lab.metrics.metrics import METRICS, Metrics
+from clock_lab.results import Result, Table, as_columns
 
 STATUSES = PASS, FAIL, TIMEOUT, CRASHED = "pass", "fail", "timeout", "crashed"  # best to worst
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from rclpy.node import Node
 
-from clock_bringup.live import LiveRun
-from clock_bringup.wiring import loop_nodes
+from clock_bringup.launching.live import LiveRun
+from clock_bringup.launching.wiring import loop_nodes
 from clock_core.errors import InputError
 from clock_core.ros import topics
 from clock_core.ros.network import node_environment
-from clock_core.ros.signals import Stop
+from clock_core.ros.process import Stop
 from clock_core.ros.spinner import Spinner, ros_context
 from clock_lab.grading.marks import CRASHED, FAIL, TIMEOUT
 from clock_lab.grading.processes import descendants

@@ -1,21 +1,32 @@
 """Starts a submission's process, captures its output, and ends all that it has started."""
 
 import ctypes
+import os
+import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+from clock_core.errors import InputError
+from clock_core.ros.network import LOCAL_PROCESSES
 
 MARKER = "CLOCK_MARKING"  # an environment variable that a submission's processes inherit
 KEPT_BYTES = 32_000  # of each end of a run's output
 PR_SET_CHILD_SUBREAPER = 36
 # A group of its own: Ctrl-C reaches only the command, and signals to its own group reach no other.
 APART: dict[str, Any] = {"start_new_session": True}
+# Their ports lie outside the range that Linux hands out at random. People seldom pick the first.
+DOMAINS = (*range(231, 214, -1), *range(101, 0, -1))
+# DDS gives domain d the UDP ports from 7400 + 250·d. The offsets in it:
+MULTICAST, UNUSED, FIRST_PROCESS = 0, 5, 10
+
+
 if sys.platform == "win32":
     APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 starting = threading.Lock()  # a worker that is ending holds it, so that nothing more starts
@@ -93,3 +104,34 @@ def end_processes(find: Callable[[], list[psutil.Process]]) -> None:
             with suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(found, timeout=0.5)
+
+
+@contextmanager
+def free_domain() -> Iterator[int]:
+    """Every marking holds its domain's unused port, which is freed however its process ends."""
+    users = os.environ.get("ROS_DOMAIN_ID", "").lstrip("0")
+    for domain in DOMAINS:
+        if str(domain) != users and (claim := _bind(domain, UNUSED)):
+            with claim:
+                if _is_idle(domain):
+                    yield domain
+                    return
+    raise InputError("every ROS domain on this machine is in use; lower --jobs, or wait")
+
+
+def _is_idle(domain: int) -> bool:
+    for offset in (MULTICAST, *range(FIRST_PROCESS, FIRST_PROCESS + 2 * LOCAL_PROCESSES, 2)):
+        if not (probe := _bind(domain, offset)):
+            return False
+        probe.close()
+    return True
+
+
+def _bind(domain: int, offset: int) -> socket.socket | None:
+    port = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    try:
+        port.bind(("127.0.0.1", 7400 + 250 * domain + offset))
+    except OSError:
+        port.close()
+        return None
+    return port

@@ -6,11 +6,11 @@ from pathlib import Path
 from textwrap import fill, shorten
 from typing import Any
 
-from clock_bringup.saving import destination, replacing
+from clock_core.files import destination, replacing
 from clock_lab.grading.marks import PASS
 from clock_lab.grading.spec import Case
 from clock_lab.grading.worker import CaseResult
-from clock_lab.traces.metrics import response_steps
+from clock_lab.metrics.metrics import response_steps
 
 LONGEST_NAME = 100  # bytes
 CASES_ACROSS, SHOWN_CASES, SHOWN_JOINTS = 3, 24, 10

@@ -9,18 +9,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from clock_bringup.experiment import OFFLINE_DURATION, OFFLINE_START, Experiment, choose_settings
-from clock_bringup.saving import FilePath
-from clock_bringup.scenario import absolute_files, bundled_scenarios, load_settings
-from clock_bringup.scenario_file import read_parameters
-from clock_control.law import NO_LAW, load_law
+from clock_bringup.experiment.experiment import (
+    OFFLINE_DURATION,
+    OFFLINE_START,
+    Experiment,
+    choose_settings,
+)
+from clock_bringup.experiment.scenario import (
+    absolute_files,
+    bundled_scenarios,
+    load_settings,
+    read_parameters,
+)
+from clock_control.law.loading import NO_LAW, load_law
 from clock_core.errors import InputError, unknown
-from clock_core.files import locate
+from clock_core.files import FilePath, locate
 from clock_core.settings.kinds import angle, number
 from clock_core.settings.schema import LOAD, tagged
 from clock_core.settings.values import GAINS, Setting, split_key
-from clock_lab.traces.metrics import ABOUT, METRICS, blank_score, metric_units
-from clock_lab.traces.trace import Trace
+from clock_lab.metrics.metrics import ABOUT, METRICS, blank_score, metric_units
+from clock_lab.metrics.trace import Trace
 
 MAX_MEGABYTES = 1
 MAX_CASES = 200

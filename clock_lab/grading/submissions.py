@@ -14,9 +14,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from clock_bringup.saving import FilePath
-from clock_control.law import FORMS, MAX_MEGABYTES
+from clock_control.law.loading import FORMS, MAX_MEGABYTES
 from clock_core.errors import InputError
+from clock_core.files import FilePath
 
 LAW, NODE, COMMAND = "law", "node", "command"
 SIMULATED_TIME = ["--ros-args", "-p", "use_sim_time:=true"]

@@ -15,7 +15,7 @@ from clock_lab.grading.processes import Child
 from clock_lab.grading.scheduling import Stopwatch
 from clock_lab.grading.spec import Allowances, Case
 from clock_lab.grading.submissions import NO_LAW_DEFINED, Submission
-from clock_lab.traces.trace import Trace
+from clock_lab.metrics.trace import Trace
 
 CHECK_INTERVAL = 0.1  # s
 OUTPUT_BYTES, OUTPUT_BYTES_PER_PERIOD = 1_000_000, 2000

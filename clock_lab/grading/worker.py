@@ -20,14 +20,13 @@ import numpy as np
 
 from clock_core.errors import InputError
 from clock_lab.grading import processes
-from clock_lab.grading.domains import free_domain
 from clock_lab.grading.marks import FAIL, PASS, TIMEOUT, CaseMark
+from clock_lab.grading.processes import free_domain
 from clock_lab.grading.spec import Allowances, Case, Spec
 from clock_lab.grading.submissions import LAW, Submission
 from clock_lab.grading.watch import RunOutcome
-from clock_lab.traces.metrics import Metrics, metric_units
-from clock_lab.traces.response import Response
-from clock_lab.traces.trace import Trace
+from clock_lab.metrics.metrics import Metrics, Response, metric_units
+from clock_lab.metrics.trace import Trace
 
 REMOVALS = 5
 NOT_REPEATABLE = (

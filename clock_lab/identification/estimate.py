@@ -1,20 +1,27 @@
 """The whole fit: leave out pushes, choose the terms and the windows, and find the ±."""
 
+import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from clock_lab.identification.equation import Equation, Values
-from clock_lab.identification.fitting import Fit, widths
+from clock_lab.identification.fitting import Fit, Linearised, widths
 from clock_lab.identification.pushes import first_estimate, review_pushes
-from clock_lab.identification.uncertainty import Uncertainty, spread
 
 PROVEN = 1.5  # a term stays if it is this many times its ±
 AS_GOOD = 1.2  # wider windows are safer, so they win unless the ± grows by more than this
 
 FEW_WINDOWS, FEW_PENALTY = 30, 1.7  # so few windows make their noise look smaller than it is
+BLOCKS = 12  # of time, which the jackknife leaves out in turn
+LEFT_OUT = 0.95  # of a block's information, so that some is left where only one block has any
+CONFIDENCE = 0.975  # on one side, so that ± is a 95% interval
+MARGIN = 1.3  # on the information that noise fakes, since that is itself estimated
+ALIKE = 0.05  # a term looks like others if they mimic all but this share of its effect
+Formula = Callable[[Values], float]
 
 
 class Extra(NamedTuple):
@@ -130,3 +137,164 @@ def _with_makkar(fit: Fit, free: set[str], held: Values) -> tuple[Fit, set[str]]
     fit = Fit(fit.equations, min(outcomes, key=fit.misfit), fit.width)
     fit.improve(free)
     return fit, free
+
+
+class Spread(NamedTuple):
+    """The doubt about one choice of free parameters. Arrays hold changes to `values`, as rows."""
+
+    names: list[str]
+    values: dict[str, float]
+    modelled: np.ndarray  # chance, if the errors are as the noise model says
+    observed: np.ndarray  # chance, from how much the parts of the log disagree
+    biases: np.ndarray
+    likeness: np.ndarray  # the inverse of the slopes' correlation matrix
+
+    def changes(self, figure: Formula, rows: np.ndarray) -> np.ndarray:
+        """How far each row moves a figure, in the worse of the two directions."""
+        centre, values = figure(self.values), np.array([self.values[name] for name in self.names])
+        moved = [
+            figure(self.values | dict(zip(self.names, point, strict=True)))
+            for point in np.vstack([values + rows, values - rows]).tolist()
+        ]
+        return np.asarray(np.abs(np.reshape(moved, (2, -1)) - centre).max(axis=0))
+
+    def of(self, figure: Formula) -> float:
+        chance = max(
+            np.linalg.norm(self.changes(figure, r)) for r in (self.modelled, self.observed)
+        )
+        return float(chance + np.linalg.norm(self.changes(figure, self.biases)))
+
+    def of_value(self, name: str) -> float:
+        return self.of(lambda values: values[name])
+
+    def expected_sizes(self) -> np.ndarray:
+        """Each parameter's ± by the noise model alone, which chance hardly moves."""
+        return np.asarray(
+            np.linalg.norm(self.modelled, axis=0) + np.linalg.norm(self.biases, axis=0)
+        )
+
+    def lookalikes(self, name: str) -> set[str]:
+        """The parameters that can mimic this one's effect."""
+        if name not in self.names:
+            return set()
+        row = self.likeness[i := self.names.index(name)]
+        if row[i] < 1 / ALIKE:
+            return set()
+        return {other for k, other in enumerate(self.names) if abs(row[k]) > 0.2 * row[i]}
+
+
+class Uncertainty:
+    """The ± of any figure that follows from a fit's values.
+
+    It covers the fit, and each rival: the same fit with one more group of parameters set free.
+    """
+
+    def __init__(self, fit: Fit, free: Collection[str], rivals: Iterable[Values] = ()) -> None:
+        """Each rival gives the likely sizes of its parameters."""
+        self._values = fit.values
+        self.spreads = [spread(fit, free)]
+        for sizes in rivals:
+            rival = copy.copy(fit)
+            rival.parameters = fit.parameters | {
+                name: fit.parameters[name]._replace(
+                    expected=min(size, fit.parameters[name].expected)
+                )
+                for name, size in sizes.items()
+            }
+            self.spreads.append(spread(rival, {*free, *sizes}))
+
+    def of(self, figure: Formula) -> float:
+        found = figure(self._values)
+        return max(abs(figure(each.values) - found) + each.of(figure) for each in self.spreads)
+
+
+def spread(fit: Fit, free: Collection[str], others: Values | None = None) -> Spread:
+    """The doubt with these parameters free. `others` gives new values to some of the rest."""
+    fit = copy.copy(fit)
+    fit.values = fit.values | dict(others or {})
+    linear = fit.linearised(free)
+    names, count = linear.names, len(linear.names)
+    change = linear.solve()
+    errors = linear.errors - linear.slopes @ change
+    sizes = np.linalg.norm(linear.slopes, axis=0) + 1e-30
+    slopes = linear.slopes / sizes
+    gram = slopes.T @ slopes + 1e-12 * np.eye(count)
+    likeness = np.linalg.inv(gram)
+    false = _false_information(fit, linear, np.diag(likeness) / sizes**2) / sizes**2
+    # The inverse of the Gram matrix without each false part (the Sherman–Morrison formula).
+    inverse = (
+        likeness + likeness * (false / np.maximum(1 - false * np.diag(likeness), 1e-9)) @ likeness
+    )
+
+    rows = len(errors) - count
+    freedom = max(rows - count, 1)
+    scale = stdtrit(freedom, CONFIDENCE) * np.sqrt(max(errors @ errors, rows) / freedom)
+    modelled = scale * np.linalg.cholesky(gram).T @ inverse
+
+    blocks = _blocks(fit, np.sum(slopes @ likeness * slopes, axis=1))
+    observed = [
+        np.linalg.solve(gram - LEFT_OUT * part.T @ part, part.T @ errors[:rows][blocks == k])
+        for k in range(BLOCKS)
+        for part in [slopes[:rows][blocks == k]]
+    ]
+    jackknife = stdtrit(BLOCKS - 1, CONFIDENCE) * np.sqrt(1 - 1 / BLOCKS) * np.array(observed)
+    values = fit.values | dict(zip(names, (linear.values + change).tolist(), strict=True))
+    biases = _biases(fit, linear) / sizes @ inverse
+    return Spread(names, values, modelled / sizes, jackknife / sizes, biases / sizes, likeness)
+
+
+def _blocks(fit: Fit, leverages: np.ndarray) -> np.ndarray:
+    """Which block each window is in. Blocks are equally informative, so a lively one is short."""
+    ends = np.cumsum([means.shape[0] for means in fit.means])
+    totals = [np.cumsum(np.abs(part) + 1e-30) for part in np.split(leverages, ends)[:-1]]
+    return np.concatenate([np.ceil(BLOCKS * (total / total[-1])) - 1 for total in totals])
+
+
+def _false_information(fit: Fit, linear: Linearised, variances: np.ndarray) -> np.ndarray:
+    """Noise in a logged drive makes its slope look informative about the delay, though it is not.
+
+    The curvature of χ² shows how much of the information is real.
+    """
+    false = np.zeros(len(linear.names))
+    for equation, means, noise in fit.parts():
+        if (name := equation.prefix + "delay") in linear.names:
+            i, nudge = linear.names.index(name), equation.motion.step
+            less, errors, more = (
+                noise.whiten(means @ equation.errors(fit.values | {name: fit.values[name] + by}))
+                for by in (-nudge, 0.0, nudge)
+            )
+            # At worst the log says nothing, and the delay is as uncertain as it was without it.
+            most = 1 / variances[i] - 1 / (
+                np.sqrt(variances[i]) * equation.parameters[name].expected
+            )
+            curvature = errors @ (less - 2 * errors + more) / nudge**2
+            false[i] = np.clip(-MARGIN * curvature, 0, max(most, 0))
+    return false
+
+
+def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
+    """The pull of each known flaw on each parameter, as rows of slopesᵀ · error."""
+    pulls, first = np.zeros((5, len(linear.names))), 0
+    for equation, means, noise in fit.parts():
+        motion, rows = equation.motion, slice(first, first := first + means.shape[0])
+        # A drive that was smooth between rows, and not held, differs by step² / 24 × its curvature.
+        late = [equation.own(fit.values, "delay") + k * motion.step for k in (-1, 0, 1)]
+        less, drive, more = (equation.drive.impulse(motion, delay) for delay in late)
+        # Smoothing the speed moves each reversal a little.
+        reversal = equation.own(fit.values, "coulomb") * motion.reversal_shift()
+        # Between samples the angle is taken to be a parabola.
+        bulge = equation.own(fit.values, "viscous") * (
+            motion.speed_impulse - motion.to_speed @ motion.angle
+        )
+        for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal, bulge / 2]):
+            pulls[k] += noise.whiten(means @ flaw) @ linear.slopes[rows]
+        # A controller answers the encoder's noise, so that the noise is in the drive too.
+        shared = {
+            "inertia": max(noise.encoder_share, noise.common_share)
+            / (equation.inertia(fit.values) + 1e-30),
+            "delay": noise.common_share / fit.width,
+        }
+        for k, (term, pull) in enumerate(shared.items(), 3):
+            if equation.prefix + term in linear.names and not equation.drive.stepwise:
+                pulls[k, linear.names.index(equation.prefix + term)] = 0.5 * means.shape[0] * pull
+    return pulls

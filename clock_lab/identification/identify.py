@@ -8,23 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, Scenario
-from clock_bringup.saving import FilePath
-from clock_bringup.scenario import DEFAULTS
+from clock_bringup.experiment.experiment import Experiment, Scenario
+from clock_bringup.experiment.scenario import DEFAULTS
 from clock_core.errors import InputError, unknown
-from clock_core.model.machine import build_machine
+from clock_core.files import FilePath
+from clock_core.machine.build import build_machine
 from clock_core.settings.values import Settings
-from clock_lab.identification.figures import GOOD
-from clock_lab.identification.fixed import DC_MODEL, JOINT_MODEL, ROBOT_MODEL, TERMS, Fixed
 from clock_lab.identification.joint import fit_torques, joint_equation
 from clock_lab.identification.motion import MIN_SAMPLES, LoggedCommand, Motion, rows_to_fit
 from clock_lab.identification.motor import fit_motor
-from clock_lab.identification.result import JointFit
+from clock_lab.identification.result import GOOD, JointFit
 from clock_lab.identification.robot import RobotLog
 from clock_lab.identification.scenario import given_settings, identified_experiment
-from clock_lab.printing import PlotTarget, Result, Table, joint_tables
-from clock_lab.traces.reading import LogSource, read_log
-from clock_lab.traces.trace import Trace
+from clock_lab.identification.terms import DC_MODEL, JOINT_MODEL, ROBOT_MODEL, TERMS, Fixed
+from clock_lab.logs.reading import LogSource, read_log
+from clock_lab.metrics.trace import Trace
+from clock_lab.results import PlotTarget, Result, Table, joint_tables
 
 FRICTION_MODELS = ("coulomb", "makkar")
 MAX_MOVE = 1.5  # rad between samples

@@ -12,10 +12,16 @@ import numpy as np
 from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Estimate, Extra, estimate
-from clock_lab.identification.figures import FIRM, Figure, friction_figures, value_of
+from clock_lab.identification.fitting import require, windows
 from clock_lab.identification.motion import LoggedCommand, Motion
-from clock_lab.identification.result import JointFit, joint_fit
-from clock_lab.identification.windows import require, windows
+from clock_lab.identification.result import (
+    FIRM,
+    Figure,
+    JointFit,
+    friction_figures,
+    joint_fit,
+    value_of,
+)
 
 GRAVITY = ("gravity_sin", "gravity_cos")
 MAX_WINDING = 2 * math.tau  # a joint that turns further than this has no spring

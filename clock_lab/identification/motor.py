@@ -16,14 +16,13 @@ import numpy as np
 from clock_core.maths.drive import DRIVE_KINDS, VOLTAGE
 from clock_lab.identification.equation import Equation, Parameter, Values
 from clock_lab.identification.estimate import Estimate, Extra, estimate
-from clock_lab.identification.figures import FIRM, Figure, value_of
 from clock_lab.identification.joint import (
     allow_for_friction,
     fit_joint,
     gravity_torque,
     static_figures,
 )
-from clock_lab.identification.result import JointFit, joint_fit
+from clock_lab.identification.result import FIRM, Figure, JointFit, joint_fit, value_of
 
 WINDING = {"resistance": "resistance", "inductance": "inductance", "torque_constant": "viscous"}
 LEADING = ("speed_gain", "time_constant")

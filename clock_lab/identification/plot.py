@@ -8,7 +8,7 @@ import numpy as np
 
 from clock_lab.identification.result import JointFit
 from clock_lab.plotting import MAX_COLUMNS, draw_line, figure_panels
-from clock_lab.printing import PlotTarget
+from clock_lab.results import PlotTarget
 
 MAX_JOINTS = 12
 

@@ -4,23 +4,24 @@ The model accounts for the links. A payload's torques are linear in its mass, it
 its inertia tensor, so each of those ten is one more column, which all the joints share.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from clock_core.machine.bodies import Body, Mass, point_mass
+from clock_core.machine.equations import UPPER, rigid_body_source
 from clock_core.machine.joint_info import JointInfo
+from clock_core.machine.machine import Coordinate, Machine, tree_of, without_weight
 from clock_core.machine.terms import SAME_IN_ANY_POSE, has_only
+from clock_core.maths import layout
 from clock_core.maths.drive import back_emf_damping, steady_torque
-from clock_core.maths.mechanics import loads
-from clock_core.model.bodies import Body, Mass, point_mass
-from clock_core.model.dynamics import Coordinate, Machine, without_weight
+from clock_core.maths.mechanics import loads, transmit
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Extra, estimate
-from clock_lab.identification.figures import Figure, friction_figures, value_of
 from clock_lab.identification.fitting import Fit, widths
 from clock_lab.identification.motion import LoggedCommand, Motion
-from clock_lab.identification.result import JointFit, joint_fit
-from clock_lab.identification.rigid_bodies import RigidBodies
+from clock_lab.identification.result import Figure, JointFit, friction_figures, joint_fit, value_of
 
 LEADING = ("coulomb", "viscous")
 ROUGH_TERMS = (".payload_mass", ".coulomb", ".viscous")
@@ -28,6 +29,8 @@ MOMENT = ("x", "y", "z")
 TENSOR = ("xx", "xy", "xz", "yy", "yz", "zz")
 # Where a log says little, a payload is taken to be this share of the robot's mass and reach.
 HEAVY, WIDE = 0.3, 0.2
+MASS_FIGURES = 10  # the last of a body's figures: its mass, moment and tensor
+CHUNK = 2000  # samples at a time, since the code keeps thousands of values for each
 
 
 class RobotLog:
@@ -177,3 +180,60 @@ def _payload_figures(prefix: str, values: Values) -> dict[str, Figure]:
     if values[mass] and values[prefix + "moment_x"]:
         figures |= {f"payload_{axis}": centre(f"{prefix}moment_{axis}") for axis in MOMENT}
     return figures
+
+
+class RigidBodies:
+    def __init__(self, machine: Machine, group: list[int], motions: Sequence[Motion]) -> None:
+        """`motions` are those of the coordinates in `group`, at the same times."""
+        tree, self._motions = tree_of(machine, group), motions
+        given = iter(tree.figures)
+        self._gravity = [next(given), next(given)]
+        self._geometry, shape = [], []  # with every mass figure as an input, even where it is 0
+        for body in tree.shape:
+            values = [next(given) if fixed is None else None for fixed in body.figures]
+            self._geometry.append([x for x in values[:-MASS_FIGURES] if x is not None])
+            shape.append(
+                body._replace(figures=body.figures[:-MASS_FIGURES] + (None,) * MASS_FIGURES)
+            )
+        code: dict[str, Any] = {"math": np}
+        exec(rigid_body_source(tuple(shape)), code)
+        self._run = code["run"]
+
+        self._work: dict[int, np.ndarray] = {}
+        self._blocks, by_block = list[int](), dict[int, Body]()
+        for i, motion in zip(group, motions, strict=True):
+            self._blocks.append(len(by_block) * layout.BLOCK)
+            self._work[self._blocks[-1] + layout.VELOCITY] = motion.speed
+            for joint in machine.coordinates[i].joints:
+                block = len(by_block) * layout.BLOCK
+                by_block[block] = machine.bodies[joint.slot]
+                moved = np.transpose([transmit(joint, angle) for angle in motion.angle.tolist()])
+                fields = layout.POSITION, layout.RATIO, layout.SLOPE
+                self._work.update(zip((block + field for field in fields), moved, strict=True))
+        self.bodies = [by_block[body.block] for body in shape]
+
+    def torques(self, masses: Mapping[Body, Mass]) -> tuple[np.ndarray, np.ndarray]:
+        """Each coordinate's impulses, and the mass matrix's RMS, if only these bodies had mass."""
+        inputs = list(self._gravity)
+        for body, geometry in zip(self.bodies, self._geometry, strict=True):
+            mass, moment, tensor = masses.get(body, (0.0, np.zeros(3), np.zeros((3, 3))))
+            inputs += [*geometry, mass, *moment, *tensor[UPPER]]
+        count, size = len(self._motions), len(self._motions[0].time)
+        accelerations = np.array([motion.acceleration_impulse for motion in self._motions])
+        (smooth, inertial), squares = np.zeros((2, count, size)), np.zeros((count, count))
+        for first in range(0, size, CHUNK):
+            rows = slice(first, first + CHUNK)
+            work = {at: values[rows] for at, values in self._work.items()}
+            self._run(inputs, work)
+            for i, block in enumerate(self._blocks):
+                smooth[i, rows] = work[block + layout.GRAVITY] + work[block + layout.CORIOLIS]
+                at = len(self.bodies) * layout.BLOCK
+                entries = [work[at + layout.triangle(i, k)] for k in range(count)]
+                inertial[i, rows] = sum(
+                    m * a for m, a in zip(entries, accelerations[:, rows], strict=True)
+                )
+                squares[i] += [
+                    np.sum(np.broadcast_to(m, smooth[i, rows].shape) ** 2) for m in entries
+                ]
+        impulses = [motion.impulse(s) for motion, s in zip(self._motions, smooth, strict=True)]
+        return impulses + inertial, np.sqrt(squares / size)

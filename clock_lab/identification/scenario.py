@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment import Experiment, choose_settings
+from clock_bringup.experiment.experiment import Experiment, choose_settings
 from clock_control.defaults import critically_damped
 from clock_core.errors import InputError
-from clock_core.model.dynamics import Coordinate
+from clock_core.machine.machine import Coordinate
 from clock_core.settings.schema import FRICTION, tagged
 from clock_core.settings.values import Settings, given_or
 from clock_lab.identification.joint import gravity_torque, rest_angle

@@ -8,7 +8,7 @@ from enum import IntEnum
 
 from clock_core.errors import InputError, unknown
 from clock_core.maths.mechanics import clip
-from clock_lab.printing import print_notices
+from clock_lab.results import print_notices
 from clock_lab.webots.motor_control import UNLIMITED
 from clock_lab.webots.unsupported import WebotsObject
 from clock_lab.webots.world import World

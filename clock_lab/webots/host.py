@@ -12,9 +12,9 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from clock_core.errors import InputError
-from clock_core.ros.signals import Stop
-from clock_lab.printing import print_notices
-from clock_lab.webots.link import Link
+from clock_core.ros.process import Stop
+from clock_lab.results import print_notices
+from clock_lab.webots.world import Link
 
 GRACE = 1.0  # s that a script has after Ctrl-C to call step, and so learn of the end
 

@@ -1,14 +1,106 @@
-"""What a Webots motor and sensor do between a script's calls, as Webots' manual describes it."""
+"""The torques that give Webots motors their speeds.
+
+Webots makes a motor's speed a constraint in its solver, met within one step if the motor has the
+torque. This does the same from outside the plant: inverse dynamics within the torque limits, and
+an integral for what the model misses.
+"""
 
 import math
+from dataclasses import dataclass
 
+import numpy as np
+
+from clock_core.machine.machine import Configuration, Coordinate
+from clock_core.maths.drive import command_for
 from clock_core.maths.mechanics import clip
-from clock_core.model.dynamics import Coordinate
-from clock_lab.webots.speed_loop import Actuator
 
+INTEGRAL_CORNER = 0.2  # of the loop's bandwidth, which is 1/period
+MAX_PIVOTS = 200  # far more than it takes to find which motors are at their limits
 DEFAULT_PID = (4.0, 0.0, 0.0)  # as in the clock's Webots model
 DEFAULT_MAX_VELOCITY = 10.0  # Webots' own, for a joint whose URDF gives none
 UNLIMITED = -1.0  # as an acceleration
+
+
+@dataclass
+class Actuator:
+    """One coordinate's motor: what is measured, what is asked of it, and what it gives."""
+
+    limit: float  # the torque available
+    position: float = 0.0
+    velocity: float = 0.0  # the finite difference
+    speed: float | None = None  # the speed to hold, or None to apply `torque` as it is
+    torque: float = 0.0
+    previous_torque: float | None = None  # None at the start, and after a reset
+    integral: float = 0.0  # an acceleration
+
+
+def commands(pose: Configuration, actuators: list[Actuator], period: float) -> list[float]:
+    """Each coordinate's command for the coming period, in its drive's unit."""
+    dynamics = pose.dynamics
+    if any(each.speed is not None for each in actuators):
+        pose.move([each.position for each in actuators], [each.velocity for each in actuators])
+    for mechanism in dynamics.mechanisms:
+        members = list(dynamics.members[mechanism.first : mechanism.last])
+        if any(actuators[i].speed is not None for i in members):
+            _hold_speeds(pose, members, [actuators[i] for i in members], period)
+    return [
+        command_for(terms, own.torque, own.velocity if own.speed is None else own.speed)
+        for terms, own in zip(dynamics.coordinates, actuators, strict=True)
+    ]
+
+
+def _hold_speeds(
+    pose: Configuration, members: list[int], actuators: list[Actuator], period: float
+) -> None:
+    """Set the torques of one mechanism's motors, from its evaluated terms."""
+    loads, wanted, growths = [], [], []
+    for i, own in zip(members, actuators, strict=True):
+        speed = own.velocity if own.speed is None else own.speed
+        load = pose.steady_torque(i, speed)
+        # The finite difference is half a period old, so allow for the last torque's work since.
+        since = 0.0 if own.previous_torque is None else 0.5 * (own.previous_torque - load)
+        acceleration = (speed - own.velocity) / period
+        growths.append(0.0 if own.previous_torque is None else INTEGRAL_CORNER * acceleration)
+        wanted.append(acceleration + own.integral + growths[-1])
+        loads.append(load - since)
+
+    if len(members) == 1:  # the same answer, without NumPy's cost
+        torques = [pose.inertia(members[0]) * wanted[0] + loads[0]]
+    else:
+        low = [own.torque if own.speed is None else -own.limit for own in actuators]
+        high = [own.torque if own.speed is None else own.limit for own in actuators]
+        arrays = map(np.array, (wanted, loads, low, high))
+        torques = bounded_torques(pose.mass_matrix(members), *arrays).tolist()
+
+    for own, torque, growth in zip(actuators, torques, growths, strict=True):
+        if own.speed is not None:
+            if abs(torque) < own.limit or growth * torque < 0:  # anti-windup
+                own.integral += growth
+            own.torque = clip(torque, own.limit)
+
+
+def bounded_torques(
+    mass: np.ndarray, wanted: np.ndarray, loads: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Torques within bounds, under which each coordinate accelerates as wanted or is on a bound.
+
+    With mass·acceleration + loads = torques this is a linear complementarity problem, solved by
+    Murty's method: move the first coordinate that is wrongly on or off a bound, and solve again.
+    """
+    fixed = low == high
+    side = fixed.astype(int)  # +1 on the upper bound, −1 on the lower, 0 between
+    for _ in range(MAX_PIVOTS):
+        held, bound = side != 0, np.where(side > 0, high, low)
+        shortfall, torques = np.zeros(len(side)), mass @ wanted + loads
+        if held.any():
+            shortfall[held] = np.linalg.solve(mass[np.ix_(held, held)], (torques - bound)[held])
+            torques = np.where(held, bound, torques - mass @ shortfall)
+        wrong = (torques > high) | (torques < low) | (~fixed & (side * shortfall < 0))
+        if not wrong.any():
+            break
+        first = wrong.argmax()
+        side[first] = 0 if held[first] else 1 if torques[first] > high[first] else -1
+    return np.clip(torques, low, high)
 
 
 class Sampler:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from clock_core.errors import InputError, unknown
-from clock_lab.printing import print_notices
+from clock_lab.results import print_notices
 from clock_lab.webots.devices import Motor, PositionSensor
 from clock_lab.webots.unsupported import WebotsObject
 from clock_lab.webots.world import World

@@ -1,7 +1,6 @@
 """The clock_sim executable."""
 
-from clock_core.ros.distribution import require_supported_distribution
-from clock_core.ros.signals import stop_on_signal
+from clock_core.ros.process import require_supported_distribution, stop_on_signal
 
 
 def main() -> int:
@@ -9,6 +8,6 @@ def main() -> int:
         require_supported_distribution()
         from clock_core.ros.spinner import run_alone
         from clock_sim.lockstep.interface import NODE_SETTINGS
-        from clock_sim.node import SimNode
+        from clock_sim.node.node import SimNode
 
         return run_alone(SimNode, stop, NODE_SETTINGS)

@@ -9,7 +9,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from clock_core.ros.spinner import ros_context
-from clock_sim.node import SimNode
+from clock_sim.node.node import SimNode
 
 
 def test_a_constant_torque_gives_a_parabola():

@@ -11,8 +11,8 @@ from sensor_msgs.msg import JointState
 import clock_lab
 import urdfs
 from answers import JOINTS, STATES
-from clock_bringup.experiment import Experiment
-from clock_bringup.scenario import DEFAULTS
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.experiment.scenario import DEFAULTS
 from command import ROOT, read_rows
 from launching import launch, needs_launch, needs_package, ros2
 from rig import Driver, seconds

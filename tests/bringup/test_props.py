@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from clock_bringup.experiment import Experiment
-from clock_bringup.props import CAM_CENTRE, CAM_LIFT, CAM_RADIUS, make_props, read_staging
-from clock_core.model.kinematics import link_poses
+from clock_bringup.drawing.props import CAM_CENTRE, CAM_LIFT, CAM_RADIUS, make_props, read_staging
+from clock_bringup.experiment.experiment import Experiment
+from clock_core.model.robot import link_poses
 from clock_core.model.urdf import load_robot
 from clock_core.model.visuals import decorated, quaternion, read_visuals, with_mimics
 from clock_lab import simulate

@@ -10,10 +10,15 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import urdfs
 from answers import INERTIA, JOINTS
-from clock_bringup.experiment import Experiment
-from clock_bringup.ros2_control import PLUGIN, hardware_description, manager_parameters, pid_gains
-from clock_control.controller import Controller
-from clock_control.trajectories.message import TOPIC, read_message
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.launching.ros2_control import (
+    PLUGIN,
+    hardware_description,
+    manager_parameters,
+    pid_gains,
+)
+from clock_control.node.controller import Controller
+from clock_control.trajectories.goal import TOPIC, read_message
 from clock_core.ros.topics import nanoseconds
 from command import read_rows
 from launching import launch, needs_package

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from clock_bringup.experiment import Experiment
-from clock_bringup.rviz import rviz_config
-from clock_bringup.wiring import describe_run, loop_nodes, state_publisher
+from clock_bringup.drawing.rviz import rviz_config
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.launching.wiring import describe_run, loop_nodes, state_publisher
 from clock_core.model.urdf import load_robot
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from clock_control.stamps import start_of_day
+from clock_control.node.controller import start_of_day
 from clock_lab import InputError, simulate, sweep
 
 MOTOR = {

@@ -11,8 +11,8 @@ from sensor_msgs.msg import JointState
 
 import clock_lab
 import urdfs
-from clock_bringup.experiment import Experiment
-from clock_control.controller import Controller
+from clock_bringup.experiment.experiment import Experiment
+from clock_control.node.controller import Controller
 from clock_core.ros.topics import to_stamp
 from command import read_rows
 from rig import seconds

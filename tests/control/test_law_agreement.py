@@ -13,7 +13,7 @@ from textwrap import dedent, indent
 import numpy as np
 import pytest
 
-from clock_control.compiling import translation
+from clock_control.law import translation
 from clock_lab import InputError, margins, simulate, sweep, tune
 from random_laws import try_law
 
@@ -263,8 +263,8 @@ def test_zeros_inside_cached_machine_code_are_found(tmp_path):
     script = """
         from clock_core.compiling.compiler import compiled
         from clock_core.maths.mechanics import clip
-        from clock_bringup.experiment import Experiment
-        from clock_lab.offline.engines import compiled_law
+        from clock_bringup.experiment.experiment import Experiment
+        from clock_lab.simulation.engines import compiled_law
         assert compiled_law(Experiment()).address
         assert compiled(clip)(3.0, 2.0) == 2.0
     """

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answers import INERTIA, JOINTS, WALL_TORQUE
-from clock_control.law import BUILT_IN
+from clock_control.law.loading import BUILT_IN
 from clock_lab import simulate
 
 BAND = math.radians(0.5)

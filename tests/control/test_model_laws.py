@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
 from clock_lab import InputError, simulate
 from robots import PUBLIC
 

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clock_bringup.scenario import load_settings, scenario_text
-from clock_control.law import BUILT_IN
+from clock_bringup.experiment.scenario import load_settings, scenario_text
+from clock_control.law.loading import BUILT_IN
 from clock_lab import InputError, simulate, sweep
 from command import ROOT, clock, clock_json, read_rows, refusal
 
@@ -237,10 +237,10 @@ def test_an_edit_to_a_law_its_module_or_its_data_is_seen_at_once(law, tmp_path):
 def test_a_damaged_or_unusable_cache_costs_only_time(law, tmp_path):
     code = dedent("""
         import sys
-        from clock_bringup.experiment import Experiment
+        from clock_bringup.experiment.experiment import Experiment
         from clock_core.compiling.compiler import compiled
         from clock_core.maths.mechanics import clip
-        from clock_lab.offline.engines import compiled_law
+        from clock_lab.simulation.engines import compiled_law
         assert compiled_law(Experiment(**{"controller": sys.argv[1]})).address
         assert compiled(clip)(3.0, 2.0) == 2.0
     """)

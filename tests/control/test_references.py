@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
 from clock_control.references.choice import reference_motion
 from clock_lab import simulate
 

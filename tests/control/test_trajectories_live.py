@@ -10,10 +10,9 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import urdfs
-from clock_bringup.experiment import Experiment
-from clock_control.controller import Controller
-from clock_control.trajectories.goal import INVALID_GOAL, read_goal
-from clock_control.trajectories.message import read_message
+from clock_bringup.experiment.experiment import Experiment
+from clock_control.node.controller import Controller
+from clock_control.trajectories.goal import INVALID_GOAL, read_goal, read_message
 from clock_core.errors import InputError
 from clock_lab import simulate
 from rig import seconds

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from clock_bringup.scenario import load_settings
+from clock_bringup.experiment.scenario import load_settings
 from clock_core.errors import InputError
+from clock_core.machine.build import MAX_COUPLED_JOINTS, build_machine
+from clock_core.machine.machine import build_dynamics
 from clock_core.maths.drive import command_for, steady_torque
 from clock_core.maths.dynamics import friction
-from clock_core.model.dynamics import build_dynamics
-from clock_core.model.machine import MAX_COUPLED_JOINTS, build_machine
 from robots import PUBLIC, Peer, random_tree
 from urdfs import joint, link, write
 

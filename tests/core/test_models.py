@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
 from clock_core.maths.mechanics import bearing_load, loads
 from clock_lab import InputError, inspect, simulate
 from urdfs import joint, link, write

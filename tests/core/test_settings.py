@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clock_bringup.experiment import Experiment
-from clock_bringup.scenario import DEFAULTS, load_settings, scenario_text
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.experiment.scenario import DEFAULTS, load_settings, scenario_text
 from clock_core.errors import InputError
 from command import ROOT, clock, refusal
 

@@ -14,8 +14,9 @@ from websockets.asyncio import server as websocket_server
 from browsing import PENDULUM
 from clock_core.errors import InputError
 from clock_core.model.urdf import parse_robot
-from clock_lab.browser import history, server
-from clock_lab.browser.chart import BUCKETS, thinned
+from clock_lab.browser import link as history
+from clock_lab.browser import server
+from clock_lab.browser.plots import BUCKETS, thinned
 from clock_lab.browser.shapes import link_shapes
 
 

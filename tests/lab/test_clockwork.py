@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answers import INERTIA, WALL_TORQUE
-from clock_bringup.experiment import Experiment
-from clock_control.references.cam import levelling_quadratic, lift
+from clock_bringup.experiment.experiment import Experiment
+from clock_control.references.signals import levelling_quadratic, lift
 from clock_core.maths.mechanics import hooke
 from clock_lab import find_gears, gears, inspect, simulate
 from clock_lab.clockwork import escapement
-from clock_sim.maths.integrator import advance
+from clock_sim.plant.lone import advance
 from command import clock, clock_json, refusal
 from urdfs import joint, link, write
 

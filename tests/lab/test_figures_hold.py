@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import yaml
 
-from clock_bringup.scenario import bundled_scenarios, load_settings, save_scenario
+from clock_bringup.experiment.scenario import bundled_scenarios, load_settings, save_scenario
 from clock_core.model.urdf import bundled_models
 from clock_lab import InputError, identify, linearize, margins, simulate, tune
-from clock_lab.analysis.tuning import search
-from clock_lab.loops import linear_law, plant
+from clock_lab.linear import law as linear_law
+from clock_lab.linear import plant
+from clock_lab.tuning import search
 from command import ROOT
 from robots import PUBLIC
 from urdfs import joint, link, write

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 
 from classroom import LAW, write
 from clock_lab import InputError, simulate
-from clock_lab.grading import domains, submissions
+from clock_lab.grading import processes as domains
+from clock_lab.grading import submissions
 from clock_lab.grading.marks import CaseMark, Marks, SubmissionMark
 from clock_lab.grading.reports import Reports, draw_case
 from clock_lab.grading.spec import read_spec

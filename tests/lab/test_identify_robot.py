@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
 from clock_lab import InputError, identify
 from command import clock_json
 from recordings import csv_text

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
 from clock_lab import inspect
 from command import clock
 from robots import PUBLIC, Peer

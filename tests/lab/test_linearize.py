@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from answers import INERTIA, JOINTS, WALL_TORQUE
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
 from clock_lab import InputError, linearize
 from command import clock_json, refusal
 from robots import PUBLIC, peer_of, random_tree

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clock_lab import InputError, Trace, report, simulate
-from clock_lab.traces import log_csv
-from clock_lab.traces.reading import read_log
+from clock_lab.logs import text as log_csv
+from clock_lab.logs.reading import read_log
 from command import clock, refusal
 from recordings import csv_text
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from clock_core.compiling.records import records
 from clock_lab import InputError, report, simulate, sweep
-from clock_lab.traces.maths.scoring import add_sample
-from clock_lab.traces.metrics import blank_score, metrics_of
+from clock_lab.metrics.metrics import blank_score, metrics_of
+from clock_lab.metrics.scoring import add_sample
 from command import clock, clock_json
 from recordings import csv_text, followed, lone_trace
 

@@ -17,7 +17,7 @@ from std_msgs.msg import String
 import clock_lab
 import urdfs
 from answers import JOINTS, STATES
-from clock_bringup.scenario import bundled_scenarios
+from clock_bringup.experiment.scenario import bundled_scenarios
 from command import CLOCK, clock, read_rows, refusal
 from rig import seconds
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clock_bringup.scenario import bundled_scenarios
+from clock_bringup.experiment.scenario import bundled_scenarios
 from clock_lab import InputError, report, simulate
-from clock_lab.traces.maths.scoring import SETTLING_BAND
+from clock_lab.metrics.scoring import SETTLING_BAND
 from command import CLOCK, clock, clock_json, read_rows, refusal
 from urdfs import joint, link, write
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
 
-from clock_lab.webots.speed_loop import bounded_torques
+from clock_lab.webots.motor_control import bounded_torques
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from clock_lab import Trace, report
-from clock_lab.traces.plot import overlay
+from clock_lab.metrics.plot import overlay
 from command import clock_json
 from recordings import followed, lone_trace
 from urdfs import joint, link, write

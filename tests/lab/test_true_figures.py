@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import urdfs
-from clock_bringup.experiment import Experiment
-from clock_bringup.props import read_staging
+from clock_bringup.drawing.props import read_staging
+from clock_bringup.experiment.experiment import Experiment
 from clock_lab import grade, report, simulate, sweep
 from command import clock, clock_json
 from recordings import csv_text, followed

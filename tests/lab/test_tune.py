@@ -5,11 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from clock_control.contract import Field, declare
-from clock_core.model.dynamics import Load
+from clock_control.law.contract import Field, declare
+from clock_core.machine.machine import Load
 from clock_lab import InputError, margins, simulate, sweep, tune
-from clock_lab.analysis.tuning import evolution, progress, search
-from clock_lab.analysis.tuning.ranges import range_of
+from clock_lab.tuning import evolution, search
+from clock_lab.tuning import evolution as progress
+from clock_lab.tuning.space import range_of
 from command import clock, clock_json
 from robots import PUBLIC
 from urdfs import joint, link, write

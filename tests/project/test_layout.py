@@ -17,7 +17,12 @@ MAY_IMPORT = {
     "clock_lab": {"clock_core", "clock_sim", "clock_control", "clock_bringup"},
 }
 ROSDEP_KEYS = {"numpy": "python3-numpy", "yaml": "python3-yaml"}
-OPTIONAL = {"numba", "llvmlite", "control_msgs", "control"}  # imported only where they are installed
+OPTIONAL = {
+    "numba",
+    "llvmlite",
+    "control_msgs",
+    "control",
+}  # imported only where they are installed
 
 
 def modules():

@@ -11,8 +11,8 @@ from scipy.integrate import solve_ivp
 
 from clock_core.errors import InputError
 from clock_lab import simulate
-from clock_sim.continuous import ContinuousPlant
-from clock_sim.maths.plant import move
+from clock_sim.plant.continuous import ContinuousPlant
+from clock_sim.plant.period import move
 from command import clock, read_rows
 from plants import fixed_steps, plant_of, run, start_at
 from robots import EXAMPLES, PUBLIC, Peer, random_tree

@@ -11,9 +11,9 @@ from std_msgs.msg import Float64MultiArray
 
 import clock_lab
 from answers import JOINTS
-from clock_bringup.saving import replacing
-from clock_bringup.trace_writer import trace_writer
+from clock_bringup.experiment.trace_format import trace_writer
 from clock_core.errors import InputError
+from clock_core.files import replacing
 from command import read_rows, refusal
 from rig import Driver, seconds
 

@@ -10,8 +10,8 @@ from scipy.integrate import solve_ivp
 
 from clock_core.errors import InputError
 from clock_lab import simulate
-from clock_sim.continuous import ContinuousPlant
-from clock_sim.maths.plant import move, sense
+from clock_sim.plant.continuous import ContinuousPlant
+from clock_sim.plant.period import move, sense
 from plants import fixed_steps, plant_of, run
 from robots import Peer
 from urdfs import joint, link, write

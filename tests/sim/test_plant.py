@@ -14,7 +14,7 @@ from answers import INERTIA, JOINTS, STATES, WALL_TORQUE
 from clock_core.maths.mechanics import Joint, makkar
 from clock_core.model.urdf import load_robot
 from clock_lab import InputError, simulate
-from clock_sim.maths.noise import gaussian
+from clock_sim.plant.sensors import gaussian
 from urdfs import joint, link, write
 
 PAPER = dict(zip((f"makkar_r{i}" for i in range(1, 7)), (0.5, 150, 50, 2, 100, 0.5), strict=True))

@@ -13,8 +13,8 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, Header
 
 from answers import INERTIA, JOINTS
-from clock_bringup.scenario import DEFAULTS
-from clock_control import settings as control
+from clock_bringup.experiment.scenario import DEFAULTS
+from clock_control.law import settings as control
 from clock_core.ros.parameters import take_overrides
 from clock_sim.lockstep import interface as sim
 from rig import ENTRY_POINT, Driver, seconds

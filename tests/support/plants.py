@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clock_bringup.scenario import load_settings
-from clock_core.model.machine import build_machine
-from clock_sim.build import build_plant
-from clock_sim.maths.plant import move, restart, sense
+from clock_bringup.experiment.scenario import load_settings
+from clock_core.machine.build import build_machine
+from clock_sim.plant.build import build_plant
+from clock_sim.plant.period import move, restart, sense
 
 
 class Motion(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from clock_bringup.maths.rows import COLUMNS
+from clock_bringup.experiment.trace_format import COLUMNS
 from clock_lab import Trace
 
 STORE = get_typestore(Stores.ROS2_JAZZY)

@@ -1,1 +1,1 @@
-"""What the launch files are made of. Only this package imports ROS 2's launch system."""
+"""Starts an experiment's nodes: from a launch file, or in one process."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from clock_bringup.saving import destination
-from clock_bringup.scenario import DEFAULTS, load_settings
+from clock_bringup.experiment.scenario import DEFAULTS, load_settings
 from clock_core.errors import InputError, unknown
+from clock_core.files import destination
 from clock_core.settings.kinds import FLAG, TEXT
 from clock_core.settings.values import Setting, Settings, split_key
 

@@ -15,21 +15,21 @@ from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction, S
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from clock_bringup.experiment import Experiment
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.experiment.scenario import DEFAULTS, load_settings
 from clock_bringup.launching.arguments import (
     OPTIONS,
     declarations,
     is_launched_directly,
     read_arguments,
 )
-from clock_bringup.scenario import DEFAULTS, load_settings
 from clock_core.errors import InputError
 from clock_core.model.robot import Robot
 from clock_core.model.urdf import load_robot
-from clock_core.ros.distribution import require_supported_distribution
 from clock_core.ros.network import node_environment
+from clock_core.ros.process import require_supported_distribution
 from clock_core.settings.values import Settings
-from clock_sim.claim import refuse_if_claimed
+from clock_sim.node.claim import refuse_if_claimed
 from launch import Action, LaunchContext, LaunchDescription
 
 COMMON_OPTIONS = ("robot_description", "rviz_config", "use_sim_time")

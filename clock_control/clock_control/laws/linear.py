@@ -7,7 +7,7 @@ in z, and so stays exact at short periods. It has no anti-windup.
 from dataclasses import dataclass
 from typing import Any
 
-from clock_control.contract import MAX_ORDER, polynomial
+from clock_control.law.contract import MAX_ORDER, polynomial
 from clock_control.view import JointView
 
 

@@ -4,12 +4,13 @@ import math
 from collections.abc import MutableSequence, Sequence
 from typing import NamedTuple
 
-from clock_control.maths.joint import LawJoint
-from clock_control.maths.model import Model
+from clock_control.maths.model import LawJoint, Model
 from clock_control.references.choice import reference_motion
-from clock_control.references.records import Motion, Signal, Tracker
+from clock_control.references.signals import Motion, Signal, Tracker
 from clock_control.references.trajectory import NOT_YET, Progress, follow, take_up
 from clock_core.maths.mechanics import clip, hooke
+
+COMPILED = True
 
 
 class Control(NamedTuple):

@@ -1,13 +1,37 @@
-"""The machine as the controller believes it, at the measured positions."""
+"""What a law is given: each joint, and the nominal machine at the measured positions."""
 
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clock_control.maths.joint import LawJoint
 from clock_core.maths.drive import command_for, steady_torque
 from clock_core.maths.dynamics import Dynamics, evaluate, mass_entry
 from clock_core.maths.mechanics import breakaway_torque, largest_gravity_torque, loads, sign
+
+COMPILED = True
+
+
+@dataclass(slots=True)
+class LawJoint:
+    """One coordinate in one period. Units are SI; a prismatic joint has m where others have rad."""
+
+    index: int
+    driven: bool = False  # this controller sets its command
+    tracks_speed: bool = False  # its reference is a speed: `track:=velocity`
+    first: bool = True  # the first period since the start or a reset
+    time: float = 0.0  # since then
+    period: float = 0.0  # time since the last state; never 0
+    position: float = 0.0  # as the sensor reads it
+    velocity: float = 0.0  # the finite difference: the mean over the last period, and 0 at first
+    current: float = 0.0  # on a voltage drive, the motor's mean over the last period
+    reference: float = 0.0  # the signal's own value, before it becomes a target
+    target: float = 0.0
+    target_velocity: float = 0.0
+    target_acceleration: float = 0.0
+    previous_command: float = 0.0  # after the limit
+    max_command: float = 0.0
+    max_velocity: float = 0.0  # the `max_speed` setting; only a law can keep to it
+    command: float = 0.0  # a machine_law sets it
 
 
 @dataclass(slots=True)
@@ -148,3 +172,42 @@ def _pose(model: Model, i: int) -> None:
             own.position, own.velocity = joint.position, joint.target_velocity
             model.beliefs[k].evaluated = True
         evaluate(model.dynamics, model.dynamics.coordinates[i].mechanism)
+
+
+class JointModel(NamedTuple):
+    """Each method is the Model's of the same name, for this joint."""
+
+    machine: Model
+    coordinate: int
+
+    def inertia(self) -> float:
+        return self.machine.inertia(self.coordinate, self.coordinate)
+
+    def gravity(self) -> float:
+        return self.machine.gravity(self.coordinate)
+
+    def max_gravity(self) -> float:
+        return self.machine.max_gravity(self.coordinate)
+
+    def friction(self, velocity: float) -> float:
+        return self.machine.friction(self.coordinate, velocity)
+
+    def breakaway(self) -> float:
+        return self.machine.breakaway(self.coordinate)
+
+    def reachable(self, position: float) -> float:
+        return self.machine.reachable(self.coordinate, position)
+
+    def load(self, velocity: float) -> float:
+        return self.machine.load(self.coordinate, velocity)
+
+    def inverse_dynamics(self, velocity: float, acceleration: float) -> float:
+        """The torque for this motion, while the other joints follow their references."""
+        i = self.coordinate
+        return self.machine.load(i, velocity) + self.machine.inertia(i, i) * acceleration
+
+    def command(self, torque: float, velocity: float) -> float:
+        return self.machine.command(self.coordinate, torque, velocity)
+
+    def torque(self, command: float, velocity: float) -> float:
+        return self.machine.torque(self.coordinate, command, velocity)

@@ -8,8 +8,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clock_control.references.records import Motion
+from clock_control.references.signals import Motion
 from clock_core.compiling.records import Index
+
+COMPILED = True
 
 POINT = 4  # numbers per point: time from the start [ns], position, velocity and acceleration
 NOT_YET = -1

@@ -16,9 +16,16 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor
 from rclpy.node import Node
 
-from clock_control.controller import Controller
-from clock_control.trajectories.goal import INVALID_GOAL, SUCCESSFUL, Goal, Outcome, read_goal
-from clock_control.trajectories.message import Request, read_message
+from clock_control.node.controller import Controller
+from clock_control.trajectories.goal import (
+    INVALID_GOAL,
+    SUCCESSFUL,
+    Goal,
+    Outcome,
+    Request,
+    read_goal,
+    read_message,
+)
 from clock_core.errors import InputError
 from clock_core.ros.topics import nanoseconds, to_stamp
 

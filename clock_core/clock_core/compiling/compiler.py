@@ -1,18 +1,25 @@
-"""Compiles the maths folders' functions, exactly as the nodes run them, and generated routines."""
+"""Compiles the maths, exactly as the nodes run it, and generated routines.
 
+Compiled code may call the functions of any module of ours that sets `COMPILED = True`. They are plain
+functions of floats and records.
+"""
+
+import hashlib
+import os
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from pickle import UnpicklingError
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
-from clock_core.compiling.cache import despite_cache, dispatcher_in, folder_for, store_source
 from clock_core.maths import routines
 
-COMPILED_FOLDERS = {"maths", "references"}
 LOAD_TIME = 1.0  # s to import Numba and load what it has compiled
 # Our maths never allocates or divides by zero, so reference counting and those checks are off.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -20,6 +27,7 @@ ENTRY = "\n\ndef entry(arguments):\n    return run(*arguments[0])\n"
 
 _interpreted = 0.0
 _lock = threading.RLock()
+Result = TypeVar("Result")
 
 
 def interpreted_is_quicker(seconds: float) -> bool:
@@ -33,7 +41,7 @@ def interpreted_is_quicker(seconds: float) -> bool:
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The compiled form of a function from a maths folder. It releases the GIL."""
+    """The compiled form of a function from a COMPILED module. It releases the GIL."""
     with _lock:
         return _compile(function)
 
@@ -100,8 +108,8 @@ def _register_maths(roots: Iterable[Any]) -> list[str]:
     for value in pending:
         is_module = isinstance(value, ModuleType)
         name = value.__name__ if is_module else str(getattr(value, "__module__", ""))
-        package, *folders = name.split(".")[:-1] or [""]
-        if name not in found and package.startswith("clock_") and COMPILED_FOLDERS & {*folders}:
+        is_ours = name.startswith("clock_") and name not in found
+        if is_ours and getattr(sys.modules.get(name), "COMPILED", False):
             found[name] = _register_module(sys.modules[name])
             pending += vars(sys.modules[name]).values()
     return [found[name] for name in sorted(found)]
@@ -125,3 +133,83 @@ def _own_functions(module: ModuleType) -> list[FunctionType]:
         for value in vars(module).values()
         if isinstance(value, FunctionType) and value.__module__ == module.__name__
     ]
+
+
+def folder_for(*sources: str | bytes) -> Path:
+    """A folder named for everything that the code in it was compiled from.
+
+    Numba's own check would miss an edit to a function in another file.
+    """
+    import numba
+
+    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {__file__}".encode())
+    for path in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(path.read_bytes())
+    for source in sources:
+        digest.update(source.encode() if isinstance(source, str) else source)
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return home / "clock-testbed" / digest.hexdigest()[:20]
+
+
+def store_source(folder: Path, source: str) -> Path:
+    """Write generated source, since Numba caches only functions that have a file."""
+    path = folder / "generated.py"
+    with suppress(OSError):
+        if not path.exists() or path.read_bytes() != source.encode():
+            folder.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            partial.write_bytes(source.encode())
+            partial.replace(path)
+    return path
+
+
+def dispatcher_in(folder: Path, function: Callable[..., Any], **options: Any) -> Any:
+    """A Numba dispatcher that caches in this folder, or nowhere if the folder cannot be written."""
+    import numba
+
+    for path in _entries(folder):  # Numba would run damaged machine code as it stands
+        with suppress(OSError):
+            if not _checksum_file(path).exists():
+                path.unlink()
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        with suppress(RuntimeError):  # Numba found no folder at all
+            dispatcher = numba.njit(cache=True, **options)(function)
+            if Path(dispatcher.stats.cache_path).is_relative_to(folder):
+                return dispatcher
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    return numba.njit(**options)(function)
+
+
+def despite_cache(folder: Path, dispatcher: Any, compile_or_call: Callable[[], Result]) -> Result:
+    """Try again without the cached files if reading or writing them fails.
+
+    Code that could not be saved is still in memory, so the last attempt needs no disk.
+    """
+    compilations = len(dispatcher.stats.cache_misses)
+    try:
+        for _ in range(2):
+            try:
+                return compile_or_call()
+            except (OSError, EOFError, UnpicklingError):
+                for entry in folder.glob("*/"):
+                    shutil.rmtree(entry, ignore_errors=True)
+        return compile_or_call()
+    finally:
+        if len(dispatcher.stats.cache_misses) > compilations:
+            for path in _entries(folder):
+                with suppress(OSError):
+                    _checksum_file(path).touch()
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Numba's indices and compiled code."""
+    with suppress(OSError):
+        return list(folder.glob("*/*.nb[ic]"))
+    return []
+
+
+def _checksum_file(path: Path) -> Path:
+    """An empty file, named for an entry's contents, that exists if they are as they were saved."""
+    return path.with_name(f"{hashlib.sha256(path.read_bytes()).hexdigest()[:20]}.checksum")

@@ -1,1 +1,1 @@
-"""The machine that a model and its settings describe: bodies, coordinates and equations of motion."""
+"""The machine that a model and its settings describe, and its equations of motion."""

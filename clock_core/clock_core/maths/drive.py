@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 from clock_core.errors import InputError
 from clock_core.settings.values import given_or
 
+COMPILED = True
+
 
 class DriveKind(NamedTuple):
     """How a kind of drive appears to users."""

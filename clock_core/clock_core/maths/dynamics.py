@@ -27,6 +27,8 @@ from clock_core.maths.layout import (
 from clock_core.maths.mechanics import Joint, loads, sign, transmit
 from clock_core.maths.routines import bind, invoke
 
+COMPILED = True
+
 
 @dataclass(slots=True)
 class Terms(Drive):

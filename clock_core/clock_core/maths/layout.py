@@ -4,6 +4,8 @@ Each joint has a block, and a coordinate uses that of its own joint. The lower t
 matrix follows the last block.
 """
 
+COMPILED = True
+
 # Read by the rigid-body code. RATIO and SLOPE are a mimic joint's derivatives by its coordinate.
 POSITION, VELOCITY, RATIO, SLOPE = range(4)
 # Written by it. BEARING is the square of gravity's load on the joint's bearing.

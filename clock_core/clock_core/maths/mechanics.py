@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from clock_core.compiling.records import Index
 
+COMPILED = True
+
 
 @dataclass(slots=True)
 class Joint:

@@ -6,6 +6,8 @@ a callable in Python, and an address in compiled code. The compiler has its own 
 
 from typing import Any
 
+COMPILED = True
+
 RAISED = -2  # what a compiled routine returns in place of an exception
 
 

@@ -1,1 +1,1 @@
-"""From a URDF to the machine that a run uses."""
+"""Reads the model that the `model` setting names: its URDF or xacro, packages and visuals."""

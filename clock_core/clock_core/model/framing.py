@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clock_core.model.kinematics import link_poses
-from clock_core.model.robot import Robot, UrdfJoint
+from clock_core.model.robot import Robot, UrdfJoint, link_poses
 from clock_core.model.visuals import Visual, decorated, read_visuals, with_mimics
 
 BEZEL_RADIUS = 0.6  # m

@@ -1,10 +1,13 @@
-"""The records that a model is read into: poses, links, joints and the whole robot."""
+"""The records that a model is read into, and its forward kinematics."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+
+from clock_core.errors import InputError
 
 
 class Pose(NamedTuple):
@@ -80,3 +83,33 @@ class Robot:
     decorations: Decorations  # in the description, but not in the three fields above
     notices: tuple[str, ...]  # what a user should know about the file
     hint: str = ""  # to end an error about the model with: the xacro arguments left at defaults
+
+
+def displacement(joint: UrdfJoint, position: float) -> Pose:
+    """How a joint at this position [rad or m] moves its child link from the joint's frame."""
+    if joint.type == "prismatic":
+        return Pose(np.eye(3), position * joint.axis)
+    return Pose(rotation_about(joint.axis, position), np.zeros(3))
+
+
+def link_poses(robot: Robot, positions: Mapping[str, float] | None = None) -> dict[str, Pose]:
+    """Each link's pose in the root's frame. A joint that `positions` does not name is at zero."""
+    poses = {robot.root: Pose(np.eye(3), np.zeros(3))}
+    for joint in robot.outward:
+        pose = poses[joint.parent].then(joint.origin)
+        if positions and joint.name in positions:
+            pose = pose.then(displacement(joint, positions[joint.name]))
+        poses[joint.child] = pose
+    return poses
+
+
+def gearing(robot: Robot, joint: UrdfJoint) -> Mimic:
+    """Follow a chain of mimic joints back to its leader. A joint that mimics none leads itself."""
+    ratio, offset, chain = 1.0, 0.0, [joint.name]
+    while mimic := joint.mimic:
+        leader = robot.joints[mimic.leader]
+        if leader.name in chain:
+            raise InputError(f"joints {', '.join(chain)} mimic each other in a circle")
+        ratio, offset, joint = ratio * mimic.ratio, offset + ratio * mimic.offset, leader
+        chain.append(joint.name)
+    return Mimic(joint.name, ratio, offset)

@@ -9,30 +9,21 @@ from pathlib import Path
 
 from clock_core.errors import InputError
 from clock_core.files import bundled, locate, share
+from clock_core.model.description import write_description
+from clock_core.model.elements import (
+    find_decorations,
+    inertia_notices,
+    order_tree,
+    parse_xml,
+    read_joint,
+    read_link,
+    without_comments,
+)
+from clock_core.model.macros import Expansion, expand
 from clock_core.model.packages import find_package, local_file, split_address
-from clock_core.model.reading.description import write_description
-from clock_core.model.reading.elements import numbers, origin, parse_xml, without_comments
-from clock_core.model.reading.joints import find_decorations, order_tree, read_joint
-from clock_core.model.reading.links import inertia_notices, read_link
-from clock_core.model.reading.macros import Expansion, expand
-from clock_core.model.reading.ros2_control import apply_ros2_control
-from clock_core.model.robot import Link, Mimic, Pose, Robot, UrdfJoint, rotation_about
+from clock_core.model.robot import Link, Robot
+from clock_core.model.ros2_control import apply_ros2_control
 from clock_core.model.row import repeat_clocks
-
-__all__ = [
-    "Link",
-    "Mimic",
-    "Pose",
-    "Robot",
-    "UrdfJoint",
-    "absolute_model",
-    "bundled_models",
-    "load_robot",
-    "numbers",
-    "origin",
-    "parse_robot",
-    "rotation_about",
-]
 
 MAX_MEGABYTES = 20
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +16,8 @@ from rclpy.signals import SignalHandlerOptions
 from clock_core.errors import InputError
 from clock_core.ros.network import network_notice, using_network
 from clock_core.ros.node import PolledNode
+from clock_core.ros.process import Stop
 from clock_core.ros.rclpy_private import wait_until_ready
-from clock_core.ros.signals import Stop
-from clock_core.ros.usage import help_text, refuse_bare_arguments
 from clock_core.settings.schema import NETWORK
 from clock_core.settings.values import Setting
 
@@ -29,6 +29,7 @@ SHORT_WAITS_TO_POLL = 3
 RESTARTED_ON = "CLOCK_RESTARTED_ON_NETWORK"  # the variable through which run_alone tells itself
 
 _executors: list[SingleThreadedExecutor] = []
+FORM = "--ros-args [-p NAME:=VALUE]... [--params-file FILE.yaml]"
 
 
 def executor_for(nodes: Sequence[PolledNode]) -> SingleThreadedExecutor:
@@ -144,3 +145,29 @@ def run_alone(
     if node.network != network and not stop.requested:
         os.execve(sys.executable, sys.orig_argv, inherited | {RESTARTED_ON: node.network})
     return 0
+
+
+def help_text(program: str, settings: Iterable[Setting]) -> str:
+    lines = [f"usage: {program} {FORM}", "", "Settings, with their defaults:"]
+    for setting in settings:
+        lines.append(f"  {setting.name}:={setting.default_text()}")
+        lines += textwrap.wrap(
+            setting.summary(), 96, initial_indent=" " * 6, subsequent_indent=" " * 6
+        )
+    return "\n".join(lines)
+
+
+def refuse_bare_arguments(words: Sequence[str]) -> None:
+    """ROS would ignore a word outside `--ros-args`, or take `period:=0.01` for a remapping."""
+    for_ros, previous = False, ""
+    for word in words:
+        if word in ("--ros-args", "--"):
+            for_ros = word == "--ros-args"
+        elif ":=" in word and not (
+            for_ros and previous.startswith("-") and previous != "--ros-args"
+        ):
+            flag = "-r" if word.startswith(("_", "/", "~")) else "-p"
+            raise InputError(f"write `--ros-args {flag} {word}`, not `{word}` alone")
+        elif not for_ros:
+            raise InputError(f"unknown argument {word!r}; write {FORM}, or see --help")
+        previous = word

@@ -1,1 +1,1 @@
-"""How a setting is declared, parsed and checked."""
+"""Every setting's declaration, and how values are parsed and checked."""

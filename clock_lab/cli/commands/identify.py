@@ -13,10 +13,17 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_out, add_results, call, show, split_files
-from clock_lab.cli.log_options import add_log_options, log_options
+from clock_lab.cli.arguments import (
+    add_log_options,
+    add_out,
+    add_results,
+    call,
+    log_options,
+    show,
+    split_files,
+)
 from clock_lab.identification.identify import FRICTION_MODELS, identify
-from clock_lab.printing import print_notices
+from clock_lab.results import print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:

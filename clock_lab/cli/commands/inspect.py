@@ -7,8 +7,8 @@ clock inspect scenario:=servo
 
 from argparse import ArgumentParser, Namespace
 
-from clock_lab.analysis.inspect import inspect
 from clock_lab.cli.arguments import add_results, add_settings, call, read_settings, show
+from clock_lab.simulation.inspect import inspect
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,9 +6,16 @@ clock linearize scenario:=wall --at minute_joint=180deg --json
 
 from argparse import ArgumentParser, Namespace
 
-from clock_lab.analysis.linearize import linearize
-from clock_lab.cli.arguments import add_results, add_settings, call, read_settings, show
-from clock_lab.cli.pose_option import add_pose_option, read_pose
+from clock_lab.cli.arguments import (
+    add_pose_option,
+    add_results,
+    add_settings,
+    call,
+    read_pose,
+    read_settings,
+    show,
+)
+from clock_lab.linear.linearize import linearize
 
 
 def add_arguments(parser: ArgumentParser) -> None:

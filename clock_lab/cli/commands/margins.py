@@ -7,9 +7,16 @@ clock margins scenario:=wall --at minute_joint=180deg
 
 from argparse import ArgumentParser, Namespace
 
-from clock_lab.analysis.margins import margins
-from clock_lab.cli.arguments import add_results, add_settings, call, read_settings, show
-from clock_lab.cli.pose_option import add_pose_option, read_pose
+from clock_lab.cli.arguments import (
+    add_pose_option,
+    add_results,
+    add_settings,
+    call,
+    read_pose,
+    read_settings,
+    show,
+)
+from clock_lab.linear.margins import margins
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,12 +10,18 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from clock_core.errors import InputError
-from clock_lab.cli.arguments import add_results, call, split_files
-from clock_lab.cli.log_options import add_log_options, log_options
-from clock_lab.cli.step_metrics import add_metric_options, metric_options
-from clock_lab.printing import print_json, print_notices
-from clock_lab.traces.report import report
-from clock_lab.traces.trace import Trace
+from clock_lab.cli.arguments import (
+    add_log_options,
+    add_metric_options,
+    add_results,
+    call,
+    log_options,
+    metric_options,
+    split_files,
+)
+from clock_lab.logs.reading import report
+from clock_lab.metrics.trace import Trace
+from clock_lab.results import print_json, print_notices
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,7 +48,7 @@ def execute(arguments: Namespace) -> int:
     if not traces:
         return 2
     if arguments.plot:
-        from clock_lab.traces.plot import overlay
+        from clock_lab.metrics.plot import overlay
 
         overlay(traces, arguments.plot, **metric_options(arguments))
     summaries = {file: trace.summary(**metric_options(arguments)) for file, trace in traces.items()}

@@ -6,12 +6,19 @@ clock simulate kp:=1 kd:=0.4 --out run.csv --json
 
 from argparse import ArgumentParser, Namespace
 
-from clock_bringup.experiment import Experiment
-from clock_lab.cli.arguments import add_out, add_results, add_settings, print_result, read_settings
-from clock_lab.cli.step_metrics import add_metric_options, metric_options
+from clock_bringup.experiment.experiment import Experiment
+from clock_lab.cli.arguments import (
+    add_metric_options,
+    add_out,
+    add_results,
+    add_settings,
+    metric_options,
+    print_result,
+    read_settings,
+)
 from clock_lab.clockwork import escapement
-from clock_lab.offline.simulation import run_and_advise
-from clock_lab.printing import print_notices
+from clock_lab.results import print_notices
+from clock_lab.simulation.simulate import run_and_advise
 
 
 def add_arguments(parser: ArgumentParser) -> None:

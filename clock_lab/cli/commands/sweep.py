@@ -12,15 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.scenario import load_settings
-from clock_control.law import load_law
+from clock_bringup.experiment.scenario import load_settings
+from clock_control.law.loading import load_law
 from clock_core.errors import InputError
 from clock_core.settings.kinds import TEXT
 from clock_core.settings.values import Setting
-from clock_lab.analysis.sweep import MAX_RESULTS, sweep
-from clock_lab.cli.arguments import add_out, add_results, add_settings, call, read_settings, show
-from clock_lab.cli.step_metrics import add_band
-from clock_lab.traces.metrics import METRICS
+from clock_lab.cli.arguments import (
+    add_band,
+    add_out,
+    add_results,
+    add_settings,
+    call,
+    read_settings,
+    show,
+)
+from clock_lab.metrics.metrics import METRICS
+from clock_lab.simulation.sweep import MAX_RESULTS, sweep
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,9 +6,16 @@ clock tune scenario:=realistic --goal rms_error --max-overshoot 2 --min-delay-ma
 
 from argparse import ArgumentParser, Namespace
 
-from clock_lab.analysis.tune import GOALS, tune
-from clock_lab.cli.arguments import add_out, add_results, add_settings, call, read_settings, show
-from clock_lab.cli.step_metrics import add_band
+from clock_lab.cli.arguments import (
+    add_band,
+    add_out,
+    add_results,
+    add_settings,
+    call,
+    read_settings,
+    show,
+)
+from clock_lab.tuning.tune import GOALS, tune
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,10 +11,10 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import ExitStack, redirect_stderr
 
-from clock_bringup.live import joined
-from clock_bringup.scenario import DEFAULTS
+from clock_bringup.experiment.scenario import DEFAULTS
+from clock_bringup.launching.live import joined
 from clock_core.errors import InputError
-from clock_core.ros.signals import stop_on_signal
+from clock_core.ros.process import stop_on_signal
 from clock_lab.browser.link import Link
 from clock_lab.browser.server import DEFAULT_PORT, HOST, serving
 from clock_lab.browser.viewer import Viewer

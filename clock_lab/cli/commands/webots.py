@@ -7,16 +7,15 @@ clock webots clock.py mount:=wall motor_torque:=0.5 --out run.csv
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from clock_bringup.experiment import Experiment
-from clock_bringup.live import live_run
+from clock_bringup.experiment.experiment import Experiment
+from clock_bringup.launching.live import live_run
 from clock_core.errors import InputError
 from clock_core.model.urdf import bundled_models
-from clock_core.ros.signals import stop_on_signal
+from clock_core.ros.process import stop_on_signal
 from clock_lab.cli.arguments import add_out, add_settings, read_settings
-from clock_lab.printing import print_notices
+from clock_lab.results import print_notices
 from clock_lab.webots.host import ScriptFailed, run_script
-from clock_lab.webots.link import Link
-from clock_lab.webots.world import World
+from clock_lab.webots.world import Link, World
 
 
 def add_arguments(parser: ArgumentParser) -> None:

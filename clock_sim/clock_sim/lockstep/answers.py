@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from clock_core.errors import InputError
-from clock_sim.lockstep.delivery import Delivery
-from clock_sim.lockstep.graph import Driver
+from clock_sim.lockstep.graph import Delivery, Driver
 from clock_sim.lockstep.interface import Fault, Rules, Simulator
 
 LINGER = 25.0  # s after which a killed node has left the graph; Fast DDS takes 20

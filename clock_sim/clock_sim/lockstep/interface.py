@@ -10,6 +10,8 @@ from clock_core.settings.schema import MACHINE, PLANT, RUN, owned_by
 from clock_core.settings.values import Settings, given_or
 from clock_sim.lockstep.graph import Graph
 
+CATCH_UP = 4.0  # times the set speed, when behind with a controller that is not waited for
+
 
 class Rules(NamedTuple):
     period_ns: int
@@ -61,3 +63,28 @@ def in_lockstep(settings: Settings, default: bool = True) -> bool:
     if settings["speed"] == 0 and settings["lockstep"] is False:
         raise InputError("speed:=0 runs as fast as the controller answers, so it needs lockstep")
     return bool(given_or(settings["lockstep"], default or settings["speed"] == 0))
+
+
+class Pacer:
+    """Deadlines count from one anchor, so errors do not add up and a stall is made good."""
+
+    def __init__(self, speed: float, period_ns: int) -> None:
+        self.speed, self._period_ns = speed, period_ns
+        self._anchor: tuple[float, int] | None = None
+
+    def release(self) -> None:
+        """Forget the schedule, after a wait that is not to be made good."""
+        self._anchor = None
+
+    def due(self, now: float, stamp: int) -> float:
+        """The monotonic time for the state after the one with this stamp."""
+        if not self.speed:
+            return 0.0
+        if self._anchor is None:
+            self._anchor = now, stamp
+        wall, start = self._anchor
+        return wall + (stamp + self._period_ns - start) / 1e9 / self.speed
+
+    def patience(self) -> float:
+        """How long a late run still gives a controller to answer a state."""
+        return self._period_ns / 1e9 / self.speed / CATCH_UP

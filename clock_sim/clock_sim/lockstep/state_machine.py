@@ -15,9 +15,8 @@ from enum import Enum, auto
 
 from clock_core.errors import InputError
 from clock_sim.lockstep.answers import Answers, Command, CommandFilter
-from clock_sim.lockstep.delivery import Delivery
-from clock_sim.lockstep.interface import Fault, Rules, Simulator
-from clock_sim.lockstep.pacing import Pacer
+from clock_sim.lockstep.graph import Delivery
+from clock_sim.lockstep.interface import Fault, Pacer, Rules, Simulator
 
 DISCOVERY_TIME = 0.12  # s until nodes that were there first have found us; Fast DDS takes 0.1
 EPOCH_LEAD = 0.1  # s between an epoch and its state; two topics have no order of their own

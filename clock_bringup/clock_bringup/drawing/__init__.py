@@ -1,0 +1,1 @@
+"""What RViz and the browser view draw beside the model."""

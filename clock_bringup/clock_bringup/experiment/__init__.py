@@ -1,0 +1,1 @@
+"""An experiment, the scenario that stores it, and the format of its trace."""

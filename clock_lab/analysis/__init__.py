@@ -1,1 +1,0 @@
-"""Questions about an experiment: inspect, sweep, tune, margins and linearize."""

@@ -1,1 +1,0 @@
-"""The parts of `tune`: what it may change, what it tries the gains on, and how it searches."""

@@ -1,0 +1,176 @@
+"""Splits an experiment into groups of coordinates that act on each other, and analyses each."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clock_bringup.experiment.experiment import Experiment
+from clock_control.law.loading import NO_LAW
+from clock_control.law.mistakes import LawError
+from clock_core.errors import InputError
+from clock_core.machine.graphs import connected
+from clock_core.machine.machine import Coordinate
+from clock_core.machine.terms import SAME_IN_ANY_POSE, has_only
+from clock_core.settings.schema import DRY_FRICTION, tagged
+from clock_lab.linear.crossings import LoopMargins, loop_margins
+from clock_lab.linear.equilibrium import Rest
+from clock_lab.linear.law import (
+    POSITION,
+    PREVIOUS_COMMAND,
+    VELOCITY,
+    LawFunction,
+    NoMargins,
+    linearize_law,
+)
+from clock_lab.linear.loop import LinearLoop, LinearPlant, linear_plant
+from clock_lab.linear.plant import plant_of, sample_plant
+from clock_lab.linear.pose import Angles, Pose, start_pose
+
+MAX_COORDINATES = 64  # in one group
+FINE_GRID, COARSE_GRID = 1200, 200  # frequencies: for a plot, and for the figures alone
+
+
+class OperatingPoint(NamedTuple):
+    """Where a group comes to rest under some gains, and its linear model there."""
+
+    group: "LoopGroup"
+    gains: np.ndarray
+    inputs: np.ndarray  # of its law
+    modes: list[Any]
+    time: float
+    loop: LinearLoop
+
+
+class Analysis(NamedTuple):
+    """The first two are by the index of a driven coordinate."""
+
+    positions: dict[int, float]  # at rest
+    margins: dict[int, LoopMargins]  # empty if there is an obstacle
+    point: OperatingPoint | None = None  # to be validated before a figure is shown
+    obstacle: str = ""  # what keeps the loop from acting where it rests
+
+
+class LoopGroup:
+    """Coordinates whose loops act on each other, through the machine or through the law."""
+
+    def __init__(
+        self, experiment: Experiment, pose: Pose, members: list[int], memory: np.ndarray
+    ) -> None:
+        self.members, self._period = members, experiment.machine.period
+        self.law = LawFunction(experiment, pose.control, members, memory)
+        self.name = self.law.coordinates[0].name
+        self.plant = plant = plant_of(experiment.machine, members)
+        for joint in plant.dynamics.joints:
+            own = experiment.settings.of(experiment.machine.names[joint.slot])
+            joint.scheduled = own["disturbance"] if own["disturbance_duration"] == np.inf else 0.0
+        start = pose.positions[members], pose.velocities[members]
+        self._rest = Rest(self.law, plant, *start, experiment.duration)
+        states = [experiment.plant.coordinates[i] for i in members]
+        self._delays = np.array([state.delay_periods + state.delay_fraction for state in states])
+        self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
+
+    def analyse(
+        self,
+        gains: np.ndarray,
+        may_fall: bool = True,
+        guess: np.ndarray | None = None,
+        needed: float | None = None,
+    ) -> Analysis:
+        """The margins under the whole experiment's gain records. Raises NoMargins.
+
+        `guess` has positions near a rest, for every coordinate of the machine. A search gives the
+        delay margin that is `needed`: it gets a coarse grid, and its law is trusted to be linear.
+        """
+        law = self.law
+        rest = self._rest.find(gains, may_fall, None if guess is None else guess[self.members])
+        driven = {i: k for k, i in enumerate(self.members) if law.joints[k].driven}
+        positions = {i: float(rest[law.signal(POSITION)][k]) for i, k in driven.items()}
+        linear_law = linearize_law(law, rest, checked=needed is None)
+        if obstacle := self._obstacle(rest):
+            return Analysis(positions, {}, None, obstacle)
+        loop = LinearLoop(self._plant_at(rest), linear_law)
+        grid = (FINE_GRID, math.inf) if needed is None else (COARSE_GRID, needed)
+        found = loop_margins(loop, *grid)
+        point = OperatingPoint(self, gains, rest, law.modes, law.time, loop)
+        return Analysis(positions, {i: found[k] for i, k in driven.items()}, point)
+
+    def loop_with(self, memory: Sequence[Any], near: OperatingPoint) -> LinearLoop | None:
+        """The loop at the rest that a whole run's memory leads to, if there is one near a point."""
+        law = self.law
+        try:
+            rest = self._rest.find(near.gains, False, near.inputs[law.signal(POSITION)], memory)
+            linear_law = linearize_law(law, rest, checked=False)
+        except (NoMargins, LawError):
+            return None
+        return None if self._obstacle(rest) else LinearLoop(self._plant_at(rest), linear_law)
+
+    def _obstacle(self, rest: np.ndarray) -> str:
+        law = self.law
+        positions, commands = rest[law.signal(POSITION)], rest[law.signal(PREVIOUS_COMMAND)]
+        for joint, own, position, command in zip(
+            law.joints, law.coordinates, positions, commands, strict=True
+        ):
+            if joint.driven and abs(command) >= min(joint.max_command, own.command_limit):
+                return f"{own.name} saturates at its target"
+            if not own.lower - 1e-9 <= position <= own.upper + 1e-9:
+                return f"{own.name} comes to rest on a stop"
+        return ""
+
+    def _plant_at(self, rest: np.ndarray) -> LinearPlant:
+        positions, velocities = (rest[self.law.signal(each)] for each in (POSITION, VELOCITY))
+        key = np.round([positions, velocities], 9).tobytes()
+        if key not in self._linear:
+            sampled = sample_plant(self.plant, positions, velocities, self._period, self._delays)
+            self._linear = {key: linear_plant(sampled)}
+        return self._linear[key]
+
+
+def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGroup]:
+    """A LoopGroup for each of `linked_coordinates`, about the reference's start or `at`."""
+    groups = linked_coordinates(experiment)
+    if (largest := max(map(len, groups))) > MAX_COORDINATES:
+        raise NoMargins(
+            f"{largest} joints act on each other, over the limit of {MAX_COORDINATES} for margins"
+        )
+    pose, memory = start_pose(experiment, at), experiment.memory()
+    for load in pose.control.model.dynamics.joints:  # as the linear plant has none to cancel
+        for name in tagged(DRY_FRICTION):
+            setattr(load, name, 0.0)
+    for joint, coordinate in zip(
+        pose.control.model.joints, experiment.machine.coordinates, strict=True
+    ):
+        joint.driven = joint.driven and coordinate.command_limit > 0
+    return [LoopGroup(experiment, pose, members, memory) for members in groups]
+
+
+def depends_on_pose(coordinates: Sequence[Coordinate]) -> bool:
+    """True if the plant's linear model differs from one pose to another."""
+    return any(
+        coordinate.coupled or not has_only(joint, SAME_IN_ANY_POSE)
+        for coordinate in coordinates
+        for joint in coordinate.joints
+    )
+
+
+def driven_coordinates(experiment: Experiment) -> list[int]:
+    pairs = zip(experiment.control.model.joints, experiment.machine.coordinates, strict=True)
+    return [joint.index for joint, own in pairs if joint.driven and own.command_limit]
+
+
+def linked_coordinates(experiment: Experiment) -> list[list[int]]:
+    """The groups that have a motor: mechanisms, joined by a machine law or by a row's links."""
+    law, names = experiment.law, experiment.coordinate_names
+    if law.name == NO_LAW or law.traits.reference_is_command:
+        raise InputError(f"controller:={law.name} leaves no loop to analyse")
+    if not (driven := set(driven_coordinates(experiment))):
+        raise InputError("no joint has a motor, so there is no loop to analyse")
+    if law.whole_machine:
+        return [list(range(len(names)))]
+    links = [(group[0], i) for group in experiment.machine.mechanisms for i in group]
+    if neighbours := law.traits.neighbours:
+        place = {name: i for i, name in enumerate(names)}
+        links += [(place[a], place[b]) for a in names for b in neighbours(a).values() if b in place]
+    groups = connected(len(names), links)
+    return [group for group in groups if driven.intersection(group)]

@@ -1,0 +1,1 @@
+"""Reads recordings of real machines as traces."""

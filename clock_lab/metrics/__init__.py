@@ -1,0 +1,1 @@
+"""A trace, its metrics and its plot."""

@@ -1,1 +1,0 @@
-"""Runs experiments with no ROS graph."""

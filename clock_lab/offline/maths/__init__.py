@@ -1,1 +1,0 @@
-"""The offline loop. Plain functions, which the lab compiles."""

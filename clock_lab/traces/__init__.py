@@ -1,1 +1,0 @@
-"""Traces and users' logs: reading, writing, scoring and plotting."""

@@ -1,1 +1,0 @@
-"""Step metrics, one sample at a time. Plain functions, which the lab compiles."""

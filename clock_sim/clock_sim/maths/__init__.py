@@ -1,1 +1,0 @@
-"""The plant. Plain functions, which the node runs and the lab compiles."""

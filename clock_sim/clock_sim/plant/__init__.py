@@ -1,0 +1,1 @@
+"""The plant: its solvers and sensors, which the node runs and the lab compiles."""
