@@ -94,7 +94,7 @@ def as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
 def joint_tables(
     joints: Mapping[str, Mapping[str, Any]], units: Mapping[str, Mapping[str, str]], title: str = ""
 ) -> list[Table]:
-    """The values that each joint's `units` name, in a table for each set of joints that share them."""
+    """The values that `units` names, in a table for each set of joints with the same units."""
     groups: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for joint, own in units.items():
         groups.setdefault(tuple(own.items()), []).append(joint)

@@ -119,7 +119,7 @@ class Link(PolledNode):
         self._read(JointState, f"{controller}/reference", self._on_reference)
 
     def read_commands(self, machine: Machine) -> None:
-        """Record what drives this machine. States carry torques, so only other commands are read."""
+        """Record this machine's commands. States carry torques, so only others are read."""
         self._machine = machine
         if not all(is_ideal(coordinate.drive) for coordinate in machine.coordinates):
             self._read(JointState, topics.COMMANDS, self._on_command)

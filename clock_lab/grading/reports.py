@@ -78,7 +78,8 @@ def draw_case(upper: Any, lower: Any, case: Case, result: CaseResult) -> None:
                 label = "" if i else "settling limit"
                 upper.axvline(step["time"] + bound, color="0.4", ls=":", label=label)  # type: ignore[operator]
         upper.set_ylabel(
-            f"{'speed' if response.joint.tracks_speed else 'position'} [{response.joint.tracked_unit}]"
+            f"{'speed' if response.joint.tracks_speed else 'position'} "
+            f"[{response.joint.tracked_unit}]"
         )
         lower.set_ylabel(f"command [{response.joint.command_unit}]")
     if result.responses:

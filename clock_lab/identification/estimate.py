@@ -39,7 +39,7 @@ class Extra(NamedTuple):
 class Estimate(NamedTuple):
     fit: Fit
     free: set[str]
-    uncertainty: Uncertainty
+    uncertainty: "Uncertainty"
 
 
 def estimate(

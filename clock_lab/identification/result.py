@@ -21,7 +21,7 @@ FIRM_DELAY = 0.01  # s
 ROUGH = 0.3  # a leading figure that is less certain than this makes a fit poor
 UNBOUNDED = 1e9  # a figure or ± beyond this is only kept finite by rounding
 GOOD, FAIR = 0.9, 0.5  # shares of the motion explained
-SLIGHT = 0.02  # of a row; a smaller delay is not worth a word
+LEAST_DELAY = 0.02  # of a row; a smaller delay is not worth a word
 NOISY = 0.03  # of the drive's RMS
 MAX_LISTED = 5  # pushes in a notice
 
@@ -222,19 +222,19 @@ def _explain_delay(result: JointFit, aligned: bool) -> None:
     """
     found, step = result.findings.values, result.equation.motion.step
     delay, doubt = found["delay"], found["delay_uncertainty"]
-    result.command_delay = max(delay, 0.0) if abs(delay) > doubt + SLIGHT * step else None
+    result.command_delay = max(delay, 0.0) if abs(delay) > doubt + LEAST_DELAY * step else None
     hidden = 0.0 if aligned else step / 2
     if delay + doubt + hidden < 0:
         result.notices.append(
             f"{result.name}: the efforts are logged {-1e3 * delay:.1f} ms after they acted, "
             "so they were moved earlier"
         )
-    elif delay + doubt < -SLIGHT * step:
+    elif delay + doubt < -LEAST_DELAY * step:
         result.notices.append(
             f"{result.name}: the efforts fit best {-delay / step:.2f} of a row earlier, as they do "
             "when the logger is slower than the controller, so they were moved"
         )
-    elif delay > doubt + SLIGHT * step:
+    elif delay > doubt + LEAST_DELAY * step:
         result.notices.append(
             f"{result.name}: the motion answers the logged command {1e3 * delay:.1f} ms late, "
             "so the efforts were moved by that delay"

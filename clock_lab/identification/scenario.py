@@ -163,9 +163,8 @@ def _trial_settings(fit: JointFit, given: Mapping[str, Any]) -> dict[str, Any]:
     trial: dict[str, Any] = {key: float(f"{value:.3g}") for key, value in numbers.items()}
     if equation.motion.count and not given.keys() & {"encoder_counts", "encoder_resolution"}:
         trial["encoder_resolution"] = float(f"{equation.motion.count:.6g}")
-    if (
-        "speed_gain" in fit.leading
-    ):  # a motor is as likely to hold a speed, so its law is derived at each run
+    if "speed_gain" in fit.leading:
+        # A motor is as likely to hold a speed, so its law is derived at each run.
         del trial["kp"], trial["kd"]
         return trial | {"reference": "step"}
     return trial | {"reference": "step", "controller": "feedforward"}

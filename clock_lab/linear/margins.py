@@ -133,8 +133,8 @@ def _remarks(coordinate: Coordinate, found: LoopMargins, sag: float) -> list[str
     remarks = []
     if abs(sag) > FAR:
         remarks.append(
-            f"{coordinate.name} comes to rest {abs(sag):.3g} {coordinate.info.position_unit} from its "
-            "target, and its margins are for that position"
+            f"{coordinate.name} comes to rest {abs(sag):.3g} {coordinate.info.position_unit} from "
+            "its target, and its margins are for that position"
         )
     if not (np.abs(found.response) > 1e-12).any():
         remarks.append(

@@ -40,6 +40,13 @@ DAMAGE = (
 Wanted = Callable[[str, str], bool]  # of a topic and its type
 
 
+class Message(NamedTuple):
+    topic: str  # with a leading slash
+    type: str
+    arrival: int  # ns, by the recorder's clock
+    data: bytes
+
+
 class BagLog:
     """A row for each message on one topic of joint states.
 
@@ -166,13 +173,6 @@ class BagLog:
 
 def _stamp(message: Any) -> int:
     return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
-
-
-class Message(NamedTuple):
-    topic: str  # with a leading slash
-    type: str
-    arrival: int  # ns, by the recorder's clock
-    data: bytes
 
 
 def read_messages(path: Path, wanted: Wanted, notices: list[str]) -> Iterator[Message]:

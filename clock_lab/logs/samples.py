@@ -247,7 +247,8 @@ class FrameLog:
     def __init__(self, frame: Any) -> None:
         if not (hasattr(frame, "keys") or hasattr(frame, "columns")):
             raise InputError(
-                f"a log is a path, a Trace, a mapping of arrays or a data frame, not a {type(frame).__name__}"
+                f"a log is a path, a Trace, a mapping of arrays or a data frame, "
+                f"not a {type(frame).__name__}"
             )
         index = getattr(frame, "index", None)  # pandas often keeps the time there
         if (
@@ -267,7 +268,8 @@ class FrameLog:
             if values.ndim != 1 or len(values) != len(self._values[0]):
                 raise InputError(
                     f"each column must be one array as long as the others, but {column.name!r} "
-                    f"has the shape {values.shape} and {self.columns[0].name!r} {self._values[0].shape}"
+                    f"has the shape {values.shape} and {self.columns[0].name!r} "
+                    f"{self._values[0].shape}"
                 )
             if values.dtype.kind in "mM":  # dates, or spans of time
                 self.columns[column.place] = column._replace(unit="s")

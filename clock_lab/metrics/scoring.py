@@ -1,7 +1,7 @@
 """Metrics gathered one sample at a time, so that a sweep needs no traces.
 
 The definitions are python-control's, applied to the error, since the reference may move. Only the
-first step is scored. traces/steps.py does the same to every step of a whole trace.
+first step is scored. steps.py does the same to every step of a whole trace.
 """
 
 import math

@@ -1,6 +1,6 @@
 """Finds the steps in a whole response, and scores each.
 
-This is maths/scoring.py on arrays, with the same results: on a million rows it is done before
+This is scoring.py on arrays, with the same results: on a million rows it is done before
 Numba would have started.
 """
 

@@ -48,9 +48,8 @@ class Trace(Mapping[str, np.ndarray], Result):
         self.notices = list(notices)
         self.skipped_rows = 0  # of the recording that it was read from
         self.source: list[str] = []  # lines that say which of its columns and units were used
-        self.simulated = (
-            True  # False for a log: its angles are measured, its efforts' timing unsure
-        )
+        # False for a log, whose angles are measured and whose efforts' timing is uncertain.
+        self.simulated = True
         self.start = 0.0  # the time at which the run began, as far as is known
         self.extra_columns = list(extra_columns)
 

@@ -1,5 +1,6 @@
 """The two ways to run the offline loop: compiled, and as plain Python. Both give the same bits."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -69,7 +70,10 @@ def compiled_law(experiment: Experiment) -> CompiledLaw:
 
 
 def _interpreted(reason: str) -> CompiledLaw:
-    return CompiledLaw(0, [f"the law runs as plain Python, which is slower, because {reason}"])
+    notice = f"the law runs as plain Python, which is slower, because {reason}"
+    if re.search(r"\b(np|numpy)\.|NumPy|@", reason):
+        notice += "; `dot` and `clip` from clock_control do compile"
+    return CompiledLaw(0, [notice])
 
 
 def count_repeat() -> None:

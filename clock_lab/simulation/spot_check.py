@@ -39,10 +39,8 @@ def first_difference(
 
     `gains` has a row for each run, and `layout` is the memory's.
     """
-    law, model = (
-        experiment.law,
-        _copied(experiment.control.model),
-    )  # other threads read the original
+    law = experiment.law
+    model = _copied(experiment.control.model)  # other threads read the original
     interpreter, inputs = Interpreter(law, model), samples.joints.dtype.names
     objects = {run: gain_objects(law, gains[run]) for run in set(samples.runs.tolist())}
     before, after = samples.memory_before.view(layout), samples.memory_after.view(layout)

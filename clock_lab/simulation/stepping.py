@@ -51,8 +51,8 @@ class Simulation:
         self._limits = np.array([given_or(limit, np.inf) for limit in limits])
         self._commands = np.zeros(len(machine.coordinates))
         self._compiled = compiled
-        halves: list[Any] = [begin_loop, step_loop]
-        self._begin, self._step = map(compiler.compiled, halves) if compiled else halves
+        self._begin: Any = compiler.compiled(begin_loop) if compiled else begin_loop
+        self._step: Any = compiler.compiled(step_loop) if compiled else step_loop
         self.reset()
 
     def reset(self, seed: int | None = None) -> State:

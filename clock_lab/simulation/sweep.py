@@ -187,7 +187,7 @@ class Plan:
     def __init__(self, scenario: Scenario, settings: Mapping[str, Any], band: Band) -> None:
         choices = settings.get("controller")
         laws = [c if systems_in(c) else load_law(c) for c in choices] if _is_list(choices) else []  # type: ignore[union-attr]
-        # These two come first: the law declares its gains, and the namespace picks a file's section.
+        # These come first: the law declares its gains, and the namespace picks a file's section.
         first = {k: settings[k] for k in settings.keys() & {"controller", "namespace"}}
         first = {k: v for k, v in first.items() if not _is_list(v)}
         first |= {"controller": laws[0]} if laws else {}
@@ -224,9 +224,7 @@ class Plan:
         direct = [key for key, setting in declared.items() if key == "seed" or _is_column(setting)]
         direct.sort(key=lambda key: bool(split_key(key)[0]))  # so that a joint's own setting wins
         rebuilt = [key for key in self.grid if key not in direct]
-        rebuilt.sort(
-            key=lambda key: declared[key].owner == PLANT
-        )  # the cheapest changes most often
+        rebuilt.sort(key=lambda key: declared[key].owner == PLANT)  # the cheapest varies fastest
         outer, inner = ([len(self.grid[key]) for key in keys] for keys in (rebuilt, direct))
         names, count = self.first.machine.names, math.prod(inner)
         scores = np.empty((*outer, count, len(names)), NEW_SCORE.dtype)

@@ -62,9 +62,8 @@ class Search:
         moves = Moves(experiment, groups, self.driven)
         self._experiment = experiment = self._with_steps(experiment, moves)
         seed = experiment.settings["seed"]
-        score(
-            [batch_of(experiment, gain_table(experiment, 1), np.array([seed]))]
-        )  # a mistake shows here
+        # Later runs tolerate a mistake in the law, so this one reports it.
+        score([batch_of(experiment, gain_table(experiment, 1), np.array([seed]))])
 
         self._judge = judge = Judge(experiment, self._problems, limits)
         self._survey = Survey(experiment, moves, judge) if moves.free else None

@@ -74,7 +74,7 @@ def _still_applies(key: str, before: Settings, after: Settings) -> bool:
 
 @lru_cache(maxsize=64)
 def _gain_settings(fields: tuple[Field, ...], whole_machine: bool) -> list[Setting]:
-    """A gain with the name of any node's setting is `gains.NAME`, so that neither sets the other."""
+    """A gain with the name of a setting is `gains.NAME`, so that neither sets the other."""
     return [
         gain_setting(
             field,

@@ -7,7 +7,6 @@ is the measured angle of the joint that follows it.
 import math
 from collections.abc import Sequence
 
-from clock_control.references import choice as timekeeping
 from clock_control.references import signals
 from clock_control.references.signals import Motion, Signal, Tracker, lift
 from clock_core.settings.schema import REFERENCES
@@ -21,13 +20,13 @@ def reference_motion(signal: Signal, tracker: Tracker, measured: Sequence[float]
     """What the joint that follows the reference should do now."""
     kind, hand = signal.reference, measured[signal.slot]
     if kind == TIME:
-        return timekeeping.exact_time(signal, tracker, hand)
+        return exact_time(signal, tracker, hand)
     if kind == TICK:
-        return timekeeping.whole_ticks(signal, tracker, hand)
+        return whole_ticks(signal, tracker, hand)
     if kind == CAM:
-        return timekeeping.cam(signal, tracker, hand)
+        return cam(signal, tracker, hand)
     if kind == BEATS:
-        return timekeeping.beats(signal, tracker, hand, measured[signal.balance])
+        return beats(signal, tracker, hand, measured[signal.balance])
     time = tracker.elapsed - signal.step_time
     if time < 0.0:
         return signal.offset, 0.0, 0.0

@@ -1,7 +1,7 @@
 """Compiles the maths, exactly as the nodes run it, and generated routines.
 
-Compiled code may call the functions of any module of ours that sets `COMPILED = True`. They are plain
-functions of floats and records.
+Compiled code may call the functions of any module of ours that sets `COMPILED = True`. They are
+plain functions of floats and records.
 """
 
 import hashlib

@@ -9,7 +9,7 @@ _SLIDING_UNITS = (("N·m·s", "N·s/m"), ("N·m", "N"), ("kg·m²", "kg"), ("rad
 
 
 class JointInfo(NamedTuple):
-    """A joint of a machine or of a trace. By default it turns, under a torque with no known limit."""
+    """A joint of a machine or a trace. By default it turns, under a torque with no limit."""
 
     name: str
     slides: bool = False  # it is prismatic

@@ -137,7 +137,7 @@ class Configuration:
         return terms.holding - loads(joints, terms.position, 0.0, 0.0)[2]
 
     def steady_torque(self, i: int, speed: float) -> float:
-        """The torque under which nothing accelerates, with a coordinate's friction at this speed."""
+        """The torque that balances a coordinate's loads, and its friction at this speed."""
         terms = self.dynamics.coordinates[i]
         return terms.holding + terms.coriolis + friction(self.dynamics, i, speed)
 

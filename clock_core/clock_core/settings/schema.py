@@ -1,8 +1,8 @@
 """Every setting, declared once.
 
-ROS parameters, launch arguments, `clock help`, the checks and the manual's table all come from here.
-A setting's owner is the part that reads it, and its tags say what else must know of it. A law's gains
-join these when the law is chosen.
+ROS parameters, launch arguments, `clock help`, the checks and the manual's table all come from
+here. A setting's owner is the part that reads it, and its tags say what else must know of it. A
+law's gains join these when the law is chosen.
 """
 
 import math
@@ -259,7 +259,7 @@ _declare(
 _declare(
     EXPERIMENT,
     Setting("controller_model", "", "", TEXT,
-            "A scenario or URDF of the machine as the controller believes it; by default the plant.",
+            "A scenario or URDF of the machine as the controller knows it; by default the plant.",
             tags={FILE}),
 )
 

@@ -122,7 +122,7 @@ class Settings:
     def expanded(self, layer: Mapping[str, Any]) -> Mapping[str, Any]:
         """A layer with a key for each entry of its mappings.
 
-        `kp={"elbow": 2}` and `elbow={"kp": 2}` both give `elbow.kp`, and `xacro={"a": 1}` `xacro.a`.
+        `kp={"elbow": 2}` and `elbow={"kp": 2}` both give `elbow.kp`.
         """
         if not any(hasattr(value, "keys") for value in layer.values()):
             return layer
