@@ -57,7 +57,7 @@ class Result:
     def columns(self) -> Mapping[str, Any]:
         """Its main table, by column. By default that has a row for each joint."""
         return as_columns(
-            [{"joint": name, **own} for name, own in self.to_dict()["joints"].items()]
+            [{"joint": name, **values} for name, values in self.to_dict()["joints"].items()]
         )
 
     def to_pandas(self) -> Any:
@@ -96,8 +96,8 @@ def joint_tables(
 ) -> list[Table]:
     """The values that `units` names, in a table for each set of joints with the same units."""
     groups: dict[tuple[tuple[str, str], ...], list[str]] = {}
-    for joint, own in units.items():
-        groups.setdefault(tuple(own.items()), []).append(joint)
+    for joint, values in units.items():
+        groups.setdefault(tuple(values.items()), []).append(joint)
     tables: list[Table] = []
     for shared, names in groups.items():
         shown = {key: unit for key, unit in shared if any(key in joints[name] for name in names)}

@@ -9,9 +9,9 @@ from typing import Any
 from clock_control.law.loading import NO_LAW
 from clock_control.law.settings import local_time
 from clock_control.maths.control import Control
-from clock_control.maths.model import Belief, Model
+from clock_control.maths.model import Model, Nominal
 from clock_control.references.signals import Signal, Tracker
-from clock_control.references.trajectory import Progress
+from clock_control.references.trajectory import Playback
 from clock_control.view import JointView
 from clock_core.errors import InputError, unknown
 from clock_core.machine.machine import Coordinate, Machine, build_dynamics
@@ -31,33 +31,33 @@ SECONDS_PER_TURN = {"hour": 43200.0, "minute": 3600.0, "second": 60.0}
 
 
 def build_control(settings: Settings, machine: Machine) -> Control:
-    """`machine` is the one that the controller believes in. With no law, it only aims."""
+    """`machine` is the one that the controller knows. With no law, it only aims."""
     dynamics, period = build_dynamics(machine), machine.period
     slots = {name: slot for slot, name in enumerate(machine.names)}
     hands = revolutions(settings, [*machine.names, *machine.locked])
     start = seconds_of_day(
         local_time() if settings["start_time"] == "now" else settings["start_time"]
     )
-    trackers, signals, joints, beliefs = [], [], [], []
+    trackers, signals, joints, nominals = [], [], [], []
     for i, (coordinate, terms) in enumerate(
         zip(machine.coordinates, dynamics.coordinates, strict=True)
     ):
-        own = settings.of(coordinate.name)
+        values = settings.of(coordinate.name)
         amps = current_for(terms, 1.0)
         trackers.append(Tracker(terms.first, terms.last, slots[coordinate.name], amps, period))
         signals.append(_signal(settings, machine.names, slots, hands, coordinate, start))
-        joints.append(_joint(settings, own, i, coordinate))
-        scales = own["inertia_scale"], own["gravity_scale"], own["friction_scale"]
-        beliefs.append(Belief(*scales, coordinate.lower, coordinate.upper, coordinate.coupled))
-    model = Model(joints, beliefs, dynamics, [0.0] * len(slots), [0.0] * len(joints))
+        joints.append(_joint(settings, values, i, coordinate))
+        scales = values["inertia_scale"], values["gravity_scale"], values["friction_scale"]
+        nominals.append(Nominal(*scales, coordinate.lower, coordinate.upper, coordinate.coupled))
+    model = Model(joints, nominals, dynamics, [0.0] * len(slots), [0.0] * len(joints))
     return Control(
         trackers, signals, *_trajectory(settings, machine), model, [0.0] * (2 * len(slots))
     )
 
 
-def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Progress], Sequence[float]]:
+def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Playback], Sequence[float]]:
     if not settings["trajectory"]:
-        return [Progress() for _ in machine.coordinates], []
+        return [Playback() for _ in machine.coordinates], []
     from clock_control.trajectories.table import fill_table, for_coordinates, read_trajectory
 
     trajectory = read_trajectory(settings["trajectory"], machine.names)
@@ -66,12 +66,14 @@ def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Progress], S
         points = for_coordinates(trajectory, machine)
     except InputError as error:
         raise InputError(f"trajectory {settings['trajectory']}: {error}") from None
-    return fill_table(points, [Progress(restarts=True, delay=delay) for delay in delays])
+    return fill_table(points, [Playback(restarts=True, delay=delay) for delay in delays])
 
 
-def _joint(settings: Settings, own: Mapping[str, Any], i: int, coordinate: Coordinate) -> JointView:
+def _joint(
+    settings: Settings, values: Mapping[str, Any], i: int, coordinate: Coordinate
+) -> JointView:
     law = settings.law
-    limit = 0.0 if law.name == NO_LAW else given_or(own["max_effort"], coordinate.command_limit)
+    limit = 0.0 if law.name == NO_LAW else given_or(values["max_effort"], coordinate.command_limit)
     if law.traits.needs_limit and limit == math.inf:
         raise InputError(
             f"the {law.name} law needs a torque limit; set {coordinate.name}.max_effort"
@@ -81,7 +83,7 @@ def _joint(settings: Settings, own: Mapping[str, Any], i: int, coordinate: Coord
         driven=limit > 0,
         tracks_speed=coordinate.info.tracks_speed,
         max_command=limit,
-        max_velocity=given_or(own["max_speed"], coordinate.speed_limit),
+        max_velocity=given_or(values["max_speed"], coordinate.speed_limit),
         name=coordinate.name,
     )
 
@@ -98,25 +100,25 @@ def _signal(
     # the time, the slowest hand leads: only it knows how many turns the others need.
     bent = joint = min(coordinate.joints, key=lambda other: other.cos_bend)
     name = names[joint.slot]
-    own = settings.of(name)
-    tells_time, tracks_velocity = own["reference"] in TIMEKEEPERS, coordinate.info.tracks_speed
+    values = settings.of(name)
+    tells_time, tracks_velocity = values["reference"] in TIMEKEEPERS, coordinate.info.tracks_speed
     if tells_time and len(coordinate.joints) > 1:
         joint = max([joint, *coordinate.joints], key=lambda other: hands[names[other.slot]])
     revolution = hands[names[joint.slot]]
     if tells_time and tracks_velocity and revolution:
         raise InputError(f"{name}: track:=velocity needs a test signal, such as reference:=step")
-    if own["reference"] == "cam" and own["cam_rise"] + own["cam_return"] > own["tick"]:
+    if values["reference"] == "cam" and values["cam_rise"] + values["cam_return"] > values["tick"]:
         raise InputError(f"{name}: cam_rise and cam_return must fit into one tick")
-    counts_beats = own["reference"] == "beats"
-    if counts_beats and own["balance"] not in slots:
-        raise unknown("balance joint", own["balance"], slots)
+    counts_beats = values["reference"] == "beats"
+    if counts_beats and values["balance"] not in slots:
+        raise unknown("balance joint", values["balance"], slots)
     corrects = settings.law.traits.corrects_hooke
     is_command = settings.law.traits.reference_is_command
     is_own_position = name == coordinate.name and not (tracks_velocity or is_command)
-    shape = {key: own[key] for key in tagged(SIGNAL)}
-    shape["offset"] = given_or(own["offset"], coordinate.home if is_own_position else 0.0)
+    shape = {key: values[key] for key in tagged(SIGNAL)}
+    shape["offset"] = given_or(values["offset"], coordinate.home if is_own_position else 0.0)
     return Signal(
-        reference=REFERENCES.index(own["reference"]),
+        reference=REFERENCES.index(values["reference"]),
         tracks_velocity=tracks_velocity,
         is_command=is_command,
         is_idle=not (coordinate.command_limit or _has_own_reference(settings, name)),
@@ -126,7 +128,7 @@ def _signal(
         cos_bend=bent.cos_bend if corrects else 1.0,
         bend_ratio=bent.ratio,
         bend_offset=bent.offset,
-        balance=slots[own["balance"]] if counts_beats else -1,
+        balance=slots[values["balance"]] if counts_beats else -1,
         start_time=start,
         revolution=revolution,
         **shape,

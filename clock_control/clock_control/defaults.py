@@ -150,15 +150,15 @@ def _inertia_ranges(machine: Machine) -> dict[int, tuple[float, float]]:
     configuration = machine.at()
     for pose in [[c.home for c in machine.coordinates], *poses]:
         configuration.move(pose)
-        for own, members in zip(masses, machine.mechanisms, strict=True):
-            own.append(configuration.mass_matrix(members))
+        for matrices, members in zip(masses, machine.mechanisms, strict=True):
+            matrices.append(configuration.mass_matrix(members))
     ranges: dict[int, tuple[float, float]] = {}
-    for own, members in zip(masses, machine.mechanisms, strict=True):
-        mobility = np.linalg.inv(own)
+    for matrices, members in zip(masses, machine.mechanisms, strict=True):
+        mobility = np.linalg.inv(matrices)
         mobility[1:] /= LIGHTEST_POSE_ALLOWANCE
         light = 1.0 / np.einsum("pii->pi", mobility).max(axis=0)
         light /= np.linalg.eigvals(mobility * light).real.max()
-        heavy = np.einsum("pii->pi", own).max(axis=0)
+        heavy = np.einsum("pii->pi", matrices).max(axis=0)
         ranges |= dict(zip(members, zip(light.tolist(), heavy.tolist(), strict=True), strict=True))
     return ranges
 

@@ -36,7 +36,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
             control.model.torque(joint.index, joint.max_command, 0.0), coordinate.drive.stall_torque
         )
         notices += _past_stop(settings, coordinate, control, joint.index)
-        if control.progress[joint.index].last > control.progress[joint.index].first:
+        if control.playback[joint.index].last > control.playback[joint.index].first:
             continue
         if signal.reference == CAM:
             if (needed := cam_torque(signal, coordinate)) > limit:
@@ -76,11 +76,11 @@ def cam_torque(signal: Signal, coordinate: Coordinate) -> float:
 
 def _past_stop(settings: Settings, coordinate: Coordinate, control: Control, i: int) -> list[str]:
     """A notice if the reference or the trajectory leads where the joint cannot go."""
-    signal, progress = control.signals[i], control.progress[i]
+    signal, playback = control.signals[i], control.playback[i]
     if coordinate.upper == math.inf or signal.is_command:
         return []
-    if progress.last > progress.first:
-        targets = control.points[POINT * progress.first + 1 : POINT * progress.last : POINT]
+    if playback.last > playback.first:
+        targets = control.points[POINT * playback.first + 1 : POINT * playback.last : POINT]
     else:
         reached = _extremes(signal, settings.of(coordinate.name).get("duration", 0.0))
         targets = [(value - signal.ratio_offset) / signal.ratio for value in reached]

@@ -8,7 +8,7 @@ from std_srvs.srv import Trigger
 from clock_bringup.drawing.readouts import slowest_hand, time_aimed_at
 from clock_core.settings.kinds import seconds_of_day
 from clock_lab.browser.entries import BOX
-from clock_lab.browser.link import SIM, Link
+from clock_lab.browser.link import SIM, ViewerNode
 from clock_lab.browser.page import Click, Page
 from clock_lab.browser.run import Run
 
@@ -16,7 +16,7 @@ DAY = 86_400_000  # ms
 
 
 class Controls:
-    def __init__(self, page: Page, link: Link) -> None:
+    def __init__(self, page: Page, link: ViewerNode) -> None:
         self._page, self._link = page, link
         self._run: Run | None = None
         self._waiting: tuple[str, int] | None = None  # what was done while paused, and when

@@ -19,7 +19,7 @@ TICK = 'type="checkbox" id="box-{key}"'
 
 
 @dataclass
-class Entry:
+class EntryRow:
     enter: Callable[[str, bool], None]  # gets the text, and whether it came from the slider
     element: viser.GuiHtmlHandle
     text: str = ""
@@ -34,7 +34,7 @@ class Entry:
 class Entries:
     def __init__(self, gui: viser.GuiApi) -> None:
         self._gui = gui
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, EntryRow] = {}
         # viser inserts this as HTML, in which a <script> would not run.
         script = Path(__file__).with_suffix(".js").read_text("utf-8")
         gui.add_html(f'<style onload="{html.escape(script)}"></style>')
@@ -42,18 +42,18 @@ class Entries:
 
     def add(
         self, label: str, hint: str, inputs: list[str], enter: Callable[[str, bool], None]
-    ) -> Entry:
+    ) -> EntryRow:
         """A row with these inputs, in the container that viser is filling."""
         key, label = uuid.uuid4().hex, html.escape(label)
-        tags = "".join(f"<input {own.format(key=key, label=label)}>" for own in inputs)
+        tags = "".join(f"<input {each.format(key=key, label=label)}>" for each in inputs)
         element = self._gui.add_html(
             f'<clock-entry id="{key}" title="{html.escape(hint)}">'
             f'<label for="box-{key}">{label}</label>{tags}</clock-entry>'
         )
-        self._entries[key] = Entry(enter, element)
+        self._entries[key] = EntryRow(enter, element)
         return self._entries[key]
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: EntryRow) -> None:
         entry.element.remove()
         self._entries = {key: other for key, other in self._entries.items() if other is not entry}
 

@@ -191,18 +191,18 @@ class Group:
             with self._folder("Gains"):
                 self._rows += [Gain(entries, controller, None, n, 0.0, report) for n in shared]
         for member in members:
-            name, own = member.name, run.info(member.name)
+            name, info = member.name, run.info(member.name)
             with self._folder(name):
                 if controller and is_driven(run.robot, run.setting, name):
                     # joint_targets holds a position, which says nothing of a speed or a command.
-                    if own.tracks_speed or run.setting("controller") == "open_loop":
+                    if info.tracks_speed or run.setting("controller") == "open_loop":
                         self._rows.append(Gain(entries, controller, name, "amplitude", 0.0, report))
                     else:
-                        self._rows.append(Target(entries, run, member, own, report))
+                        self._rows.append(Target(entries, run, member, info, report))
                     inertia = member.inertia if member.takes_torque else 0.0
                     for gain in gain_names(controller, name):
                         self._rows.append(Gain(entries, controller, name, gain, inertia, report))
-                hint = f"{self._torque(member):.2g} {own.effort_unit} for {DURATION:g} s"
+                hint = f"{self._torque(member):.2g} {info.effort_unit} for {DURATION:g} s"
                 buttons = page.gui.add_button_group("", list(DIRECTIONS), hint=hint)
             buttons.on_click(page.handler(partial(self._nudge, member)))
 

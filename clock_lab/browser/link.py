@@ -33,7 +33,7 @@ QUANTITIES = ("reference", "position", "velocity", "effort", "command", "referen
 MAX_ROWS, MAX_VALUES = 50_000, 3_000_000
 
 
-class Link(PolledNode):
+class ViewerNode(PolledNode):
     def __init__(self, namespace: str) -> None:
         super().__init__(f"{NAME}_{os.getpid()}", None, namespace)
         self.calls = Calls(self)

@@ -90,7 +90,7 @@ class Chart:
 def _filled(times: np.ndarray, lines: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The lines from when all have begun, with gaps bridged, since uPlot cannot skip a NaN."""
     known = [~np.isnan(values) for values in lines]
-    shown = times[max((int(own.argmax()) for own in known), default=len(times)) :]
+    shown = times[max((int(mask.argmax()) for mask in known), default=len(times)) :]
     rows = [np.interp(shown, times[k], values[k]) for k, values in zip(known, lines, strict=True)]
     return shown, np.array(rows)
 
@@ -140,14 +140,14 @@ class Plots:
         times, columns = self._samples(run, members)
         lines: dict[tuple[str, str], list[Line]] = defaultdict(list)
         legend = []
-        for index, (joint, own) in enumerate(columns.items()):
+        for index, (joint, series) in enumerate(columns.items()):
             colour, info = _colour(joint, index), run.info(joint)
-            for key, line in _motion_lines(info, colour, own):
+            for key, line in _motion_lines(info, colour, series):
                 lines[key].append(line)
             text = joint
             if any(joint == member.name for member in members) and (limit := info.command_limit):
                 unit = info.command_unit
-                lines["Command", unit] += _command_lines(joint, colour, own["command"], limit)
+                lines["Command", unit] += _command_lines(joint, colour, series["command"], limit)
                 text += f" (±{limit:g} {unit})" if math.isfinite(limit) else ""
             legend.append(
                 f'<span style="color: {colour}; display: inline-block">■ {html.escape(text)}</span>'
@@ -170,11 +170,13 @@ class Plots:
         joints = [joint for member in members for joint in member.joints]
         aimed = run.aimed(joints)
         for joint in joints:
-            own = {quantity: rows[:, history.columns[joint]] for quantity, rows in values.items()}
+            series = {
+                quantity: rows[:, history.columns[joint]] for quantity, rows in values.items()
+            }
             unused = [] if joint in aimed else ["reference", "reference_velocity"]
             if run.info(joint).drive.command_column in COLUMNS:
-                own["command"] = own["effort"]
-            columns[joint] = own | dict.fromkeys(unused, np.full(len(times), np.nan))
+                series["command"] = series["effort"]
+            columns[joint] = series | dict.fromkeys(unused, np.full(len(times), np.nan))
         return times, columns
 
     def _download(self, click: Click) -> None:
@@ -185,15 +187,15 @@ class Plots:
         run, members = self._shown
         times, columns = self._samples(run, members)
         table, extras = {"time": times}, {}
-        for joint, own in columns.items():
-            own["measured"] = own["position"]  # the view knows only what the sensors read
+        for joint, series in columns.items():
+            series["measured"] = series["position"]  # the view knows only what the sensors read
             info = run.info(joint)
             if info.drive.command_column not in COLUMNS:
-                extras[info.command_column] = own["command"]
+                extras[info.command_column] = series["command"]
             if info.tracks_speed:
-                extras[f"{joint}.target"] = own["reference"]
-                own["reference"] = own["reference_velocity"]
-            table |= {f"{joint}.{column}": own[column] for column in COLUMNS}
+                extras[f"{joint}.target"] = series["reference"]
+                series["reference"] = series["reference_velocity"]
+            table |= {f"{joint}.{column}": series[column] for column in COLUMNS}
         table |= extras
         rows = np.column_stack(list(table.values()))
         missing = np.isnan(rows)
@@ -206,22 +208,22 @@ class Plots:
 
 
 def _motion_lines(
-    info: JointInfo, colour: str, own: dict[str, np.ndarray]
+    info: JointInfo, colour: str, series: dict[str, np.ndarray]
 ) -> list[tuple[tuple[str, str], Line]]:
     """One joint's lines, each with the quantity and unit of its chart."""
     joint, (unit, scale) = info.name, shown_unit(info)
     place, speed = ("Position" if info.slides else "Angle", unit), ("Speed", f"{unit}/s")
     if info.tracks_speed:
-        error = ("Error", speed[1]), own["reference_velocity"] - own["velocity"]
+        error = ("Error", speed[1]), series["reference_velocity"] - series["velocity"]
     else:
-        error = ("Error", unit), own["reference"] - own["position"]
+        error = ("Error", unit), series["reference"] - series["position"]
     target = f"{joint} target"
     return [
-        (place, Line(joint, colour, SOLID, scale * own["position"])),
-        (place, Line(target, colour, DASHED, scale * own["reference"])),
+        (place, Line(joint, colour, SOLID, scale * series["position"])),
+        (place, Line(target, colour, DASHED, scale * series["reference"])),
         (error[0], Line(joint, colour, SOLID, scale * error[1])),
-        (speed, Line(joint, colour, SOLID, scale * own["velocity"])),
-        (speed, Line(target, colour, DASHED, scale * own["reference_velocity"])),
+        (speed, Line(joint, colour, SOLID, scale * series["velocity"])),
+        (speed, Line(target, colour, DASHED, scale * series["reference_velocity"])),
     ]
 
 

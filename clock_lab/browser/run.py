@@ -14,7 +14,7 @@ from clock_core.model.robot import Robot
 from clock_core.model.row import place_in_row
 from clock_core.settings.schema import MACHINE, owned_by
 from clock_core.settings.values import MIXED, Settings
-from clock_lab.browser.link import CONTROLLER, SIM, Link
+from clock_lab.browser.link import CONTROLLER, SIM, ViewerNode
 from clock_lab.browser.mirror import Mirror
 
 JOINTS_PER_GROUP = 4
@@ -46,9 +46,9 @@ def grouped(machine: Machine) -> dict[str, list[Steered]]:
     home = machine.at()
     for i, coordinate in enumerate(machine.coordinates):
         place = place_in_row(coordinate.name)
-        own = "all" if len(machine.coordinates) <= JOINTS_PER_GROUP else coordinate.name
+        group_name = "all" if len(machine.coordinates) <= JOINTS_PER_GROUP else coordinate.name
         joints = [machine.names[joint.slot] for joint in coordinate.joints]
-        groups.setdefault(f"clock{place[0]}" if place else own, []).append(
+        groups.setdefault(f"clock{place[0]}" if place else group_name, []).append(
             Steered(
                 coordinate.name,
                 joints,
@@ -68,7 +68,7 @@ def nudge_torque(inertia: float, limit: float) -> float:
 
 
 class Nudges:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ViewerNode) -> None:
         self._link = link
         self.began: dict[str, float] = {}  # the joints being pushed, and since when
 
@@ -94,7 +94,7 @@ class Nudges:
 class Run:
     """It outlives its nodes, so that the page keeps its picture and plots when a run ends."""
 
-    def __init__(self, link: Link, robot: Robot) -> None:
+    def __init__(self, link: ViewerNode, robot: Robot) -> None:
         self.link, self.robot = link, robot
         self.sim = Mirror(link.calls, SIM, described=lambda _: False)
         self.controllers: dict[str, Mirror] = {}

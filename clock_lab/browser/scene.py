@@ -20,7 +20,7 @@ from clock_core.model.visuals import (
     quaternion,
     with_mimics,
 )
-from clock_lab.browser.shapes import Shape, visual_shapes
+from clock_lab.browser.shapes import ColouredMesh, visual_shapes
 
 FIELD_OF_VIEW = math.radians(30)  # vertical; narrow, so that raised hands still read true
 BORDER = 1.06
@@ -54,7 +54,7 @@ class Skeleton:
 
 
 class Scene:
-    def __init__(self, server: viser.ViserServer, robot: Robot, shapes: list[Shape]) -> None:
+    def __init__(self, server: viser.ViserServer, robot: Robot, shapes: list[ColouredMesh]) -> None:
         self._server, self.robot, self._shapes = server, robot, shapes
         self._drawn = robot = _wrapped(robot)
         self._root = server.scene.add_frame(f"/scene{next(_numbers)}", show_axes=False)
@@ -129,7 +129,7 @@ class Scene:
                     faint = shape._replace(rgba=ghost_colour(shape.rgba))
                     self._add(self._ghost.paths[shape.link], faint)
 
-    def _add(self, parent: str, shape: Shape) -> None:
+    def _add(self, parent: str, shape: ColouredMesh) -> None:
         red, green, blue, opacity = shape.rgba
         self._server.scene.add_mesh_simple(
             f"{parent}/shape{next(_numbers)}",
@@ -166,7 +166,7 @@ def _wrapped(robot: Robot) -> Robot:
     return replace(robot, joints=robot.joints | moved, outward=outward)
 
 
-def _outline(shape: Shape) -> tuple[str, np.ndarray]:
+def _outline(shape: ColouredMesh) -> tuple[str, np.ndarray]:
     low, high = shape.vertices.min(axis=0), shape.vertices.max(axis=0)
     return shape.link, (low + high) / 2 + UNIT_CORNERS * (high - low)
 

@@ -21,14 +21,14 @@ PRIMITIVES = {
 Part = tuple[Any, Colour | None]  # a Trimesh from a file, and any colour of its own
 
 
-class Shape(NamedTuple):
+class ColouredMesh(NamedTuple):
     link: str
     vertices: np.ndarray  # (n, 3), in the link's frame
     faces: np.ndarray
     rgba: Colour
 
 
-def link_shapes(robot: Robot) -> tuple[list[Shape], str]:
+def link_shapes(robot: Robot) -> tuple[list[ColouredMesh], str]:
     """All that is to be drawn, and a notice that names what was replaced, or ""."""
     visuals, unread = read_visuals(robot)
     files: dict[str, list[Part]] = {}
@@ -53,11 +53,11 @@ def link_shapes(robot: Robot) -> tuple[list[Shape], str]:
         if joint.type != "fixed" and bare:
             faults[joint.child] = ["no visual"]
     shapes += [shape for link in faults if link in robot.links for shape in _stand_in(robot, link)]
-    named = ", ".join(f"{link} ({'; '.join(own)})" for link, own in faults.items())
+    named = ", ".join(f"{link} ({'; '.join(messages)})" for link, messages in faults.items())
     return shapes, named and f"simple shapes stand in for {named}"
 
 
-def visual_shapes(visual: Visual, files: dict[str, list[Part]]) -> list[Shape]:
+def visual_shapes(visual: Visual, files: dict[str, list[Part]]) -> list[ColouredMesh]:
     """One visual, in a shape per colour. `files` keeps the mesh files that have been read."""
     if visual.shape == "mesh":
         if visual.source not in files:
@@ -69,7 +69,7 @@ def visual_shapes(visual: Visual, files: dict[str, list[Part]]) -> list[Shape]:
         parts = [(PRIMITIVES[visual.shape], None)]
     rotation, position = visual.origin
     return [
-        Shape(
+        ColouredMesh(
             visual.link,
             (np.asarray(mesh.vertices) * visual.scale) @ rotation.T + position,
             np.asarray(mesh.faces),
@@ -112,7 +112,7 @@ def _own_colour(mesh: trimesh.Trimesh) -> Colour | None:
     return (*(rgb / 255).tolist(), 1.0)
 
 
-def _stand_in(robot: Robot, link: str) -> list[Shape]:
+def _stand_in(robot: Robot, link: str) -> list[ColouredMesh]:
     """A ball at the link's frame, with rods to its centre of mass and to the joints it carries."""
     ends = [robot.links[link].frame.position]
     ends += [joint.origin.position for joint in robot.outward if joint.parent == link]
@@ -127,4 +127,7 @@ def _stand_in(robot: Robot, link: str) -> list[Shape]:
         if np.linalg.norm(end) > 0.08 * length:
             parts.append(trimesh.creation.cylinder(0.03 * length, segment=[np.zeros(3), end]))
             parts.append(trimesh.creation.icosphere(2, 0.06 * length).apply_translation(end))
-    return [Shape(link, np.asarray(part.vertices), np.asarray(part.faces), GREY) for part in parts]
+    return [
+        ColouredMesh(link, np.asarray(part.vertices), np.asarray(part.faces), GREY)
+        for part in parts
+    ]

@@ -10,7 +10,7 @@ from clock_core.model.urdf import parse_robot
 from clock_core.ros import topics
 from clock_lab.browser.controls import Controls
 from clock_lab.browser.group import Group
-from clock_lab.browser.link import Link
+from clock_lab.browser.link import ViewerNode
 from clock_lab.browser.page import Page
 from clock_lab.browser.plots import Plots
 from clock_lab.browser.run import Run, Steered, grouped
@@ -25,7 +25,7 @@ NUDGE_POLL = 0.001  # s; a fast run covers many simulated seconds in a frame
 
 
 class Viewer:
-    def __init__(self, site: Site, link: Link) -> None:
+    def __init__(self, site: Site, link: ViewerNode) -> None:
         self._server, self._link = site.server, link
         self._page = page = Page(site)
         self._controls = Controls(page, link)

@@ -80,7 +80,7 @@ def grade(
             for done in as_completed(list(pending)):
                 name, (results, log) = pending.pop(done), done.result()
                 pairs = list(zip(checked.cases, results, strict=True))
-                marks.submissions[name].cases = {case.name: own.mark for case, own in pairs}
+                marks.submissions[name].cases = {case.name: outcome.mark for case, outcome in pairs}
                 if folder:
                     folder.write(name, pairs, log)
         finally:

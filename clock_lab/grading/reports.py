@@ -69,10 +69,10 @@ def draw_case(upper: Any, lower: Any, case: Case, result: CaseResult) -> None:
     reason = fill(shorten(mark.reason, 170 if result.responses else 420, placeholder="…"), 62)
     upper.set_title(f"{case.name}: {mark.status}\n{reason}".strip(), color=colour, fontsize=9)
     for i, (joint, response) in enumerate(list(result.responses.items())[:SHOWN_JOINTS]):
-        time, own = response.time, f"C{i}"
-        draw_line(upper, time, response.value, color=own, label=joint)
+        time, line_colour = response.time, f"C{i}"
+        draw_line(upper, time, response.value, color=line_colour, label=joint)
         draw_line(upper, time, response.reference, "k--", lw=0.7, label="" if i else "reference")
-        draw_line(lower, time, response.command, color=own, drawstyle="steps-post")
+        draw_line(lower, time, response.command, color=line_colour, drawstyle="steps-post")
         for step in response_steps(response, case.band, case.about, 1):
             if bound := case.limits[joint].get("settling_time"):
                 label = "" if i else "settling limit"

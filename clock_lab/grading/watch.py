@@ -101,8 +101,8 @@ class Watch:
             return ""
         path = self._submission.path
         frames = re.findall(r'^  File "(.*)", line (\d+)', traceback[: error.start()], re.MULTILINE)
-        own = [frame for frame in frames if path and Path(frame[0]).parent == path.parent]
-        return "{}, line {}: {}".format(*own[-1], error[0]) if own else error[0]
+        in_submission = [frame for frame in frames if path and Path(frame[0]).parent == path.parent]
+        return "{}, line {}: {}".format(*in_submission[-1], error[0]) if in_submission else error[0]
 
     def tidy(self, reason: str) -> str:
         """One short line, without the folders and memory addresses of this marking."""

@@ -1,1 +1,1 @@
-"""Fits a machine's figures to a log."""
+"""Fits a machine's parameters to a log."""

@@ -52,7 +52,7 @@ def compare(fit: Fit, equation: Equation) -> Curves:
     means = windows(
         motion, motion.inner, max(2, round(min(fit.width / 2, SMOOTHING) / motion.step))
     )
-    drive = means @ equation.drive.impulse(motion, equation.own(values, "delay"))
+    drive = means @ equation.drive.impulse(motion, equation.value(values, "delay"))
     resting = means @ (motion.area * ~equation.usable) > 0.01
     left_out = means @ (motion.area * ~used) > 0.01
     return Curves(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clock_lab.identification.motion import LoggedCommand, Motion
+from clock_lab.identification.motion import LoggedCommand, LoggedMotion
 
 Values = Mapping[str, float]
 MAX_DELAY = 0.25  # s
@@ -39,7 +39,7 @@ MAKKAR_SHAPE = {
 class Equation:
     """Parameters are named `prefix + term`, so that the joints of one robot can share others."""
 
-    motion: Motion
+    motion: LoggedMotion
     drive: LoggedCommand
     columns: dict[str, np.ndarray]
     parameters: dict[str, Parameter]
@@ -78,21 +78,21 @@ class Equation:
         """The usable samples, less those that answer a drive from before the log or from a gap."""
         if self.drive.before == 0:
             return self.usable
-        return self.usable & (self.motion.elapsed > self.own(values, "delay"))
+        return self.usable & (self.motion.elapsed > self.value(values, "delay"))
 
-    def own(self, values: Values, term: str) -> float:
+    def value(self, values: Values, term: str) -> float:
         return values.get(self.prefix + term, 0.0)
 
     def inertia(self, values: Values) -> float:
-        tied = self.time_constant * self.own(values, "viscous")
-        return self.known_inertia + self.own(values, "inertia") + tied
+        tied = self.time_constant * self.value(values, "viscous")
+        return self.known_inertia + self.value(values, "inertia") + tied
 
     def sensitivity(self, values: Values) -> sparse.csr_array:
         """The matrix that turns small errors in the angles into errors in the equation."""
         inertia = max(self.inertia(values), 1e-30)
         return (
             inertia * self.motion.to_acceleration
-            + self.own(values, "viscous") * self.motion.to_speed
+            + self.value(values, "viscous") * self.motion.to_speed
         )
 
     def use_makkar(self) -> None:
@@ -103,7 +103,7 @@ class Equation:
 
     def errors(self, values: Values) -> np.ndarray:
         """The drive, less all that the equation accounts for."""
-        errors = self.drive.impulse(self.motion, self.own(values, "delay")) - self.known
+        errors = self.drive.impulse(self.motion, self.value(values, "delay")) - self.known
         for name, column in self.columns.items():
             errors -= values.get(name, 0.0) * column
         if self.prefix + "makkar_r1" in self.parameters:
@@ -116,7 +116,7 @@ class Equation:
     def makkar(self, values: Values) -> tuple[float, ...]:
         """Makkar's r1 to r6."""
         r1, log_r2, fading, r4, log_r5, r6 = (
-            self.own(values, term)
+            self.value(values, term)
             for term in ("makkar_r1", "log_r2", "fading", "coulomb", "log_r5", "viscous")
         )
         r2, r5 = (math.exp(min(log, 50.0)) for log in (log_r2, log_r5))
@@ -126,12 +126,12 @@ class Equation:
         """How much a unit more of this parameter takes from the errors."""
         if name in self.columns:
             return self.columns[name]
-        nudge = self.motion.step / 2 if name == self.prefix + "delay" else 1e-3
-        less, more = (self.errors({**values, name: values[name] + by}) for by in (-nudge, nudge))
-        return (less - more) / (2 * nudge)
+        delta = self.motion.step / 2 if name == self.prefix + "delay" else 1e-3
+        less, more = (self.errors({**values, name: values[name] + by}) for by in (-delta, delta))
+        return (less - more) / (2 * delta)
 
 
-def friction_equation(motion: Motion, drive: LoggedCommand, prefix: str = "") -> Equation:
+def friction_equation(motion: LoggedMotion, drive: LoggedCommand, prefix: str = "") -> Equation:
     """The terms that every joint has: inertia, friction and a delay."""
     columns = {
         "inertia": motion.acceleration_impulse,

@@ -1,4 +1,8 @@
-"""The whole fit: leave out pushes, choose the terms and the windows, and find the ±."""
+"""The whole fit: leave out pushes, choose the terms and the windows, and find the ±.
+
+The ± adds up three things: random error, the biases that logs are known to cause, and terms that
+the fit left out because the log neither proves them nor rules them out.
+"""
 
 import copy
 import math
@@ -24,13 +28,12 @@ ALIKE = 0.05  # a term looks like others if they mimic all but this share of its
 Formula = Callable[[Values], float]
 
 
-class Extra(NamedTuple):
+class Candidate(NamedTuple):
     """Parameters that are 0 unless the log proves them."""
 
     names: tuple[str, ...]
-    favour: float = (
-        0.0  # of extras that look alike, the more usual stays; above 0, the fit starts with it
-    )
+    # Of candidates that look alike, the more usual stays. Above 0, the fit starts with it.
+    priority: float = 0.0
     hidden: float = math.inf  # how large they may be even so, which the ± allows for
     partners: tuple[str, ...] = ()  # parameters that the ± allows for together with these
     provable: bool = True
@@ -43,16 +46,20 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    equations: Sequence[Equation], extras: Sequence[Extra], held: Values, makkar: bool
+    equations: Sequence[Equation], candidates: Sequence[Candidate], held: Values, makkar: bool
 ) -> Estimate:
     """`held` values are not fitted."""
     names = {name for each in equations for name in each.parameters}
-    extras = [
-        e._replace(names=tuple(n for n in e.names if n in names - held.keys())) for e in extras
+    candidates = [
+        e._replace(names=tuple(n for n in e.names if n in names - held.keys())) for e in candidates
     ]
-    extras = [extra for extra in extras if extra.names]
-    never = {name: 0.0 for extra in extras if not extra.provable for name in extra.names}
-    unlikely = {name: 0.0 for extra in extras if extra.favour <= 0 for name in extra.names}
+    candidates = [candidate for candidate in candidates if candidate.names]
+    never = {
+        name: 0.0 for candidate in candidates if not candidate.provable for name in candidate.names
+    }
+    unlikely = {
+        name: 0.0 for candidate in candidates if candidate.priority <= 0 for name in candidate.names
+    }
     values: dict[str, float] = {}
     for equation in reversed(equations):  # of a shared value, the first joint's estimate counts
         values |= first_estimate(equation, {**never, **held}, unlikely)
@@ -61,34 +68,39 @@ def estimate(
     fit = _best_width(equations, values, free)
     if makkar:
         fit, free = _with_makkar(fit, free, held)
-    free = _choose_terms(fit, free, extras)
+    free = _choose_terms(fit, free, candidates)
     for equation in equations:
         review_pushes(equation, fit.values, {**never, **held})
     fit = _best_width(equations, fit.values, free)
-    free = _choose_terms(fit, free, extras)
-    rivals = [
-        dict.fromkeys({*extra.names, *extra.partners} - free - held.keys(), extra.hidden)
-        for extra in extras
-        if extra.hidden and extra.names[0] not in free
+    free = _choose_terms(fit, free, candidates)
+    alternatives = [
+        dict.fromkeys(
+            {*candidate.names, *candidate.partners} - free - held.keys(), candidate.hidden
+        )
+        for candidate in candidates
+        if candidate.hidden and candidate.names[0] not in free
     ]
-    return Estimate(fit, free, Uncertainty(fit, free, rivals))
+    return Estimate(fit, free, Uncertainty(fit, free, alternatives))
 
 
-def _choose_terms(fit: Fit, free: set[str], extras: Sequence[Extra]) -> set[str]:
-    """Start from all the extras, and drop one at a time while the log does not prove it."""
-    kept = [extra for extra in extras if extra.provable]
-    chosen = free | {name for extra in kept for name in extra.names}
+def _choose_terms(fit: Fit, free: set[str], candidates: Sequence[Candidate]) -> set[str]:
+    """Start from all candidates, and drop the least significant (backward elimination)."""
+    kept = [candidate for candidate in candidates if candidate.provable]
+    chosen = free | {name for candidate in kept for name in candidate.names}
     dropped: dict[str, float] = {}
     while kept:
-        doubt = spread(fit, chosen, dropped)
+        uncertainty = error_budget(fit, chosen, dropped)
         proof = [
-            max(abs(doubt.values[name]) / (doubt.of_value(name) + 1e-300) for name in extra.names)
-            for extra in kept
+            max(
+                abs(uncertainty.values[name]) / (uncertainty.of_value(name) + 1e-300)
+                for name in candidate.names
+            )
+            for candidate in kept
         ]
         unproven = [i for i in range(len(kept)) if proof[i] <= PROVEN]
         if not unproven:
             break
-        weakest = kept.pop(min(unproven, key=lambda i: proof[i] + kept[i].favour))
+        weakest = kept.pop(min(unproven, key=lambda i: proof[i] + kept[i].priority))
         chosen -= set(weakest.names)
         dropped |= dict.fromkeys(weakest.names, 0.0)
     if chosen != free:
@@ -104,7 +116,7 @@ def _best_width(equations: Sequence[Equation], values: Values, free: set[str]) -
     for width in widths(equations):
         fits.append(Fit(equations, values, width))
         fits[-1].improve(free)
-        size = np.mean(np.log(spread(fits[-1], judged).expected_sizes() + 1e-300))
+        size = np.mean(np.log(error_budget(fits[-1], judged).expected_sizes() + 1e-300))
         # A logger slower than its controller puts the encoder's noise into the drive. Narrow
         # windows then fit the one to the other, and look sure of a wrong delay.
         risk = max(
@@ -129,7 +141,7 @@ def _with_makkar(fit: Fit, free: set[str], held: Values) -> tuple[Fit, set[str]]
     for sharpness in np.log([10.0, 50.0, 300.0]).tolist():
         fit.values = dict(start)
         for each in fit.equations:
-            peak = 0.2 * each.own(start, "coulomb")
+            peak = 0.2 * each.value(start, "coulomb")
             shape = {"makkar_r1": peak, "log_r2": sharpness, "fading": 0.2, "log_r5": sharpness}
             fit.values |= {each.prefix + term: value for term, value in shape.items()}
         fit.improve(free, rounds=1)
@@ -139,77 +151,79 @@ def _with_makkar(fit: Fit, free: set[str], held: Values) -> tuple[Fit, set[str]]
     return fit, free
 
 
-class Spread(NamedTuple):
-    """The doubt about one choice of free parameters. Arrays hold changes to `values`, as rows."""
+class ErrorBudget(NamedTuple):
+    """The random error and the bias of a fit. Arrays hold changes to `values`, as rows."""
 
     names: list[str]
     values: dict[str, float]
-    modelled: np.ndarray  # chance, if the errors are as the noise model says
-    observed: np.ndarray  # chance, from how much the parts of the log disagree
+    modelled: np.ndarray  # random error, if the errors are as the noise model says
+    observed: np.ndarray  # random error, from how much the parts of the log disagree
     biases: np.ndarray
-    likeness: np.ndarray  # the inverse of the slopes' correlation matrix
+    inverse_correlation: np.ndarray  # the inverse of the slopes' correlation matrix
 
-    def changes(self, figure: Formula, rows: np.ndarray) -> np.ndarray:
-        """How far each row moves a figure, in the worse of the two directions."""
-        centre, values = figure(self.values), np.array([self.values[name] for name in self.names])
+    def changes(self, quantity: Formula, rows: np.ndarray) -> np.ndarray:
+        """How far each row moves a parameter, in the worse of the two directions."""
+        centre, values = quantity(self.values), np.array([self.values[name] for name in self.names])
         moved = [
-            figure(self.values | dict(zip(self.names, point, strict=True)))
+            quantity(self.values | dict(zip(self.names, point, strict=True)))
             for point in np.vstack([values + rows, values - rows]).tolist()
         ]
         return np.asarray(np.abs(np.reshape(moved, (2, -1)) - centre).max(axis=0))
 
-    def of(self, figure: Formula) -> float:
-        chance = max(
-            np.linalg.norm(self.changes(figure, r)) for r in (self.modelled, self.observed)
+    def of(self, quantity: Formula) -> float:
+        random_error = max(
+            np.linalg.norm(self.changes(quantity, r)) for r in (self.modelled, self.observed)
         )
-        return float(chance + np.linalg.norm(self.changes(figure, self.biases)))
+        return float(random_error + np.linalg.norm(self.changes(quantity, self.biases)))
 
     def of_value(self, name: str) -> float:
         return self.of(lambda values: values[name])
 
     def expected_sizes(self) -> np.ndarray:
-        """Each parameter's ± by the noise model alone, which chance hardly moves."""
+        """Each parameter's ± by the noise model alone, which varies little from log to log."""
         return np.asarray(
             np.linalg.norm(self.modelled, axis=0) + np.linalg.norm(self.biases, axis=0)
         )
 
-    def lookalikes(self, name: str) -> set[str]:
+    def correlated_with(self, name: str) -> set[str]:
         """The parameters that can mimic this one's effect."""
         if name not in self.names:
             return set()
-        row = self.likeness[i := self.names.index(name)]
+        row = self.inverse_correlation[i := self.names.index(name)]
         if row[i] < 1 / ALIKE:
             return set()
         return {other for k, other in enumerate(self.names) if abs(row[k]) > 0.2 * row[i]}
 
 
 class Uncertainty:
-    """The ± of any figure that follows from a fit's values.
+    """The ± of any parameter that follows from a fit's values.
 
-    It covers the fit, and each rival: the same fit with one more group of parameters set free.
+    It covers the fit, and each alternative model: the fit with one more candidate set free.
     """
 
-    def __init__(self, fit: Fit, free: Collection[str], rivals: Iterable[Values] = ()) -> None:
-        """Each rival gives the likely sizes of its parameters."""
+    def __init__(
+        self, fit: Fit, free: Collection[str], alternatives: Iterable[Values] = ()
+    ) -> None:
+        """Each alternative gives the likely sizes of its parameters."""
         self._values = fit.values
-        self.spreads = [spread(fit, free)]
-        for sizes in rivals:
-            rival = copy.copy(fit)
-            rival.parameters = fit.parameters | {
+        self.budgets = [error_budget(fit, free)]
+        for sizes in alternatives:
+            alternative = copy.copy(fit)
+            alternative.parameters = fit.parameters | {
                 name: fit.parameters[name]._replace(
                     expected=min(size, fit.parameters[name].expected)
                 )
                 for name, size in sizes.items()
             }
-            self.spreads.append(spread(rival, {*free, *sizes}))
+            self.budgets.append(error_budget(alternative, {*free, *sizes}))
 
-    def of(self, figure: Formula) -> float:
-        found = figure(self._values)
-        return max(abs(figure(each.values) - found) + each.of(figure) for each in self.spreads)
+    def of(self, quantity: Formula) -> float:
+        found = quantity(self._values)
+        return max(abs(quantity(each.values) - found) + each.of(quantity) for each in self.budgets)
 
 
-def spread(fit: Fit, free: Collection[str], others: Values | None = None) -> Spread:
-    """The doubt with these parameters free. `others` gives new values to some of the rest."""
+def error_budget(fit: Fit, free: Collection[str], others: Values | None = None) -> ErrorBudget:
+    """The error budget with these parameters free. `others` replaces values of the rest."""
     fit = copy.copy(fit)
     fit.values = fit.values | dict(others or {})
     linear = fit.linearised(free)
@@ -219,11 +233,14 @@ def spread(fit: Fit, free: Collection[str], others: Values | None = None) -> Spr
     sizes = np.linalg.norm(linear.slopes, axis=0) + 1e-30
     slopes = linear.slopes / sizes
     gram = slopes.T @ slopes + 1e-12 * np.eye(count)
-    likeness = np.linalg.inv(gram)
-    false = _false_information(fit, linear, np.diag(likeness) / sizes**2) / sizes**2
+    inverse_correlation = np.linalg.inv(gram)
+    false = _false_information(fit, linear, np.diag(inverse_correlation) / sizes**2) / sizes**2
     # The inverse of the Gram matrix without each false part (the Sherman–Morrison formula).
     inverse = (
-        likeness + likeness * (false / np.maximum(1 - false * np.diag(likeness), 1e-9)) @ likeness
+        inverse_correlation
+        + inverse_correlation
+        * (false / np.maximum(1 - false * np.diag(inverse_correlation), 1e-9))
+        @ inverse_correlation
     )
 
     rows = len(errors) - count
@@ -231,7 +248,7 @@ def spread(fit: Fit, free: Collection[str], others: Values | None = None) -> Spr
     scale = stdtrit(freedom, CONFIDENCE) * np.sqrt(max(errors @ errors, rows) / freedom)
     modelled = scale * np.linalg.cholesky(gram).T @ inverse
 
-    blocks = _blocks(fit, np.sum(slopes @ likeness * slopes, axis=1))
+    blocks = _blocks(fit, np.sum(slopes @ inverse_correlation * slopes, axis=1))
     observed = [
         np.linalg.solve(gram - LEFT_OUT * part.T @ part, part.T @ errors[:rows][blocks == k])
         for k in range(BLOCKS)
@@ -240,7 +257,9 @@ def spread(fit: Fit, free: Collection[str], others: Values | None = None) -> Spr
     jackknife = stdtrit(BLOCKS - 1, CONFIDENCE) * np.sqrt(1 - 1 / BLOCKS) * np.array(observed)
     values = fit.values | dict(zip(names, (linear.values + change).tolist(), strict=True))
     biases = _biases(fit, linear) / sizes @ inverse
-    return Spread(names, values, modelled / sizes, jackknife / sizes, biases / sizes, likeness)
+    return ErrorBudget(
+        names, values, modelled / sizes, jackknife / sizes, biases / sizes, inverse_correlation
+    )
 
 
 def _blocks(fit: Fit, leverages: np.ndarray) -> np.ndarray:
@@ -258,16 +277,16 @@ def _false_information(fit: Fit, linear: Linearised, variances: np.ndarray) -> n
     false = np.zeros(len(linear.names))
     for equation, means, noise in fit.parts():
         if (name := equation.prefix + "delay") in linear.names:
-            i, nudge = linear.names.index(name), equation.motion.step
+            i, delta = linear.names.index(name), equation.motion.step
             less, errors, more = (
                 noise.whiten(means @ equation.errors(fit.values | {name: fit.values[name] + by}))
-                for by in (-nudge, 0.0, nudge)
+                for by in (-delta, 0.0, delta)
             )
             # At worst the log says nothing, and the delay is as uncertain as it was without it.
             most = 1 / variances[i] - 1 / (
                 np.sqrt(variances[i]) * equation.parameters[name].expected
             )
-            curvature = errors @ (less - 2 * errors + more) / nudge**2
+            curvature = errors @ (less - 2 * errors + more) / delta**2
             false[i] = np.clip(-MARGIN * curvature, 0, max(most, 0))
     return false
 
@@ -278,12 +297,12 @@ def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
     for equation, means, noise in fit.parts():
         motion, rows = equation.motion, slice(first, first := first + means.shape[0])
         # A drive that was smooth between rows, and not held, differs by step² / 24 × its curvature.
-        late = [equation.own(fit.values, "delay") + k * motion.step for k in (-1, 0, 1)]
+        late = [equation.value(fit.values, "delay") + k * motion.step for k in (-1, 0, 1)]
         less, drive, more = (equation.drive.impulse(motion, delay) for delay in late)
         # Smoothing the speed moves each reversal a little.
-        reversal = equation.own(fit.values, "coulomb") * motion.reversal_shift()
+        reversal = equation.value(fit.values, "coulomb") * motion.reversal_shift()
         # Between samples the angle is taken to be a parabola.
-        bulge = equation.own(fit.values, "viscous") * (
+        bulge = equation.value(fit.values, "viscous") * (
             motion.speed_impulse - motion.to_speed @ motion.angle
         )
         for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal, bulge / 2]):

@@ -1,4 +1,4 @@
-"""Averages an equation of motion over smooth, overlapping windows of time.
+"""Weighted least squares on an equation's means over windows (modulating-function regression).
 
 An equation that holds at every sample also holds on average, and averaging takes the encoder's
 noise out of the acceleration. The windows are cubic B-splines that end at every sample left out.
@@ -17,7 +17,7 @@ from scipy.optimize import lsq_linear, minimize
 
 from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Values
-from clock_lab.identification.motion import Motion, runs
+from clock_lab.identification.motion import LoggedMotion, runs
 
 SHORTEST_RUN = 5  # samples
 OVERLAP = 4  # a window shares noise with this many on each side
@@ -29,7 +29,7 @@ DAMPINGS = (1e-7, 1e-3, 1e-2, 1e-1, 1.0)  # that a step tries in turn (Levenberg
 SETTLED = 0.02  # a gain in χ² that is not worth another step
 
 
-def windows(motion: Motion, usable: np.ndarray, spacing: int) -> sparse.csr_array:
+def windows(motion: LoggedMotion, usable: np.ndarray, spacing: int) -> sparse.csr_array:
     """A matrix that turns impulses into means, over windows that are `spacing` samples apart."""
     spans = [(a, b) for a, b in runs(usable & motion.inner) if b - a >= SHORTEST_RUN]
     if not spans:
@@ -65,7 +65,7 @@ def bands(matrix: sparse.csr_array) -> np.ndarray:
     return stored
 
 
-class Noise:
+class NoiseModel:
     """The covariance of the windows' errors, which least squares weighs them by.
 
     It has three parts. The encoder's noise and the torque's are white, and their sizes are the
@@ -75,7 +75,7 @@ class Noise:
     def __init__(self, equation: Equation, values: Values, means: sparse.csr_array) -> None:
         require(means, 0)
         motion, errors = equation.motion, means @ equation.errors(values)
-        viscous, coulomb = equation.own(values, "viscous"), equation.own(values, "coulomb")
+        viscous, coulomb = equation.value(values, "viscous"), equation.value(values, "coulomb")
         self._encoder = means @ equation.sensitivity(values)
         torque = bands(means @ sparse.diags_array(np.sqrt(motion.area)))
         floor = motion.step * (SLOWEST * (equation.inertia(values) * SLOWEST + viscous)) ** 2
@@ -83,7 +83,7 @@ class Noise:
         unclear = 0.5 * coulomb * np.sqrt(motion.area * motion.unclear_for)
         reversals = bands(means @ sparse.diags_array(unclear))
 
-        def unlikelihood(logs: np.ndarray) -> float:
+        def negative_log_likelihood(logs: np.ndarray) -> float:
             self._variance, self._intensity = np.exp(logs)
             total = self._variance * encoder + self._intensity * torque + reversals
             total[0] *= 1 + 1e-12  # keeps it positive definite despite rounding
@@ -94,8 +94,10 @@ class Noise:
         alone = np.log([size / np.median(part[0]) + 1e-300 for part in (encoder, torque)])
         options = {"initial_simplex": alone - [[1, 1], [0, 5], [5, 0]], "xatol": 0.3, "fatol": 0.3}
         bounds = [(log - 25, log + 10) for log in alone]
-        unlikelihood(
-            minimize(unlikelihood, alone, method="Nelder-Mead", bounds=bounds, options=options).x
+        negative_log_likelihood(
+            minimize(
+                negative_log_likelihood, alone, method="Nelder-Mead", bounds=bounds, options=options
+            ).x
         )
         self.drive_noise = float(np.sqrt(self._intensity / motion.step))  # in each row
         white = self.whiten(errors)
@@ -166,7 +168,7 @@ class Fit:
         priors = sum((values[name] / p.expected) ** 2 for name, p in self.parameters.items())
         return float(sum(part @ part for part in errors) + priors)
 
-    def parts(self) -> list[tuple[Equation, np.ndarray, Noise]]:
+    def parts(self) -> list[tuple[Equation, np.ndarray, NoiseModel]]:
         return list(zip(self.equations, self.means, self._noises, strict=True))
 
     def linearised(self, free: Collection[str]) -> Linearised:
@@ -193,16 +195,16 @@ class Fit:
     def _weigh(self) -> None:
         self._weighed_at = dict(self.values)
         parts = zip(self.equations, self.means, strict=True)
-        self._noises = [Noise(equation, self.values, means) for equation, means in parts]
+        self._noises = [NoiseModel(equation, self.values, means) for equation, means in parts]
         self._growths = [self._growth(equation, noise) for equation, _, noise in self.parts()]
 
-    def _growth(self, equation: Equation, noise: Noise) -> dict[str, float]:
+    def _growth(self, equation: Equation, noise: NoiseModel) -> dict[str, float]:
         """How fast an equation's noise grows with each parameter, as a share per unit.
 
         The encoder's noise counts in proportion to the inertia. A fit that ignored this would
         prefer too small an inertia (errors in variables).
         """
-        inertia, viscous = equation.inertia(self.values), equation.own(self.values, "viscous")
+        inertia, viscous = equation.inertia(self.values), equation.value(self.values, "viscous")
         corner = viscous * self.width / 2  # with less inertia, it acts mostly through the friction
         share = noise.encoder_share * inertia**2 / (inertia**2 + corner**2 + 1e-300)
         growth = {equation.prefix + "inertia": share / (inertia + 1e-300)}

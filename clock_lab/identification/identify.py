@@ -15,7 +15,7 @@ from clock_core.files import FilePath
 from clock_core.machine.build import build_machine
 from clock_core.settings.values import Settings
 from clock_lab.identification.joint import fit_torques, joint_equation
-from clock_lab.identification.motion import MIN_SAMPLES, LoggedCommand, Motion, rows_to_fit
+from clock_lab.identification.motion import MIN_SAMPLES, LoggedCommand, LoggedMotion, rows_to_fit
 from clock_lab.identification.motor import fit_motor
 from clock_lab.identification.result import GOOD, JointFit
 from clock_lab.identification.robot import RobotLog
@@ -62,7 +62,7 @@ class Identification(Result):
         return joint_tables({name: _cells(found) for name, found in self.joints.items()}, units)
 
     def assumptions(self) -> list[str]:
-        """What the scenario takes from the log for want of the real figure."""
+        """What the scenario takes from the log for want of the real parameter."""
         settings = self.scenario()
         name = self.experiment.machine.coordinates[0].info.drive.limit_setting
         if name not in settings.given or name in given_settings(self.settings).given:
@@ -129,11 +129,13 @@ def identify(
         raise InputError(f"nothing to fit: {'; '.join(fitter.left_out)}")
     fitter.fixed.check_used()
     notices = [notice for fit in fits.values() for notice in fit.all_notices()]
-    figures = {name: fit.figures() for name, fit in fits.items()}
+    quantities = {name: fit.quantities() for name, fit in fits.items()}
     unknown_joints = set(log.joints) - set(experiment.machine.names)
-    if len(unknown_joints) > 1 and any(found["quality"] != "good" for found in figures.values()):
+    if len(unknown_joints) > 1 and any(found["quality"] != "good" for found in quantities.values()):
         notices.append("each joint was fitted alone; if one carries another, give their model:=")
-    return Identification(log, settings, fits, figures, [*log.notices, *notices, *fitter.left_out])
+    return Identification(
+        log, settings, fits, quantities, [*log.notices, *notices, *fitter.left_out]
+    )
 
 
 class _Fitter:
@@ -179,7 +181,7 @@ class _Fitter:
         if np.nanmax(angle) == np.nanmin(angle):
             raise InputError("never moves")
         rows = rows_to_fit(angle[:, None], ~np.isnan(angle + drive))
-        motion = Motion(self.time[rows], angle[rows])
+        motion = LoggedMotion(self.time[rows], angle[rows])
         coordinates = self.experiment.machine.coordinates
         slides = any(c.info.slides for c in coordinates if c.name == name or len(coordinates) == 1)
         slides |= self.log.info[name].slides
@@ -227,7 +229,7 @@ class _Fitter:
         rows = rows_to_fit(angles, ~np.isnan(angles).any(axis=1))
         for coordinate, angle in zip(coordinates, angles.T, strict=True):
             _check_unit(coordinate.name, angle, fast=False)
-        motions = [Motion(self.time[rows], angle) for angle in angles[rows].T]
+        motions = [LoggedMotion(self.time[rows], angle) for angle in angles[rows].T]
         drives, held = {}, dict[str, float]()
         for coordinate, motion in zip(coordinates, motions, strict=True):
             name = coordinate.name
@@ -272,19 +274,19 @@ def _check_unit(name: str, angle: np.ndarray, fast: bool) -> None:
 
 
 def _cells(found: Mapping[str, Any]) -> dict[str, Any]:
-    """Each figure with its ±, in the digits that the ± leaves meaningful."""
+    """Each parameter with its ±, in the digits that the ± leaves meaningful."""
     cells: dict[str, Any] = {}
     for key in TERMS.keys() & found.keys():
-        value, doubt = found[key], found.get(f"{key}_uncertainty")
+        value, uncertainty = found[key], found.get(f"{key}_uncertainty")
         cells[key] = value if isinstance(value, str) else f"{value:.4g}"
         if value == math.inf:
             cells[key] = None
-        elif doubt:
-            cells[key] = f"{value:.{_digits(value, doubt)}g} ± {doubt:.2g}"
+        elif uncertainty:
+            cells[key] = f"{value:.{_digits(value, uncertainty)}g} ± {uncertainty:.2g}"
     return cells
 
 
-def _digits(value: float, doubt: float) -> int:
-    if abs(value) <= doubt or doubt == math.inf:
+def _digits(value: float, uncertainty: float) -> int:
+    if abs(value) <= uncertainty or uncertainty == math.inf:
         return 3
-    return min(2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(doubt)), 6)
+    return min(2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(uncertainty)), 6)

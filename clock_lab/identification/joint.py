@@ -11,14 +11,14 @@ import numpy as np
 
 from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
-from clock_lab.identification.estimate import Estimate, Extra, estimate
+from clock_lab.identification.estimate import Candidate, Estimate, estimate
 from clock_lab.identification.fitting import require, windows
-from clock_lab.identification.motion import LoggedCommand, Motion
+from clock_lab.identification.motion import LoggedCommand, LoggedMotion
 from clock_lab.identification.result import (
     FIRM,
-    Figure,
     JointFit,
-    friction_figures,
+    Reported,
+    friction_quantities,
     joint_fit,
     value_of,
 )
@@ -32,7 +32,7 @@ TURNS = 4
 STEADY = 0.003  # a drive is steady if one level has all but this share of its mean square
 
 
-def joint_equation(motion: Motion, drive: LoggedCommand, slides: bool) -> Equation:
+def joint_equation(motion: LoggedMotion, drive: LoggedCommand, slides: bool) -> Equation:
     equation = friction_equation(motion, drive)
     terms = {"offset": (-motion.impulse(np.ones(len(motion.time))), Parameter())}
     if np.ptp(motion.angle) < MAX_WINDING:
@@ -73,19 +73,19 @@ def fit_joint(
         held["coulomb"], level, makkar = 0.0, equation.drive_size, False
         equation.start_from_rest()
     size, reach = equation.drive_size, float(np.sqrt(np.mean(equation.motion.angle**2)))
-    extras = [
-        Extra(("offset",), -1.0, hidden=zero_error * size, provable=not steady),
-        Extra(("stiffness",), hidden=HIDDEN_LOAD * size / reach),
-        Extra(("gravity_cos",), 0.1, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
-        Extra(("gravity_sin",), 0.3, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
+    candidates = [
+        Candidate(("offset",), -1.0, hidden=zero_error * size, provable=not steady),
+        Candidate(("stiffness",), hidden=HIDDEN_LOAD * size / reach),
+        Candidate(("gravity_cos",), 0.1, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
+        Candidate(("gravity_sin",), 0.3, hidden=HIDDEN_LOAD * size, partners=GRAVITY),
     ]
     if aligned:
-        extras.append(Extra(("delay",), 0.01, hidden=0.0))
+        candidates.append(Candidate(("delay",), 0.01, hidden=0.0))
     if held.get("gravity_torque") == 0:
         held |= dict.fromkeys(GRAVITY, 0.0)
     elif held.keys() & {"gravity_torque", "rest_angle"} and GRAVITY[0] in equation.columns:
-        return _with_gravity_held(equation, extras, held, makkar), level
-    return estimate([equation], extras, held, makkar), level
+        return _with_gravity_held(equation, candidates, held, makkar), level
+    return estimate([equation], candidates, held, makkar), level
 
 
 def _swing_freely(equation: Equation, held: dict[str, float]) -> None:
@@ -100,7 +100,7 @@ def _swing_freely(equation: Equation, held: dict[str, float]) -> None:
 
 
 def _with_gravity_held(
-    equation: Equation, extras: list[Extra], held: Values, makkar: bool
+    equation: Equation, candidates: list[Candidate], held: Values, makkar: bool
 ) -> Estimate:
     """Turn gravity's two parts to lie along and across a rest angle, and hold what was given.
 
@@ -109,7 +109,7 @@ def _with_gravity_held(
     parts = [equation.columns[name] for name in GRAVITY]
     rest, size = held.get("rest_angle"), held.get("gravity_torque")
     if rest is None:
-        rest = rest_angle(estimate([copy.deepcopy(equation)], extras, held, False).fit.values)
+        rest = rest_angle(estimate([copy.deepcopy(equation)], candidates, held, False).fit.values)
     for _ in range(TURNS):
         turned = copy.deepcopy(equation)
         turn = np.array([[math.cos(rest), -math.sin(rest)], [math.sin(rest), math.cos(rest)]])
@@ -117,7 +117,7 @@ def _with_gravity_held(
         turned.parameters["gravity_sin"] = Parameter(0.0)
         given = {"gravity_sin": size, "gravity_cos": 0.0 if "rest_angle" in held else None}
         known = {**held, **{name: value for name, value in given.items() if value is not None}}
-        others = [extra for extra in extras if extra.partners != GRAVITY]
+        others = [candidate for candidate in candidates if candidate.partners != GRAVITY]
         result = estimate([turned], others, known | {"turned_by": rest}, makkar)
         if abs(change := rest_angle(result.fit.values) - rest) < 0.01:
             break
@@ -134,15 +134,15 @@ def rest_angle(values: Values) -> float:
     return values.get("turned_by", 0.0) + math.atan2(0.0 - cos, sin)
 
 
-def static_figures(estimate: Estimate, keys: tuple[str, str, str]) -> dict[str, Figure]:
+def static_quantities(estimate: Estimate, keys: tuple[str, str, str]) -> dict[str, Reported]:
     """Gravity, the spring and any offset, under these names, with the rest angle."""
     values, (gravity, spring, offset) = estimate.fit.values, keys
-    figures = {gravity: Figure(gravity_torque, GRAVITY), spring: value_of("stiffness")}
+    quantities = {gravity: Reported(gravity_torque, GRAVITY), spring: value_of("stiffness")}
     rest = rest_angle(values)
-    figures["rest_angle"] = Figure(lambda near: rest + _turn(rest, near, values), ())
+    quantities["rest_angle"] = Reported(lambda near: rest + _turn(rest, near, values), ())
     if values["offset"]:
-        figures[offset] = value_of("offset")
-    return figures
+        quantities[offset] = value_of("offset")
+    return quantities
 
 
 def _turn(rest: float, near: Values, values: Values) -> float:
@@ -152,18 +152,22 @@ def _turn(rest: float, near: Values, values: Values) -> float:
 def fit_torques(
     name: str, equation: Equation, held: Values, makkar: bool, aligned: bool
 ) -> JointFit:
-    """The figures that a log of torques gives."""
+    """The parameters that a log of torques gives."""
     estimate, level = fit_joint(equation, held, makkar, aligned, HIDDEN_OFFSET)
-    figures = {"inertia": value_of("inertia", never_absent=True), **friction_figures("")}
-    figures |= static_figures(estimate, ("gravity_torque", "stiffness", "torque_offset"))
-    result = joint_fit(name, estimate, estimate.fit.equations[0], figures, ("inertia",), aligned)
+    quantities = {"inertia": value_of("inertia", never_absent=True), **friction_quantities("")}
+    quantities |= static_quantities(estimate, ("gravity_torque", "stiffness", "torque_offset"))
+    result = joint_fit(name, estimate, estimate.fit.equations[0], quantities, ("inertia",), aligned)
     if level:
-        allow_for_friction(result, figures, level, 0.0, {"inertia", "coulomb", "viscous"})
+        allow_for_friction(result, quantities, level, 0.0, {"inertia", "coulomb", "viscous"})
     return result
 
 
 def allow_for_friction(
-    result: JointFit, figures: Mapping[str, Figure], level: float, least: float, alike: set[str]
+    result: JointFit,
+    quantities: Mapping[str, Reported],
+    level: float,
+    least: float,
+    alike: set[str],
 ) -> None:
     """Widen the ± of a fit to one level of drive, which took Coulomb friction to be 0.
 
@@ -174,9 +178,9 @@ def allow_for_friction(
     least = max(least, 1e-15)
     shrunk = {name: least * values[name] for name in result.equation.columns}
     extreme = values | shrunk | {"coulomb": (1 - least) * level}
-    for key, figure in figures.items():
+    for key, quantity in quantities.items():
         value = findings.values[key]
-        doubt = findings.values[f"{key}_uncertainty"] + abs(figure.formula(extreme) - value)
-        findings.add(key, value, doubt, key not in alike or doubt <= FIRM * abs(value))
+        uncertainty = findings.values[f"{key}_uncertainty"] + abs(quantity.formula(extreme) - value)
+        findings.add(key, value, uncertainty, key not in alike or uncertainty <= FIRM * abs(value))
     findings.rough |= alike & findings.loose.keys()
     findings.link(alike)

@@ -17,7 +17,7 @@ MIN_SAMPLES = 24
 MAX_SAMPLES = 60_000  # a longer log gives the parts that move most, and an even spread
 PARTS = 20  # that those samples come in
 MAX_SMOOTHING = 0.1  # s either side of a sample, for the speed
-SLOW = 0.1  # of a brisk speed
+SLOW = 0.1  # of a typical speed
 REST = 0.2  # s; a joint that shows no motion for this long is taken to be stuck
 _WITHIN_STEP = (np.arange(4) + 0.5) / 4
 
@@ -45,7 +45,7 @@ def rows_to_fit(angles: np.ndarray, known: np.ndarray) -> np.ndarray:
     return parts[np.union1d(lively, spread)].ravel()
 
 
-class Motion:
+class LoggedMotion:
     """Arrays have an entry per sample."""
 
     def __init__(self, time: np.ndarray, angle: np.ndarray) -> None:
@@ -117,8 +117,10 @@ class Motion:
 
     def _stencil(self, *weights: np.ndarray | float) -> sparse.csr_array:
         """A matrix that weighs each inner sample and its two neighbours."""
-        earlier, own, later = (weight * self.inner for weight in weights)
-        return sparse.diags_array([earlier[1:], own, later[:-1]], offsets=[-1, 0, 1], format="csr")
+        earlier, middle, later = (weight * self.inner for weight in weights)
+        return sparse.diags_array(
+            [earlier[1:], middle, later[:-1]], offsets=[-1, 0, 1], format="csr"
+        )
 
     def _noise(self) -> float:
         """The encoder's standard deviation, from the angle's fourth differences."""
@@ -177,7 +179,7 @@ def _count(angle: np.ndarray) -> float:
 
 
 def _usual(speed: np.ndarray, slowest: float) -> float:
-    """A brisk speed for this log."""
+    """A typical speed for this log."""
     moving = np.abs(speed[np.abs(speed) > slowest])
     return float(np.quantile(moving, 0.8)) if len(moving) else 0.0
 
@@ -204,7 +206,7 @@ class LoggedCommand:
         self._once = np.append(0.0, gained.cumsum())
         self._twice = np.append(0.0, ((self._once[:-1] + gained / 2) * steps).cumsum())
 
-    def impulse(self, motion: Motion, delay: float) -> np.ndarray:
+    def impulse(self, motion: LoggedMotion, delay: float) -> np.ndarray:
         """Its exact impulses when it acts this late: the changes in its double integral's slope."""
         time = np.maximum(motion.time - delay, self.time[0])
         row = np.searchsorted(self.time, time, "right") - 1

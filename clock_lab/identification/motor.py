@@ -15,14 +15,14 @@ import numpy as np
 
 from clock_core.maths.drive import DRIVE_KINDS, VOLTAGE
 from clock_lab.identification.equation import Equation, Parameter, Values
-from clock_lab.identification.estimate import Estimate, Extra, estimate
+from clock_lab.identification.estimate import Candidate, Estimate, estimate
 from clock_lab.identification.joint import (
     allow_for_friction,
     fit_joint,
     gravity_torque,
-    static_figures,
+    static_quantities,
 )
-from clock_lab.identification.result import FIRM, Figure, JointFit, joint_fit, value_of
+from clock_lab.identification.result import FIRM, JointFit, Reported, joint_fit, value_of
 
 WINDING = {"resistance": "resistance", "inductance": "inductance", "torque_constant": "viscous"}
 LEADING = ("speed_gain", "time_constant")
@@ -44,22 +44,24 @@ def fit_motor(
     def speed_gain(values: Values) -> float:
         return 1 / max(values["viscous"], 1e-30)
 
-    figures = {
-        "speed_gain": Figure(speed_gain, ("viscous",), True),
-        "time_constant": Figure(lambda v: equation.inertia(v) * speed_gain(v), ("inertia",), True),
+    quantities = {
+        "speed_gain": Reported(speed_gain, ("viscous",), True),
+        "time_constant": Reported(
+            lambda v: equation.inertia(v) * speed_gain(v), ("inertia",), True
+        ),
         "friction_voltage": value_of("coulomb"),
         "delay": value_of("delay"),
-        **static_figures(motion, ("gravity_voltage", "spring_voltage", "voltage_offset")),
+        **static_quantities(motion, ("gravity_voltage", "spring_voltage", "voltage_offset")),
     }
-    result = joint_fit(name, motion, equation, figures, LEADING, aligned)
+    result = joint_fit(name, motion, equation, quantities, LEADING, aligned)
     result.joint = result.joint._replace(drive=DRIVE_KINDS[VOLTAGE])
     circuit = None if current is None else _fit_circuit(result, current)
     least = 0.0
     if circuit:
-        figures |= _add_torques(result, circuit)
+        quantities |= _add_torques(result, circuit)
         least = min(circuit.fit.values["viscous"] * speed_gain(motion.fit.values), 1.0)
     if level:
-        allow_for_friction(result, figures, level, least, {"speed_gain", "friction_voltage"})
+        allow_for_friction(result, quantities, level, least, {"speed_gain", "friction_voltage"})
         result.notices.append(
             f"{name}: the log has one level of voltage, so speed_gain is its steady speed per "
             "volt, with the friction included"
@@ -68,7 +70,7 @@ def fit_motor(
 
 
 def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
-    """The winding's figures, with the back-EMF constant as `viscous`, if the current gives them."""
+    """The winding's parameters, if the current gives them. `viscous` is the back-EMF constant."""
     motion, drive = result.equation.motion, result.equation.drive
     columns = {
         "resistance": motion.impulse(current),
@@ -77,10 +79,13 @@ def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
     }
     parameters = dict.fromkeys(columns, Parameter(0.0))
     parameters["delay"] = result.equation.parameters["delay"]
-    equation, extra = Equation(motion, drive, columns, parameters), Extra(("inductance",), hidden=0)
-    circuit = estimate([equation], [extra], {}, makkar=False)
-    values, doubt = circuit.fit.values, circuit.uncertainty.of
-    if all(doubt(value_of(n).formula) < 0.5 * values[n] for n in ("resistance", "viscous")):
+    equation, candidate = (
+        Equation(motion, drive, columns, parameters),
+        Candidate(("inductance",), hidden=0),
+    )
+    circuit = estimate([equation], [candidate], {}, makkar=False)
+    values, uncertainty = circuit.fit.values, circuit.uncertainty.of
+    if all(uncertainty(value_of(n).formula) < 0.5 * values[n] for n in ("resistance", "viscous")):
         return circuit
     result.notices.append(
         f"{result.name}: the current does not fit V = R·i + k·ω, so it is not used; it may be the "
@@ -90,7 +95,7 @@ def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
 
 
 def _in_torques(key: str, equation: Equation, values: Values, winding: Values) -> float:
-    """One of the joint's figures in SI units, from its fit in volts and that of its winding."""
+    """One of the joint's parameters in SI units, from its fit in volts and that of its winding."""
     back_emf, resistance = winding["viscous"], winding["resistance"]
     volts = {
         # The fit in volts takes L/R for a delay, and so finds a time constant that much shorter.
@@ -103,8 +108,8 @@ def _in_torques(key: str, equation: Equation, values: Values, winding: Values) -
     return volts[key] * back_emf / resistance
 
 
-def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
-    """Add the winding's figures, and the joint's in SI units. Return the latter."""
+def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Reported]:
+    """Add the winding's parameters, and the joint's in SI units. Return the latter."""
     findings, values, winding = result.findings, result.estimate.fit.values, circuit.fit.values
     lag = winding["inductance"] / winding["resistance"]
     if result.command_delay:
@@ -114,21 +119,27 @@ def _add_torques(result: JointFit, circuit: Estimate) -> dict[str, Figure]:
     share = unseen / (findings.values["time_constant"] + 1e-30)
     for key, name in WINDING.items():
         if winding[name]:
-            doubt = circuit.uncertainty.of(value_of(name).formula)
-            doubt += {
+            uncertainty = circuit.uncertainty.of(value_of(name).formula)
+            uncertainty += {
                 "resistance": share * winding[name],
                 "inductance": unseen * winding["resistance"],
             }.get(key, 0.0)
             findings.add(
-                key, winding[name], doubt, key == "inductance" or doubt <= FIRM * winding[name]
+                key,
+                winding[name],
+                uncertainty,
+                key == "inductance" or uncertainty <= FIRM * winding[name],
             )
 
-    figures = {}
+    quantities = {}
     for key in ("inertia", "coulomb", "viscous", "gravity_torque", "stiffness"):
-        figure = partial(_in_torques, key, result.equation)
-        figures[key], value = Figure(partial(figure, winding=winding), ()), figure(values, winding)
-        from_volts = result.estimate.uncertainty.of(figures[key].formula)
-        doubt = math.hypot(from_volts, circuit.uncertainty.of(partial(figure, values)))
-        doubt += share * abs(value) - min(value, 0.0)
-        findings.add(key, max(value, 0.0), doubt, firm=True)  # it was judged in volts
-    return figures
+        quantity = partial(_in_torques, key, result.equation)
+        quantities[key], value = (
+            Reported(partial(quantity, winding=winding), ()),
+            quantity(values, winding),
+        )
+        from_volts = result.estimate.uncertainty.of(quantities[key].formula)
+        uncertainty = math.hypot(from_volts, circuit.uncertainty.of(partial(quantity, values)))
+        uncertainty += share * abs(value) - min(value, 0.0)
+        findings.add(key, max(value, 0.0), uncertainty, firm=True)  # it was judged in volts
+    return quantities

@@ -19,7 +19,7 @@ from clock_lab.identification.motion import runs
 NARROWEST, WIDEST = 0.03, 0.15  # s between windows
 MAX_WINDOWS = 2000
 TRIALS, TRUSTED = 40, 0.6
-# A push reaches this many standard deviations, and lasts while it stays above the second figure.
+# A push reaches this many standard deviations, and lasts while it stays above the second.
 STARTS, LASTS = 5.0, 2.0
 SMALLEST = 0.04  # of the drive's RMS; anything less is friction that the model lacks
 MOST = 0.7  # of a log, that can be pushes
@@ -108,8 +108,8 @@ class _Search:
         target = self._target(names)
         _, misfits = _regressions(columns, drives, target)
         # Among delays that fit alike, the shortest.
-        doubts = 4 * (np.array(self._delays) / USUAL_DELAY) ** 2 / len(drives)
-        best = np.argmin(misfits * (1 + doubts))
+        penalties = 4 * (np.array(self._delays) / USUAL_DELAY) ** 2 / len(drives)
+        best = np.argmin(misfits * (1 + penalties))
 
         terms = np.column_stack([columns, -drives[:, best]])
         bounds = np.array([*(self._equation.parameters[n][:2] for n in names), (0, np.inf)])
@@ -117,8 +117,10 @@ class _Search:
         if names:
             sizes = np.linalg.norm(terms[:, others], axis=0) + 1e-100
             system = np.vstack([terms[:, others] / sizes, 1e-3 * np.eye(len(sizes))])
-            aim = np.append(-terms[:, target], np.zeros(len(sizes)))
-            found[others] = lsq_linear(system, aim, bounds[others].T * sizes, "bvls").x / sizes
+            right_side = np.append(-terms[:, target], np.zeros(len(sizes)))
+            found[others] = (
+                lsq_linear(system, right_side, bounds[others].T * sizes, "bvls").x / sizes
+            )
         if not found[-1]:  # the drive explains none of the target
             self._equation.measured_in = None
             return self.solve(table, rows, absent)
@@ -189,7 +191,7 @@ class _Search:
             deviation = np.maximum(deviation, least / STARTS) * np.sqrt(1 + 3 * unlike)
             # At low speeds real friction may be anywhere from none to twice its Coulomb value.
             creeping = table.means @ (motion.area * (motion.slow | (motion.unclear_for > 0)))
-            excess = (misses - equation.own(values, "coulomb") * creeping) / deviation
+            excess = (misses - equation.value(values, "coulomb") * creeping) / deviation
             for first, end in runs(excess > LASTS):
                 if excess[first:end].max() > STARTS:
                     pushed[table.means[first:end].indices] = True

@@ -14,47 +14,49 @@ from clock_lab.identification.estimate import Estimate, Formula
 from clock_lab.identification.motion import REST, runs, widened
 from clock_lab.identification.terms import remedy_for
 
-FIRM = 0.1  # a figure is firm if its ± is within this share of it
-# A small figure, or one that is 0, is firm too if its ± stands for at most this share of the drive.
+FIRM = 0.1  # a parameter is firm if its ± is within this share of it
+# A parameter that is small or 0 is firm too if its ± stands for at most this share of the drive.
 SLIGHT, ABSENT = 0.01, 0.05
 FIRM_DELAY = 0.01  # s
-ROUGH = 0.3  # a leading figure that is less certain than this makes a fit poor
-UNBOUNDED = 1e9  # a figure or ± beyond this is only kept finite by rounding
+ROUGH = 0.3  # a leading parameter that is less certain than this makes a fit poor
+UNBOUNDED = 1e9  # a parameter or ± beyond this is only kept finite by rounding
 GOOD, FAIR = 0.9, 0.5  # shares of the motion explained
 LEAST_DELAY = 0.02  # of a row; a smaller delay is not worth a word
 NOISY = 0.03  # of the drive's RMS
 MAX_LISTED = 5  # pushes in a notice
 
 
-class Figure(NamedTuple):
+class Reported(NamedTuple):
     formula: Formula
     names: tuple[str, ...]  # of the parameters that it stands for
     never_absent: bool = False  # so only its relative ± can make it firm
 
 
-def value_of(name: str, never_absent: bool = False) -> Figure:
-    return Figure(lambda values: values.get(name, 0.0), (name,), never_absent)
+def value_of(name: str, never_absent: bool = False) -> Reported:
+    return Reported(lambda values: values.get(name, 0.0), (name,), never_absent)
 
 
-def friction_figures(prefix: str) -> dict[str, Figure]:
+def friction_quantities(prefix: str) -> dict[str, Reported]:
     return {term: value_of(prefix + term) for term in ("coulomb", "viscous", "delay")}
 
 
 @dataclass
 class Findings:
-    values: dict[str, float] = field(default_factory=dict)  # each figure, and its `_uncertainty`
+    values: dict[str, float] = field(default_factory=dict)  # each parameter, and its `_uncertainty`
     loose: dict[str, float] = field(default_factory=dict)  # the relative ± of those not firm
     rough: set[str] = field(default_factory=set)  # unknown even if the chosen terms are right
     inseparable: list[list[str]] = field(default_factory=list)
 
-    def add(self, key: str, value: float, doubt: float, firm: bool) -> None:
-        value, doubt = (size if abs(size) < UNBOUNDED else math.inf for size in (value, doubt))
-        self.values |= {key: value, f"{key}_uncertainty": doubt}
+    def add(self, key: str, value: float, uncertainty: float, firm: bool) -> None:
+        value, uncertainty = (
+            size if abs(size) < UNBOUNDED else math.inf for size in (value, uncertainty)
+        )
+        self.values |= {key: value, f"{key}_uncertainty": uncertainty}
         if not firm:
-            self.loose[key] = doubt / abs(value) if 0 < abs(value) < math.inf else math.inf
+            self.loose[key] = uncertainty / abs(value) if 0 < abs(value) < math.inf else math.inf
 
     def link(self, keys: set[str]) -> None:
-        """Note that the log cannot tell these figures apart."""
+        """Note that the log cannot tell these parameters apart."""
         apart = [group for group in self.inseparable if keys.isdisjoint(group)]
         merged = keys.union(*(group for group in self.inseparable if group not in apart))
         self.inseparable = sorted([*apart, sorted(merged)])
@@ -63,7 +65,7 @@ class Findings:
         return sorted(key for key, share in self._loose_alone().items() if share >= 1)
 
     def quality(self, explained: float, leading: tuple[str, ...]) -> str:
-        """Good means that the model follows the motion, and that every figure is firm."""
+        """Good means that the model follows the motion, and that every parameter is firm."""
         if explained < FAIR or self.rough.issuperset(leading):
             return "poor"
         return "good" if explained >= GOOD and not self.loose else "fair"
@@ -72,14 +74,14 @@ class Findings:
         if explained < GOOD and self.quality(explained, leading) == "poor":
             return [
                 f"{name} fits poorly: the model explains {explained:.0%} of its motion, so do not "
-                "trust the figures; it may be pushed from outside or move too little, or the angle "
-                "may not be in radians"
+                "trust the parameters; it may be pushed from outside or move too little, or the "
+                "angle may not be in radians"
             ]
         notices = []
         if explained < GOOD:
             notices.append(
                 f"the model explains only {explained:.0%} of its motion; the log may be noisy, or "
-                "the joint may have play or uneven friction"
+                "the joint may have backlash or uneven friction"
             )
         for group in self.inseparable:
             names = f"{', '.join(group[:-1])} and {group[-1]}"
@@ -95,40 +97,45 @@ class Findings:
         return {key: share for key, share in self.loose.items() if key not in linked}
 
 
-def assess(estimate: Estimate, equation: Equation, figures: Mapping[str, Figure]) -> Findings:
+def assess(estimate: Estimate, equation: Equation, quantities: Mapping[str, Reported]) -> Findings:
     findings = Findings()
-    for key, figure in figures.items():
-        value, doubt = figure.formula(estimate.fit.values), estimate.uncertainty.of(figure.formula)
-        findings.add(key, value, doubt, _is_firm(estimate, equation, figure, value, doubt))
-        if key in findings.loose and estimate.uncertainty.spreads[0].of(
-            figure.formula
+    for key, quantity in quantities.items():
+        value, uncertainty = (
+            quantity.formula(estimate.fit.values),
+            estimate.uncertainty.of(quantity.formula),
+        )
+        findings.add(
+            key, value, uncertainty, _is_firm(estimate, equation, quantity, value, uncertainty)
+        )
+        if key in findings.loose and estimate.uncertainty.budgets[0].of(
+            quantity.formula
         ) > ROUGH * abs(value):
             findings.rough.add(key)
-    key_of = {name: key for key, figure in figures.items() for name in figure.names}
+    key_of = {name: key for key, quantity in quantities.items() for name in quantity.names}
     for key in findings.loose:
-        worst = max(estimate.uncertainty.spreads, key=lambda each: each.of(figures[key].formula))
-        alike = set().union(*(worst.lookalikes(name) for name in figures[key].names))
+        worst = max(estimate.uncertainty.budgets, key=lambda each: each.of(quantities[key].formula))
+        alike = set().union(*(worst.correlated_with(name) for name in quantities[key].names))
         if others := {key_of[name] for name in alike if name in key_of} - {key}:
             findings.link({key, *others})
     return findings
 
 
 def _is_firm(
-    estimate: Estimate, equation: Equation, figure: Figure, value: float, doubt: float
+    estimate: Estimate, equation: Equation, quantity: Reported, value: float, uncertainty: float
 ) -> bool:
-    if doubt <= FIRM * abs(value) or not figure.names:
+    if uncertainty <= FIRM * abs(value) or not quantity.names:
         return True
-    if figure.names == (equation.prefix + "delay",):
-        return doubt <= FIRM_DELAY
-    if figure.never_absent:
+    if quantity.names == (equation.prefix + "delay",):
+        return uncertainty <= FIRM_DELAY
+    if quantity.never_absent:
         return False
     # How much of the drive a unit of each parameter takes.
     means = next(m for each, m, _ in estimate.fit.parts() if each is equation)
-    names = [name for name in figure.names if name in equation.parameters]
+    names = [name for name in quantity.names if name in equation.parameters]
     effects = [means @ equation.slope(estimate.fit.values, name) for name in names]
-    doubts = [estimate.uncertainty.of(value_of(name).formula) for name in names]
+    uncertainties = [estimate.uncertainty.of(value_of(name).formula) for name in names]
     effect = math.hypot(
-        *(d * math.sqrt(np.mean(e**2)) for d, e in zip(doubts, effects, strict=True))
+        *(d * math.sqrt(np.mean(e**2)) for d, e in zip(uncertainties, effects, strict=True))
     )
     return effect <= (SLIGHT if value else ABSENT) * equation.drive_size
 
@@ -140,7 +147,7 @@ class JointFit:
     equation: Equation
     findings: Findings
     curves: Curves
-    leading: tuple[str, ...]  # the fit is poor if none of these figures is known
+    leading: tuple[str, ...]  # the fit is poor if none of these parameters is known
     command_delay: float | None = None  # for a scenario; None leaves the scenario's own
     notices: list[str] = field(default_factory=list)
 
@@ -151,7 +158,7 @@ class JointFit:
     def quality(self) -> str:
         return self.findings.quality(self.curves.explained, self.leading)
 
-    def figures(self) -> dict[str, Any]:
+    def quantities(self) -> dict[str, Any]:
         """All that `--json` gives for the joint."""
         return self.findings.values | {
             "explained": self.curves.explained,
@@ -170,12 +177,12 @@ def joint_fit(
     name: str,
     estimate: Estimate,
     equation: Equation,
-    figures: Mapping[str, Figure],
+    quantities: Mapping[str, Reported],
     leading: tuple[str, ...],
     aligned: bool,
 ) -> JointFit:
     """`aligned` says that the log gives each effort at the time when it acted."""
-    values, findings = estimate.fit.values, assess(estimate, equation, figures)
+    values, findings = estimate.fit.values, assess(estimate, equation, quantities)
     if equation.prefix + "makkar_r1" in values:
         findings.values |= {f"makkar_r{i}": r for i, r in enumerate(equation.makkar(values), 1)}
     result = JointFit(
@@ -221,35 +228,37 @@ def _explain_delay(result: JointFit, aligned: bool) -> None:
     row late, and so the fitted delay that much too short.
     """
     found, step = result.findings.values, result.equation.motion.step
-    delay, doubt = found["delay"], found["delay_uncertainty"]
-    result.command_delay = max(delay, 0.0) if abs(delay) > doubt + LEAST_DELAY * step else None
+    delay, uncertainty = found["delay"], found["delay_uncertainty"]
+    result.command_delay = (
+        max(delay, 0.0) if abs(delay) > uncertainty + LEAST_DELAY * step else None
+    )
     hidden = 0.0 if aligned else step / 2
-    if delay + doubt + hidden < 0:
+    if delay + uncertainty + hidden < 0:
         result.notices.append(
             f"{result.name}: the efforts are logged {-1e3 * delay:.1f} ms after they acted, "
             "so they were moved earlier"
         )
-    elif delay + doubt < -LEAST_DELAY * step:
+    elif delay + uncertainty < -LEAST_DELAY * step:
         result.notices.append(
             f"{result.name}: the efforts fit best {-delay / step:.2f} of a row earlier, as they do "
             "when the logger is slower than the controller, so they were moved"
         )
-    elif delay > doubt + LEAST_DELAY * step:
+    elif delay > uncertainty + LEAST_DELAY * step:
         result.notices.append(
             f"{result.name}: the motion answers the logged command {1e3 * delay:.1f} ms late, "
             "so the efforts were moved by that delay"
         )
-    latest = delay + doubt + hidden
+    latest = delay + uncertainty + hidden
     shown = max(delay, 0.0) if latest >= 0 else delay
-    doubt = max(latest - shown, min(doubt, abs(shown)))
+    uncertainty = max(latest - shown, min(uncertainty, abs(shown)))
     was_loose = result.findings.loose.pop("delay", None) is not None
-    result.findings.add("delay", shown, doubt, not was_loose or doubt <= FIRM_DELAY)
+    result.findings.add("delay", shown, uncertainty, not was_loose or uncertainty <= FIRM_DELAY)
 
 
 def _hits_on_stops(equation: Equation, values: Values) -> list[tuple[float, float]]:
     """The times left out in which its highest or lowest angle struck it, or held it back."""
     motion, errors, hits = equation.motion, equation.errors(values), []
-    enough = 3 * equation.own(values, "coulomb") + 0.1 * equation.drive_size
+    enough = 3 * equation.value(values, "coulomb") + 0.1 * equation.drive_size
     for side in (-1, 1):
         there = side * motion.angle >= (side * motion.angle).max() - 8 * motion.noise
         for first, end in runs(motion.inner & (motion.resting | equation.pushed)):

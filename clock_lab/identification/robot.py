@@ -18,10 +18,16 @@ from clock_core.maths import layout
 from clock_core.maths.drive import back_emf_damping, steady_torque
 from clock_core.maths.mechanics import loads, transmit
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
-from clock_lab.identification.estimate import Extra, estimate
+from clock_lab.identification.estimate import Candidate, estimate
 from clock_lab.identification.fitting import Fit, widths
-from clock_lab.identification.motion import LoggedCommand, Motion
-from clock_lab.identification.result import Figure, JointFit, friction_figures, joint_fit, value_of
+from clock_lab.identification.motion import LoggedCommand, LoggedMotion
+from clock_lab.identification.result import (
+    JointFit,
+    Reported,
+    friction_quantities,
+    joint_fit,
+    value_of,
+)
 
 LEADING = ("coulomb", "viscous")
 ROUGH_TERMS = (".payload_mass", ".coulomb", ".viscous")
@@ -29,7 +35,7 @@ MOMENT = ("x", "y", "z")
 TENSOR = ("xx", "xy", "xz", "yy", "yz", "zz")
 # Where a log says little, a payload is taken to be this share of the robot's mass and reach.
 HEAVY, WIDE = 0.3, 0.2
-MASS_FIGURES = 10  # the last of a body's figures: its mass, moment and tensor
+MASS_PARAMETERS = 10  # the last of a body's parameters: its mass, moment and tensor
 CHUNK = 2000  # samples at a time, since the code keeps thousands of values for each
 
 
@@ -37,7 +43,7 @@ class RobotLog:
     """A coupled mechanism over a log."""
 
     def __init__(
-        self, machine: Machine, group: list[int], carriers: list[int], motions: list[Motion]
+        self, machine: Machine, group: list[int], carriers: list[int], motions: list[LoggedMotion]
     ) -> None:
         """`carriers` are the slots of the joints whose payloads are unknown."""
         self._coordinates, self._motions = [machine.coordinates[i] for i in group], motions
@@ -58,20 +64,20 @@ class RobotLog:
     ) -> list[JointFit]:
         """Fit the joints in `drives`, which gives each one's input, and whether that is its
         drive's command or else a torque."""
-        equations, held, extras = self._equations(drives), dict(held), []
+        equations, held, candidates = self._equations(drives), dict(held), []
         self._set_inertias(equations, {})
         for equation in equations.values():
             if not equation.drive_size:
                 equation.take_as_undriven(equation.known_inertia)
                 held[equation.prefix + "delay"] = 0.0
             elif aligned:
-                extras.append(Extra((equation.prefix + "delay",), 0.01, hidden=0.0))
-            extras.append(Extra((equation.prefix + "inertia",), 0.1))
+                candidates.append(Candidate((equation.prefix + "delay",), 0.01, hidden=0.0))
+            candidates.append(Candidate((equation.prefix + "inertia",), 0.1))
         carrying = [body.joint.name for body in self._carriers]
         for name in carrying:
-            extras.append(Extra((f"{name}.payload_mass",), 1.0))
-            extras.append(Extra(tuple(f"{name}.moment_{axis}" for axis in MOMENT), 0.3))
-            extras.append(Extra(tuple(f"{name}.tensor_{axes}" for axes in TENSOR)))
+            candidates.append(Candidate((f"{name}.payload_mass",), 1.0))
+            candidates.append(Candidate(tuple(f"{name}.moment_{axis}" for axis in MOMENT), 0.3))
+            candidates.append(Candidate(tuple(f"{name}.tensor_{axes}" for axes in TENSOR)))
 
         # A payload can be most of a joint's inertia, which scales the encoders' noise.
         joints = list(equations.values())
@@ -79,13 +85,13 @@ class RobotLog:
         rough.improve({n for n in rough.parameters if n.endswith(ROUGH_TERMS)} - held.keys(), 1)
         self._set_inertias(equations, rough.values)
 
-        fitted, results = estimate(joints, extras, held, makkar), []
+        fitted, results = estimate(joints, candidates, held, makkar), []
         for place, equation in equations.items():
-            name, figures = self._coordinates[place].name, friction_figures(equation.prefix)
-            figures["added_inertia"] = value_of(equation.prefix + "inertia")
+            name, quantities = self._coordinates[place].name, friction_quantities(equation.prefix)
+            quantities["added_inertia"] = value_of(equation.prefix + "inertia")
             if name in carrying:
-                figures |= _payload_figures(equation.prefix, fitted.fit.values)
-            results.append(joint_fit(name, fitted, equation, figures, LEADING, aligned))
+                quantities |= _payload_quantities(equation.prefix, fitted.fit.values)
+            results.append(joint_fit(name, fitted, equation, quantities, LEADING, aligned))
             results[-1].joint = JointInfo(name, self._coordinates[place].info.slides)
         return results
 
@@ -126,7 +132,7 @@ class RobotLog:
 
 
 def _equation(
-    coordinate: Coordinate, motion: Motion, logged: LoggedCommand, is_command: bool
+    coordinate: Coordinate, motion: LoggedMotion, logged: LoggedCommand, is_command: bool
 ) -> Equation:
     """A joint's unknown friction, and what the model knows of its drive and its other terms."""
     drive = coordinate.drive
@@ -147,7 +153,7 @@ def _equation(
 def _payload_terms(
     body: Body, radius: float | None, mass: float, reach: float
 ) -> dict[str, tuple[Mass, Parameter]]:
-    """A unit of each of a payload's ten figures, about the place where the model puts a payload."""
+    """A unit of each of a payload's ten parameters, about where the model puts a payload."""
     units = {"payload_mass": (point_mass(1.0), Parameter(0.0, expected=10 * mass))}
     for axis, direction in zip(MOMENT, np.eye(3), strict=True):
         units[f"moment_{axis}"] = (
@@ -169,31 +175,38 @@ def _payload_terms(
     }
 
 
-def _payload_figures(prefix: str, values: Values) -> dict[str, Figure]:
+def _payload_quantities(prefix: str, values: Values) -> dict[str, Reported]:
     """The mass and, if the log shows that it is not at the model's place, where its centre is."""
     mass = prefix + "payload_mass"
-    figures = {"payload_mass": value_of(mass)}
+    quantities = {"payload_mass": value_of(mass)}
 
-    def centre(moment: str) -> Figure:
-        return Figure(lambda near: near[moment] / max(near[mass], 1e-9), ())
+    def centre(moment: str) -> Reported:
+        return Reported(lambda near: near[moment] / max(near[mass], 1e-9), ())
 
     if values[mass] and values[prefix + "moment_x"]:
-        figures |= {f"payload_{axis}": centre(f"{prefix}moment_{axis}") for axis in MOMENT}
-    return figures
+        quantities |= {f"payload_{axis}": centre(f"{prefix}moment_{axis}") for axis in MOMENT}
+    return quantities
 
 
 class RigidBodies:
-    def __init__(self, machine: Machine, group: list[int], motions: Sequence[Motion]) -> None:
+    """The torques that a mechanism's bodies take over a log, for any mass properties.
+
+    The plant's own generated equations do the work, run on arrays of samples.
+    """
+
+    def __init__(self, machine: Machine, group: list[int], motions: Sequence[LoggedMotion]) -> None:
         """`motions` are those of the coordinates in `group`, at the same times."""
         tree, self._motions = tree_of(machine, group), motions
-        given = iter(tree.figures)
+        given = iter(tree.parameters)
         self._gravity = [next(given), next(given)]
-        self._geometry, shape = [], []  # with every mass figure as an input, even where it is 0
+        self._geometry, shape = [], []  # with every mass parameter as an input, even where it is 0
         for body in tree.shape:
-            values = [next(given) if fixed is None else None for fixed in body.figures]
-            self._geometry.append([x for x in values[:-MASS_FIGURES] if x is not None])
+            values = [next(given) if fixed is None else None for fixed in body.parameters]
+            self._geometry.append([x for x in values[:-MASS_PARAMETERS] if x is not None])
             shape.append(
-                body._replace(figures=body.figures[:-MASS_FIGURES] + (None,) * MASS_FIGURES)
+                body._replace(
+                    parameters=body.parameters[:-MASS_PARAMETERS] + (None,) * MASS_PARAMETERS
+                )
             )
         code: dict[str, Any] = {"math": np}
         exec(rigid_body_source(tuple(shape)), code)

@@ -1,4 +1,4 @@
-"""Turns fitted figures into a scenario."""
+"""Turns fitted parameters into a scenario."""
 
 import math
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def given_settings(given: Mapping[str, Any]) -> Settings:
 
 
 def identified_experiment(fits: Mapping[str, JointFit], given: Mapping[str, Any]) -> Experiment:
-    """The given model with the fitted figures, or else one joint with a step to follow."""
+    """The given model with the fitted parameters, or else one joint with a step to follow."""
     base = Experiment(**given)
     coordinates = {coordinate.name: coordinate for coordinate in base.machine.coordinates}
     if len(fits) == len(base.machine.names) == 1:  # whatever the log calls it
@@ -69,9 +69,9 @@ def identified_experiment(fits: Mapping[str, JointFit], given: Mapping[str, Any]
 
 
 def _plant_settings(
-    fit: JointFit, own: Mapping[str, Any], coordinate: Coordinate | None
+    fit: JointFit, given_values: Mapping[str, Any], coordinate: Coordinate | None
 ) -> dict[str, Any]:
-    """`own` holds the settings that the joint has so far."""
+    """`value` holds the settings that the joint has so far."""
     found, plant = fit.findings.values, dict[str, Any]()
     replaced = tagged(FRICTION)  # the fit has their effect, so the model's own must not add to it
     if coordinate and coordinate.coupled:
@@ -80,37 +80,38 @@ def _plant_settings(
             replaced += PAYLOAD_PLACE
         if found["added_inertia"]:
             plant["rotor_inertia"] = (
-                own["rotor_inertia"] + found["added_inertia"] / own["gear_ratio"] ** 2
+                given_values["rotor_inertia"]
+                + found["added_inertia"] / given_values["gear_ratio"] ** 2
             )
         plant |= {"friction": found["coulomb"], "damping": found["viscous"]}
     else:
         replaced += ("payload_mass", "stiffness")
-        plant |= _lone_joint(fit, own)
+        plant |= _lone_joint(fit, given_values)
     if "makkar_r4" in found:
         plant |= {"friction": 0.0, "damping": 0.0} | {key: found[key] for key in MAKKAR}
     if fit.command_delay is not None:
         plant["command_delay"] = fit.command_delay
-    plant = {key: 0.0 for key in replaced if own[key]} | plant
+    plant = {key: 0.0 for key in replaced if given_values[key]} | plant
     return {k: v if isinstance(v, str) else float(f"{v:.6g}") for k, v in plant.items()}
 
 
-def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
+def _lone_joint(fit: JointFit, given_values: Mapping[str, Any]) -> dict[str, Any]:
     values, found, plant = fit.estimate.fit.values, fit.findings.values, dict[str, Any]()
     scale, back_emf = 1.0, 0.0  # N·m per unit of the drive, and V per rad/s
     if "speed_gain" in found:
-        resistance, back_emf = _circuit(fit, own)
+        resistance, back_emf = _circuit(fit, given_values)
         scale = back_emf / resistance
         plant |= {"drive": fit.joint.drive.name, "resistance": resistance}
-        plant |= {"torque_constant": back_emf / own["gear_ratio"]}
-        if own["inductance"] or "inductance" in found:  # unless fitted, it is in the delay
+        plant |= {"torque_constant": back_emf / given_values["gear_ratio"]}
+        if given_values["inductance"] or "inductance" in found:  # unless fitted, it is in the delay
             plant["inductance"] = found.get("inductance", 0.0)
     inertia, rotor = (
         found.get("inertia", scale * fit.equation.inertia(values)),
-        own["gear_ratio"] ** 2 * own["rotor_inertia"],
+        given_values["gear_ratio"] ** 2 * given_values["rotor_inertia"],
     )
     if rotor >= inertia:  # the fit has both, so the rotor can only have a part of it
         rotor = inertia / 2
-        plant["rotor_inertia"] = rotor / own["gear_ratio"] ** 2
+        plant["rotor_inertia"] = rotor / given_values["gear_ratio"] ** 2
     plant["inertia"] = max(inertia - rotor, 1e-12)
     if not fit.joint.slides:
         plant |= {
@@ -123,12 +124,12 @@ def _lone_joint(fit: JointFit, own: Mapping[str, Any]) -> dict[str, Any]:
     }
     if values.get("stiffness"):
         plant["stiffness"] = scale * values["stiffness"]
-    if values["offset"] and not fit.joint.slides and "disturbance" in own:
+    if values["offset"] and not fit.joint.slides and "disturbance" in given_values:
         plant["disturbance"] = scale * values["offset"]
     return plant
 
 
-def _circuit(fit: JointFit, own: Mapping[str, Any]) -> tuple[float, float]:
+def _circuit(fit: JointFit, given_values: Mapping[str, Any]) -> tuple[float, float]:
     """The resistance, and the back-EMF constant at the joint.
 
     Volts alone give neither. Any pair moves the same way, if the back-EMF leaves the damping ≥ 0.
@@ -136,8 +137,8 @@ def _circuit(fit: JointFit, own: Mapping[str, Any]) -> tuple[float, float]:
     found, most = fit.findings.values, fit.estimate.fit.values["viscous"]
     if most <= 0:
         raise InputError(f"{fit.name} shows no back-EMF, so it cannot be written as a DC motor")
-    given = given_or(own["torque_constant"], math.inf) * own["gear_ratio"]
-    resistance = found.get("resistance", given_or(own["resistance"], ASSUMED_RESISTANCE))
+    given = given_or(given_values["torque_constant"], math.inf) * given_values["gear_ratio"]
+    resistance = found.get("resistance", given_or(given_values["resistance"], ASSUMED_RESISTANCE))
     return resistance, min(found.get("torque_constant", given), most)
 
 

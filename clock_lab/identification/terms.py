@@ -83,12 +83,14 @@ class Fixed:
             pairs = [(key, str(value)) for key, value in (given or {}).items()]
         self._values: dict[str, float] = {}
         for key, text in pairs:
-            joint, _, figure = key.strip().rpartition(".")
-            if figure not in (figures := [name for name, term in TERMS.items() if term.fixed_in]):
-                raise unknown("figure to fix", figure, figures)
+            joint, _, quantity = key.strip().rpartition(".")
+            if quantity not in (
+                quantities := [name for name, term in TERMS.items() if term.fixed_in]
+            ):
+                raise unknown("parameter to fix", quantity, quantities)
             if joint and joint not in joints:
                 raise unknown("joint", joint, joints)
-            self._values[key.strip()] = _number(figure, text)
+            self._values[key.strip()] = _number(quantity, text)
         self._unused = set(self._values)
 
     def of(self, joint: str, model: str, prefix: str = "") -> dict[str, float]:
@@ -108,17 +110,19 @@ class Fixed:
             raise InputError(f"this fit has no {', '.join(sorted(self._unused))} to fix")
 
 
-def _number(figure: str, text: str) -> float:
+def _number(quantity: str, text: str) -> float:
     try:
         value = float(text)
     except ValueError:
         value = math.nan
     if not abs(value) < 1e12:
-        raise InputError(f"fix {figure} at a number in SI units, as in {figure}=0.1, not {text!r}")
-    if TERMS[figure].sign == POSITIVE and value <= 0:
-        raise InputError(f"{figure} must be above 0, not {value:g}")
-    if TERMS[figure].sign != SIGNED and value < 0:
-        raise InputError(f"{figure} must be 0 or more, not {value:g}")
-    if figure == "delay" and abs(value) > MAX_FIXED_DELAY:
+        raise InputError(
+            f"fix {quantity} at a number in SI units, as in {quantity}=0.1, not {text!r}"
+        )
+    if TERMS[quantity].sign == POSITIVE and value <= 0:
+        raise InputError(f"{quantity} must be above 0, not {value:g}")
+    if TERMS[quantity].sign != SIGNED and value < 0:
+        raise InputError(f"{quantity} must be 0 or more, not {value:g}")
+    if quantity == "delay" and abs(value) > MAX_FIXED_DELAY:
         raise InputError(f"delay is in seconds, and must be within ±1, not {value:g}")
     return value

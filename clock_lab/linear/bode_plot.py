@@ -16,7 +16,7 @@ FASTEST_SHOWN = 0.05  # a pole nearer than this to z = 0 dies out within a perio
 
 
 def plot_bode(
-    figures: Mapping[str, Mapping[str, Any]],
+    metrics: Mapping[str, Mapping[str, Any]],
     responses: Mapping[str, tuple[np.ndarray, np.ndarray]],
     poles: Mapping[str, np.ndarray],
     period: float,
@@ -25,7 +25,7 @@ def plot_bode(
     """The arguments are the fields of a Margins."""
     if not responses:
         raise InputError("no joint has margins, so there is nothing to draw")
-    worst = sorted(responses, key=lambda j: np.nan_to_num(figures[j]["delay_margin"], nan=np.inf))
+    worst = sorted(responses, key=lambda j: np.nan_to_num(metrics[j]["delay_margin"], nan=np.inf))
     drawn = [joint for joint in responses if joint in worst[:MAX_LINES]]
     labelled = drawn if len(drawn) <= MAX_LABELLED else worst[:1]
     with figure_panels(path, 2, 2, height=2.7, width=5.5, width_ratios=[3, 2]) as panels:
@@ -39,8 +39,8 @@ def plot_bode(
         for joint in drawn:
             colour = f"C{labelled.index(joint)}" if joint in labelled else "0.75"
             style = {"color": colour, "zorder": 3 if joint in labelled else 2}
-            label = _label(joint, figures[joint]) if joint in labelled else None
-            marks = _draw_loop(gain, phase, *responses[joint], figures[joint], label, style)
+            label = _label(joint, metrics[joint]) if joint in labelled else None
+            marks = _draw_loop(gain, phase, *responses[joint], metrics[joint], label, style)
             lowest = min([lowest, *marks])
             if not any(np.array_equal(poles[joint], other) for other in shown):
                 shown.append(poles[joint])

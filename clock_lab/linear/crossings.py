@@ -105,8 +105,8 @@ def _margins(
     if (nearest := distances.min()) < math.log(LARGEST_GAIN_MARGIN):
         gain = 1 / np.abs(values[distances == nearest][0])
         phase_crossover = np.append(real.frequency, [0.0, math.pi / period])[distances.argmin()]
-    figures = map(float, (phase, delay, gain, crossover, phase_crossover))
-    return LoopMargins(_is_stable(poles, period), *figures, frequency, response, 1 + poles)  # type: ignore[call-arg,arg-type]
+    metrics = map(float, (phase, delay, gain, crossover, phase_crossover))
+    return LoopMargins(_is_stable(poles, period), *metrics, frequency, response, 1 + poles)  # type: ignore[call-arg,arg-type]
 
 
 def _is_stable(poles: np.ndarray, period: float) -> bool:
@@ -237,6 +237,6 @@ def _frequencies(poles: np.ndarray, period: float, points: int) -> np.ndarray:
 def _delay_states(loop: LinearLoop, unit_gains: list[_Crossings]) -> int:
     """How many sections keep the phase of the longest delay right up to the last crossover."""
     longest = int(loop.plant.delays.max())
-    highest = max(own.frequency.max(initial=0.0) for own in unit_gains)
+    highest = max(crossings.frequency.max(initial=0.0) for crossings in unit_gains)
     needed = math.sqrt((highest * longest * loop.plant.period) ** 3 / (12 * PHASE_ERROR))
     return min(math.ceil(needed), longest, MAX_DELAY_STATES // len(unit_gains))

@@ -21,13 +21,13 @@ from clock_sim.plant.continuous import ContinuousPlant
 
 WAIT_PERIODS = 3000  # for a law's counters and timers to run out
 ITERATIONS, LONGEST_STEP = 50, 0.25  # of Newton's method; rad or m
-NUDGE, ROUNDING = 2.0**-14, 1e-14
+DIFFERENCE_STEP, ROUNDING = 2.0**-14, 1e-14
 EXACT, CLOSE = 1e-11, 1e-5  # residuals, as changes of the unknowns: to stop at, and to accept
 SPEED_WEIGHT = 1e-3  # a tracked speed leaves its reference only if nothing else will do
 STIFF = 1e6  # a spring that is far stiffer than the loop
 
 
-class Rest:
+class EquilibriumSearch:
     """The search for one group of coordinates. A joint that tracks a speed rests at that speed."""
 
     def __init__(
@@ -151,8 +151,8 @@ class Rest:
             step = np.linalg.lstsq(slopes, -residual, rcond=1e-10)[0]
             if falls:  # against a stiff spring, the joints give way in the direction of the push
                 slopes[:count, :count] -= STIFF * np.eye(count)
-                push = np.linalg.lstsq(slopes, -residual, rcond=1e-14)[0]
-                step *= -1.0 if step[:count] @ push[:count] < -EXACT / STIFF else 1.0
+                force = np.linalg.lstsq(slopes, -residual, rcond=1e-14)[0]
+                step *= -1.0 if step[:count] @ force[:count] < -EXACT / STIFF else 1.0
             longest = np.abs(step[:count] * (self._velocities == 0)).max()
             inputs[self._unknowns] += self._weights * step / max(longest / LONGEST_STEP, 1.0)
         return None
@@ -165,9 +165,9 @@ class Rest:
 
     def _slopes(self, inputs: np.ndarray) -> np.ndarray:
         def rounding(values: np.ndarray, unknown: float) -> np.ndarray:
-            return np.asarray(ROUNDING * (np.abs(values) + abs(unknown) + NUDGE))
+            return np.asarray(ROUNDING * (np.abs(values) + abs(unknown) + DIFFERENCE_STEP))
 
-        slopes = jacobian(self._residual, inputs, self._unknowns, NUDGE, rounding)
+        slopes = jacobian(self._residual, inputs, self._unknowns, DIFFERENCE_STEP, rounding)
         return np.asarray(slopes * self._weights)
 
     def _equations(self, slopes: np.ndarray) -> np.ndarray:

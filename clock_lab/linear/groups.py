@@ -15,7 +15,7 @@ from clock_core.machine.machine import Coordinate
 from clock_core.machine.terms import SAME_IN_ANY_POSE, has_only
 from clock_core.settings.schema import DRY_FRICTION, tagged
 from clock_lab.linear.crossings import LoopMargins, loop_margins
-from clock_lab.linear.equilibrium import Rest
+from clock_lab.linear.equilibrium import EquilibriumSearch
 from clock_lab.linear.law import (
     POSITION,
     PREVIOUS_COMMAND,
@@ -26,7 +26,7 @@ from clock_lab.linear.law import (
 )
 from clock_lab.linear.loop import LinearLoop, LinearPlant, linear_plant
 from clock_lab.linear.plant import plant_of, sample_plant
-from clock_lab.linear.pose import Angles, Pose, start_pose
+from clock_lab.linear.pose import Angles, Setpoint, start_pose
 
 MAX_COORDINATES = 64  # in one group
 FINE_GRID, COARSE_GRID = 1200, 200  # frequencies: for a plot, and for the figures alone
@@ -56,17 +56,19 @@ class LoopGroup:
     """Coordinates whose loops act on each other, through the machine or through the law."""
 
     def __init__(
-        self, experiment: Experiment, pose: Pose, members: list[int], memory: np.ndarray
+        self, experiment: Experiment, pose: Setpoint, members: list[int], memory: np.ndarray
     ) -> None:
         self.members, self._period = members, experiment.machine.period
         self.law = LawFunction(experiment, pose.control, members, memory)
         self.name = self.law.coordinates[0].name
         self.plant = plant = plant_of(experiment.machine, members)
         for joint in plant.dynamics.joints:
-            own = experiment.settings.of(experiment.machine.names[joint.slot])
-            joint.scheduled = own["disturbance"] if own["disturbance_duration"] == np.inf else 0.0
+            values = experiment.settings.of(experiment.machine.names[joint.slot])
+            joint.scheduled = (
+                values["disturbance"] if values["disturbance_duration"] == np.inf else 0.0
+            )
         start = pose.positions[members], pose.velocities[members]
-        self._rest = Rest(self.law, plant, *start, experiment.duration)
+        self._equilibrium = EquilibriumSearch(self.law, plant, *start, experiment.duration)
         states = [experiment.plant.coordinates[i] for i in members]
         self._delays = np.array([state.delay_periods + state.delay_fraction for state in states])
         self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
@@ -84,42 +86,55 @@ class LoopGroup:
         delay margin that is `needed`: it gets a coarse grid, and its law is trusted to be linear.
         """
         law = self.law
-        rest = self._rest.find(gains, may_fall, None if guess is None else guess[self.members])
+        equilibrium = self._equilibrium.find(
+            gains, may_fall, None if guess is None else guess[self.members]
+        )
         driven = {i: k for k, i in enumerate(self.members) if law.joints[k].driven}
-        positions = {i: float(rest[law.signal(POSITION)][k]) for i, k in driven.items()}
-        linear_law = linearize_law(law, rest, checked=needed is None)
-        if obstacle := self._obstacle(rest):
+        positions = {i: float(equilibrium[law.signal(POSITION)][k]) for i, k in driven.items()}
+        linear_law = linearize_law(law, equilibrium, checked=needed is None)
+        if obstacle := self._obstacle(equilibrium):
             return Analysis(positions, {}, None, obstacle)
-        loop = LinearLoop(self._plant_at(rest), linear_law)
+        loop = LinearLoop(self._plant_at(equilibrium), linear_law)
         grid = (FINE_GRID, math.inf) if needed is None else (COARSE_GRID, needed)
         found = loop_margins(loop, *grid)
-        point = OperatingPoint(self, gains, rest, law.modes, law.time, loop)
+        point = OperatingPoint(self, gains, equilibrium, law.modes, law.time, loop)
         return Analysis(positions, {i: found[k] for i, k in driven.items()}, point)
 
     def loop_with(self, memory: Sequence[Any], near: OperatingPoint) -> LinearLoop | None:
         """The loop at the rest that a whole run's memory leads to, if there is one near a point."""
         law = self.law
         try:
-            rest = self._rest.find(near.gains, False, near.inputs[law.signal(POSITION)], memory)
-            linear_law = linearize_law(law, rest, checked=False)
+            equilibrium = self._equilibrium.find(
+                near.gains, False, near.inputs[law.signal(POSITION)], memory
+            )
+            linear_law = linearize_law(law, equilibrium, checked=False)
         except (NoMargins, LawError):
             return None
-        return None if self._obstacle(rest) else LinearLoop(self._plant_at(rest), linear_law)
+        return (
+            None
+            if self._obstacle(equilibrium)
+            else LinearLoop(self._plant_at(equilibrium), linear_law)
+        )
 
-    def _obstacle(self, rest: np.ndarray) -> str:
+    def _obstacle(self, equilibrium: np.ndarray) -> str:
         law = self.law
-        positions, commands = rest[law.signal(POSITION)], rest[law.signal(PREVIOUS_COMMAND)]
-        for joint, own, position, command in zip(
+        positions, commands = (
+            equilibrium[law.signal(POSITION)],
+            equilibrium[law.signal(PREVIOUS_COMMAND)],
+        )
+        for joint, coordinate, position, command in zip(
             law.joints, law.coordinates, positions, commands, strict=True
         ):
-            if joint.driven and abs(command) >= min(joint.max_command, own.command_limit):
-                return f"{own.name} saturates at its target"
-            if not own.lower - 1e-9 <= position <= own.upper + 1e-9:
-                return f"{own.name} comes to rest on a stop"
+            if joint.driven and abs(command) >= min(joint.max_command, coordinate.command_limit):
+                return f"{coordinate.name} saturates at its target"
+            if not coordinate.lower - 1e-9 <= position <= coordinate.upper + 1e-9:
+                return f"{coordinate.name} comes to rest on a stop"
         return ""
 
-    def _plant_at(self, rest: np.ndarray) -> LinearPlant:
-        positions, velocities = (rest[self.law.signal(each)] for each in (POSITION, VELOCITY))
+    def _plant_at(self, equilibrium: np.ndarray) -> LinearPlant:
+        positions, velocities = (
+            equilibrium[self.law.signal(each)] for each in (POSITION, VELOCITY)
+        )
         key = np.round([positions, velocities], 9).tobytes()
         if key not in self._linear:
             sampled = sample_plant(self.plant, positions, velocities, self._period, self._delays)
@@ -156,7 +171,7 @@ def depends_on_pose(coordinates: Sequence[Coordinate]) -> bool:
 
 def driven_coordinates(experiment: Experiment) -> list[int]:
     pairs = zip(experiment.control.model.joints, experiment.machine.coordinates, strict=True)
-    return [joint.index for joint, own in pairs if joint.driven and own.command_limit]
+    return [joint.index for joint, coordinate in pairs if joint.driven and coordinate.command_limit]
 
 
 def linked_coordinates(experiment: Experiment) -> list[list[int]]:

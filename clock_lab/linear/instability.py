@@ -40,18 +40,18 @@ def instability_notices(experiment: Experiment, trace: Trace) -> list[str]:
 
 def _looks_wild(experiment: Experiment, trace: Trace, i: int) -> bool:
     """True if the error swings without dying out, more than following the reference explains."""
-    own = experiment.machine.coordinates[i]
+    coordinate = experiment.machine.coordinates[i]
     size = min(len(trace.rows) // WINDOW_SHARE, MAX_WINDOW)
     if size < 2 * LEAST_REVERSALS:
         return False
-    reference = trace[f"{own.name}.reference"][-2 * size :]
-    error = reference - trace[own.info.tracked_column][-2 * size :]
+    reference = trace[f"{coordinate.name}.reference"][-2 * size :]
+    error = reference - trace[coordinate.info.tracked_column][-2 * size :]
     swing = np.ptp(error[size:])
     if not swing > SETTLING_BAND or swing < DYING * np.ptp(error[:size]):
         return False
     if swing > 2 * np.ptp(np.unwrap(reference[size:])):  # a hand's target jumps by whole turns
         return _reversals(np.diff(error)) >= LEAST_REVERSALS
-    command = trace[own.info.command_column][-size:]
+    command = trace[coordinate.info.command_column][-size:]
     return _reversals(command[np.abs(command) > 0.5 * np.abs(command).max()]) > CHATTER * size
 
 

@@ -20,12 +20,12 @@ from clock_lab.linear.pose import measure
 SIGNALS = ("position", "velocity", "current", "previous_command", "target")
 POSITION, VELOCITY, CURRENT, PREVIOUS_COMMAND, TARGET = range(len(SIGNALS))
 MAX_MEMORY = 500  # numbers, among coordinates that act on each other
-# Slopes are taken with ever smaller nudges, until two in a row agree. The first is large enough for
+# Slopes are taken with ever smaller steps, until two in a row agree. The first is large enough for
 # a network in single precision. All are powers of two, so that adding them is exact.
-FIRST_NUDGE, SHRINK, TRIES = 2.0**-8, 16.0, 5
+FIRST_STEP, SHRINK, TRIES = 2.0**-8, 16.0, 5
 AGREEMENT, ROUNDING = 2e-3, 1e-13
-SMALLEST_NUDGE = 2.0**-44
-JOINT_NUDGES = 32  # of all inputs at once
+SMALLEST_STEP = 2.0**-44
+JOINT_STEPS = 32  # of all inputs at once
 WATCHED_PERIODS = 200  # over which a law whose modes keep changing must respond alike
 
 
@@ -61,14 +61,14 @@ class LawFunction:
         self.memory_start = len(self.names)
         self._floats: list[tuple[Any, str, int, tuple[int, ...]]] = []  # owner, name, place, shape
         self._modes: list[tuple[Any, str]] = []
-        for own in objects:
+        for owner in objects:
             for field in self._law.memory:
                 shape = memory.dtype[field.name].shape
                 if field.kind is float:
-                    self._floats.append((own, field.name, len(self.names), shape))
+                    self._floats.append((owner, field.name, len(self.names), shape))
                     self.names += [f"memory.{field.name}"] * math.prod(shape)
                 else:
-                    self._modes.append((own, field.name))
+                    self._modes.append((owner, field.name))
         if (numbers := len(self.names) - self.memory_start) > MAX_MEMORY:
             raise NoMargins(
                 f"the law's memory holds {numbers:,} numbers, over the limit of {MAX_MEMORY} for "
@@ -100,10 +100,10 @@ class LawFunction:
         """Raises LawError for a mistake in the law. At time 0 it is the law's first period."""
         values, model = inputs.tolist(), self._control.model
         for k, (joint, coordinate) in enumerate(zip(self.joints, self.coordinates, strict=True)):
-            own = values[k : self.memory_start : self.count]
-            joint.position, joint.velocity, joint.current, joint.previous_command = own[:TARGET]
-            joint.target, joint.time, joint.first = own[TARGET], self.time, self.time == 0.0
-            joint.command, model.beliefs[joint.index].evaluated = 0.0, False
+            signals = values[k : self.memory_start : self.count]
+            joint.position, joint.velocity, joint.current, joint.previous_command = signals[:TARGET]
+            joint.target, joint.time, joint.first = signals[TARGET], self.time, self.time == 0.0
+            joint.command, model.nominals[joint.index].evaluated = 0.0, False
             measure(self._control, coordinate, joint.position)
         for owner, name, at, shape in self._floats:
             value = (
@@ -155,17 +155,17 @@ class LinearLaw(NamedTuple):
 class _Slopes(NamedTuple):
     values: np.ndarray  # of each output by each input
     rough: np.ndarray  # where there is no slope, but a jump or a corner
-    nudges: np.ndarray  # by input, one within which the slopes hold; 0 for an input left out
+    deltas: np.ndarray  # by input, one within which the slopes hold; 0 for an input left out
 
 
-def linearize_law(law: LawFunction, rest: np.ndarray, checked: bool) -> LinearLaw:
+def linearize_law(law: LawFunction, equilibrium: np.ndarray, checked: bool) -> LinearLaw:
     """Raises NoMargins at a jump or a corner; if `checked`, for subtler causes too."""
     if checked:
-        _check_repeats(law, rest)
-    slopes, count = _slopes(law, rest), law.count
+        _check_repeats(law, equilibrium)
+    slopes, count = _slopes(law, equilibrium), law.count
     sensed = np.arange(law.signal(CURRENT).stop)
     # The outputs are the next period's previous commands and memory, which are the states.
-    states = np.delete(np.arange(len(rest)), law.signal(TARGET))[len(sensed) :]
+    states = np.delete(np.arange(len(equilibrium)), law.signal(TARGET))[len(sensed) :]
     acts = (slopes.values != 0) | slopes.rough
     links, is_command = acts[:, states], np.arange(len(states)) < count
     is_read = reachable(links.T, links[:count].any(axis=0))
@@ -175,37 +175,37 @@ def linearize_law(law: LawFunction, rest: np.ndarray, checked: bool) -> LinearLa
     if (rough := slopes.rough[rows][:, columns].any(axis=0)).any():
         raise _not_smooth(law, law.names[columns[rough.argmax()]])
     if checked:
-        _check_linear(law, rest, slopes, rows)
+        _check_linear(law, equilibrium, slopes, rows)
     of_states, of_sensed = slopes.values[:, states[kept]], slopes.values[:, sensed]
     change = of_states[kept] - np.eye(kept.sum())
     others = not kept[count:].all()
     return LinearLaw(change, of_sensed[kept], of_states[:count], of_sensed[:count], others)
 
 
-def _slopes(law: LawFunction, rest: np.ndarray) -> _Slopes:
-    centre = law(rest)
-    noise = ROUNDING * (np.abs(centre) + np.abs(rest[: law.signal(TARGET).stop]).max())
+def _slopes(law: LawFunction, equilibrium: np.ndarray) -> _Slopes:
+    centre = law(equilibrium)
+    noise = ROUNDING * (np.abs(centre) + np.abs(equilibrium[: law.signal(TARGET).stop]).max())
     room = np.abs(law.limits - np.abs(centre[: law.count]))
-    shape = len(centre), len(rest)
-    found = _Slopes(np.zeros(shape), np.zeros(shape, bool), np.zeros(len(rest)))
+    shape = len(centre), len(equilibrium)
+    found = _Slopes(np.zeros(shape), np.zeros(shape, bool), np.zeros(len(equilibrium)))
     for k in _varying_inputs(law):
-        nudge, sides = FIRST_NUDGE, _sides(law, rest, centre, k, FIRST_NUDGE)
+        delta, sides = FIRST_STEP, _sides(law, equilibrium, centre, k, FIRST_STEP)
         # Stay clear of the limit, where a law's own anti-windup would act.
-        while nudge > SMALLEST_NUDGE and (np.abs(sides[:, : law.count]) * nudge > room / 2).any():
-            nudge /= SHRINK
-            sides = _sides(law, rest, centre, k, nudge)
+        while delta > SMALLEST_STEP and (np.abs(sides[:, : law.count]) * delta > room / 2).any():
+            delta /= SHRINK
+            sides = _sides(law, equilibrium, centre, k, delta)
         first = np.abs(np.nan_to_num(sides)).max(axis=0)
         for _ in range(TRIES):
-            coarse, nudge = 0.5 * (sides[0] + sides[1]), nudge / SHRINK
-            sides = _sides(law, rest, centre, k, nudge)
+            coarse, delta = 0.5 * (sides[0] + sides[1]), delta / SHRINK
+            sides = _sides(law, equilibrium, centre, k, delta)
             fine = 0.5 * (sides[0] + sides[1])
-            doubt = np.abs(fine - coarse) + np.abs(sides[0] - sides[1])
-            agrees = doubt <= AGREEMENT * np.maximum(first, np.abs(fine)) + noise / nudge
+            disagreement = np.abs(fine - coarse) + np.abs(sides[0] - sides[1])
+            agrees = disagreement <= AGREEMENT * np.maximum(first, np.abs(fine)) + noise / delta
             if agrees.all():
                 break
         slope = fine + (fine - coarse) / (SHRINK**2 - 1)  # Richardson's extrapolation
         found.values[:, k] = np.where(agrees & (fine != 0), slope, 0.0)
-        found.rough[:, k], found.nudges[k] = ~agrees, nudge
+        found.rough[:, k], found.deltas[k] = ~agrees, delta
     return found
 
 
@@ -220,12 +220,12 @@ def _varying_inputs(law: LawFunction) -> list[int]:
 
 
 def _sides(
-    law: LawFunction, rest: np.ndarray, centre: np.ndarray, k: int, nudge: float
+    law: LawFunction, equilibrium: np.ndarray, centre: np.ndarray, k: int, delta: float
 ) -> np.ndarray:
     """The outputs' slopes above input k, and below it. NaN where the law fails there."""
-    sides, inputs = np.empty((2, len(centre))), rest.copy()
-    for side, step in zip(sides, (nudge, -nudge), strict=True):
-        inputs[k] = rest[k] + step
+    sides, inputs = np.empty((2, len(centre))), equilibrium.copy()
+    for side, step in zip(sides, (delta, -delta), strict=True):
+        inputs[k] = equilibrium[k] + step
         try:
             side[:] = (law(inputs) - centre) / step
         except LawError:
@@ -233,41 +233,43 @@ def _sides(
     return sides
 
 
-def _check_repeats(law: LawFunction, rest: np.ndarray) -> None:
+def _check_repeats(law: LawFunction, equilibrium: np.ndarray) -> None:
     """The same inputs must give the same outputs, whatever the law was given in between."""
-    law(rest)
-    before, other = law(rest), rest.copy()
-    for nudge in (FIRST_NUDGE, FIRST_NUDGE / 3):
-        other[: law.signal(CURRENT).start] += nudge
+    law(equilibrium)
+    before, other = law(equilibrium), equilibrium.copy()
+    for delta in (FIRST_STEP, FIRST_STEP / 3):
+        other[: law.signal(CURRENT).start] += delta
         try:
             law(other)
         except LawError:
             return  # the slopes will show it
-        if not np.array_equal(before, law(rest), equal_nan=True):
+        if not np.array_equal(before, law(equilibrium), equal_nan=True):
             raise NoMargins(
                 "the law gives different commands for the same inputs and memory, so it keeps "
                 "state outside Memory or draws random numbers; margins need all state in Memory"
             )
 
 
-def _check_linear(law: LawFunction, rest: np.ndarray, slopes: _Slopes, rows: np.ndarray) -> None:
-    """The Jacobian must predict nudges of all inputs at once, in this period and in later ones."""
+def _check_linear(
+    law: LawFunction, equilibrium: np.ndarray, slopes: _Slopes, rows: np.ndarray
+) -> None:
+    """The Jacobian must predict a change of all inputs at once, now and in later periods."""
     random, modes, time = np.random.default_rng(0), law.modes, law.time
-    # Inputs with no slope are nudged too, as one may decide a switch, like an integrator's reset.
-    sizes = slopes.nudges * ~slopes.rough[rows].any(axis=0)
-    law(rest)
+    # Inputs with no slope change too, as one may decide a switch, like an integrator's reset.
+    sizes = slopes.deltas * ~slopes.rough[rows].any(axis=0)
+    law(equilibrium)
     for periods in range(8 if law.modes_after() == modes else WATCHED_PERIODS):
         # Both the next periods and much later ones, or a law that acts every nth could pass.
         law.time = time + periods * (time / WATCHED_PERIODS if periods % 2 else law.period)
-        centre, following = law(rest), law.modes_after()
-        for _ in range(1 if periods else JOINT_NUDGES):
-            nudges = sizes * random.uniform(-1, 1, len(rest))
-            scale = np.abs(slopes.values) @ slopes.nudges
-            # A smooth output with no slope at all still moves, by the nudge squared.
-            allowed = 10 * AGREEMENT * scale + np.abs(nudges).max() ** 2 * (scale == 0)
-            # A miss from curvature shrinks faster than the nudge. One at a corner does not.
+        centre, following = law(equilibrium), law.modes_after()
+        for _ in range(1 if periods else JOINT_STEPS):
+            deltas = sizes * random.uniform(-1, 1, len(equilibrium))
+            scale = np.abs(slopes.values) @ slopes.deltas
+            # A smooth output with no slope at all still moves, by the step squared.
+            allowed = 10 * AGREEMENT * scale + np.abs(deltas).max() ** 2 * (scale == 0)
+            # A miss from curvature shrinks faster than the step. One at a corner does not.
             misses = (
-                np.abs(law(rest + share * nudges) - centre - share * slopes.values @ nudges)
+                np.abs(law(equilibrium + share * deltas) - centre - share * slopes.values @ deltas)
                 > share * allowed + ROUNDING * np.abs(centre)
                 for share in (1.0, 1 / 16, 1 / 256)
             )

@@ -89,16 +89,16 @@ def linearize(
 
     notices = list(experiment.machine.notices)
     accelerations = plant.derivative(state.tolist(), commands.tolist())[len(coordinates) :]
-    for own, needed, acceleration in zip(coordinates, holding, accelerations, strict=False):
-        if not own.command_limit and abs(acceleration) > BALANCED:
+    for coordinate, needed, acceleration in zip(coordinates, holding, accelerations, strict=False):
+        if not coordinate.command_limit and abs(acceleration) > BALANCED:
             notices.append(
-                f"{own.name} has no motor and is not balanced here, so this is no equilibrium; "
-                f"choose one with --at {own.name}=ANGLE"
+                f"{coordinate.name} has no motor and is not balanced here, so this is no "
+                f"equilibrium; choose one with --at {coordinate.name}=ANGLE"
             )
-        elif 0 < own.command_limit < abs(needed):
+        elif 0 < coordinate.command_limit < abs(needed):
             notices.append(
-                f"{own.name} needs {abs(needed):.4g} {own.info.command_unit} to stay here, "
-                f"and has {own.command_limit:g}"
+                f"{coordinate.name} needs {abs(needed):.4g} {coordinate.info.command_unit} to "
+                f"stay here, and has {coordinate.command_limit:g}"
             )
     inputs = [plant.inputs[i] for i in driven]
     return Linearization(a, b[:, driven], plant.states, inputs, state, commands[driven], notices)

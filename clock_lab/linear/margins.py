@@ -107,20 +107,20 @@ def margins(
     unit = " or ".join(sorted({coordinates[i].info.position_unit for i in positions}, reverse=True))
     result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.machine.period)
     for i, position in sorted(positions.items()):
-        name, own = coordinates[i].name, found.get(i)
-        figures = {key: getattr(own, key, None if key == "stable" else math.nan) for key in UNITS}
-        result.joints[name] = figures | {"position": position}
-        if own:
-            result.responses[name], result.poles[name] = (own.frequency, own.response), own.poles
-            notices += _remarks(coordinates[i], own, position - targets[i])
+        name, loop = coordinates[i].name, found.get(i)
+        metrics = {key: getattr(loop, key, None if key == "stable" else math.nan) for key in UNITS}
+        result.joints[name] = metrics | {"position": position}
+        if loop:
+            result.responses[name], result.poles[name] = (loop.frequency, loop.response), loop.poles
+            notices += _remarks(coordinates[i], loop, position - targets[i])
     return result
 
 
 def _topples(analysis: Analysis) -> bool:
     """True if a motion grows without swinging."""
     return any(
-        not own.stable and ((own.poles.imag == 0) & (own.poles.real > 1 + 1e-9)).any()
-        for own in analysis.margins.values()
+        not loop.stable and ((loop.poles.imag == 0) & (loop.poles.real > 1 + 1e-9)).any()
+        for loop in analysis.margins.values()
     )
 
 

@@ -11,7 +11,7 @@ from clock_core.machine.machine import Machine
 from clock_core.maths.drive import present_current
 from clock_sim.plant.continuous import ContinuousPlant
 
-NUDGE = 2.0**-17  # a power of two, so that adding it is exact
+DIFFERENCE_STEP = 2.0**-17  # a power of two, so that adding it is exact
 ROUNDING = 1e-15  # a change under this share of a value is taken as none
 
 
@@ -60,7 +60,7 @@ def plant_jacobians(
         lambda x: plant.derivative(x[:size].tolist(), x[size:].tolist()),
         point,
         range(len(point)),
-        NUDGE,
+        DIFFERENCE_STEP,
         lambda values, _: ROUNDING * np.abs(values),
     )
     return slopes[:, :size], slopes[:, size:]

@@ -18,7 +18,7 @@ Angles = Mapping[str, Any]  # by joint: a number, or text such as "180deg"
 _ANGLE = Setting("at", 0.0, "rad", angle(), "")
 
 
-class Pose(NamedTuple):
+class Setpoint(NamedTuple):
     """Each array has an entry per coordinate."""
 
     positions: np.ndarray  # within the stops
@@ -26,7 +26,7 @@ class Pose(NamedTuple):
     control: Control  # a controller of its own, which aims there
 
 
-def start_pose(experiment: Experiment, at: Angles | None = None) -> Pose:
+def start_pose(experiment: Experiment, at: Angles | None = None) -> Setpoint:
     """The targets when the reference begins, with those in `at` replaced."""
     machine, control = experiment.machine, experiment.new_control()
     starts = [state.initial_position for state in experiment.plant.coordinates]
@@ -55,7 +55,7 @@ def start_pose(experiment: Experiment, at: Angles | None = None) -> Pose:
         joint.target_velocity if coordinate.command_limit else 0.0
         for joint, coordinate in zip(control.model.joints, machine.coordinates, strict=True)
     ]
-    return Pose(np.array(positions), np.array(velocities), control)
+    return Setpoint(np.array(positions), np.array(velocities), control)
 
 
 def measure(control: Control, coordinate: Coordinate, position: float) -> None:

@@ -53,8 +53,8 @@ def validate(experiment: Experiment, points: Sequence[OperatingPoint]) -> None:
             "linear model of its loop, as when a law acts only every few periods or varies in "
             "time, so it has no margins"
         )
-    if not experiment.law.built_in and (doubtful := [p for p in points if _may_adapt(p)]):
-        _check_adaptation(experiment, doubtful)
+    if not experiment.law.built_in and (adaptive := [p for p in points if _may_adapt(p)]):
+        _check_adaptation(experiment, adaptive)
 
 
 def _leaves_model(point: OperatingPoint) -> bool:
@@ -151,11 +151,11 @@ class _PerturbedRun:
         self.rows: list[list[float]] = []
         law.modes = point.modes
         signals = self._inputs[: law.memory_start].reshape(-1, law.count)
-        for state, own in zip(self.states, signals.T.tolist(), strict=True):
-            state.angle, state.velocity = own[POSITION], own[VELOCITY]
-            state.winding_current = own[CURRENT]
+        for state, signal in zip(self.states, signals.T.tolist(), strict=True):
+            state.angle, state.velocity = signal[POSITION], signal[VELOCITY]
+            state.winding_current = signal[CURRENT]
             for place in range(state.delay_periods + 2):
-                plant.queue[state.queue + place] = own[PREVIOUS_COMMAND]
+                plant.queue[state.queue + place] = signal[PREVIOUS_COMMAND]
         joints = [
             joint for state in self.states for joint in plant.joints[state.first : state.last]
         ]
@@ -169,11 +169,14 @@ class _PerturbedRun:
         for k, (state, joint) in enumerate(
             zip(self.states, law.joints, strict=True) if tick else ()
         ):
-            own = inputs[k : law.memory_start : law.count]
-            own[POSITION], own[VELOCITY] = state.angle, (state.angle - own[POSITION]) / law.period
-            own[CURRENT] = current_for(state, state.effort)
-            own[PREVIOUS_COMMAND] = state.command
-            own[TARGET] += joint.target_velocity * law.period
+            signal = inputs[k : law.memory_start : law.count]
+            signal[POSITION], signal[VELOCITY] = (
+                state.angle,
+                (state.angle - signal[POSITION]) / law.period,
+            )
+            signal[CURRENT] = current_for(state, state.effort)
+            signal[PREVIOUS_COMMAND] = state.command
+            signal[TARGET] += joint.target_velocity * law.period
         law.time = self._point.time + tick * law.period
         outputs = law(inputs)
         inputs[law.memory_start :], law.modes = outputs[law.count :], law.modes_after()

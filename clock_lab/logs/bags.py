@@ -1,4 +1,8 @@
-"""Reads a rosbag2 recording as columns, which have the names that PlotJuggler would give them."""
+"""Reads a rosbag2 recording as columns, which have the names that PlotJuggler would give them.
+
+A recorder that crashes leaves no metadata and no index, and the libraries then read nothing. So
+raw messages are taken from the MCAP or SQLite files, as far as those are whole.
+"""
 
 import io
 import os
@@ -131,16 +135,18 @@ class BagLog:
         }
         taken = {name: np.zeros(len(stamps), bool) for name in joints}
         for form in sorted(forms, key=lambda form: (not form[1][2], -len(forms[form][0]))):
-            (names, counts), own = form, np.array(forms[form][0])
+            (names, counts), rows_of_form = form, np.array(forms[form][0])
             fields = np.split(
-                np.array(forms[form][1]).reshape(len(own), -1), np.cumsum(counts[:2]), axis=1
+                np.array(forms[form][1]).reshape(len(rows_of_form), -1),
+                np.cumsum(counts[:2]),
+                axis=1,
             )
             for i, name in enumerate(names):
-                free = ~taken[name][own]
+                free = ~taken[name][rows_of_form]
                 for column, field in zip(joints[name], fields, strict=True):
                     if i < field.shape[1]:
-                        column[own[free]] = field[free, i]
-                taken[name][own[0] : own[-1] + 1] |= i < counts[0]
+                        column[rows_of_form[free]] = field[free, i]
+                taken[name][rows_of_form[0] : rows_of_form[-1] + 1] |= i < counts[0]
         for name, columns in joints.items():
             for field, values in zip(FIELDS, columns, strict=True):
                 if not np.isnan(values).all():

@@ -1,4 +1,4 @@
-"""Mends what loggers do to samples: stray values, wrapped angles, blanks and changes of clock."""
+"""Mends what loggers do to samples: outliers, wrapped angles, blanks and changes of clock."""
 
 import math
 
@@ -8,7 +8,7 @@ from clock_core.errors import InputError
 
 DAY, HOUR = 86400.0, 3600.0
 SUDDEN = 10  # a change this many times those around it is a jump, not motion
-LEAST_STRAY = 0.05  # rad; a smaller jump may be noise, or an encoder's count
+LEAST_OUTLIER = 0.05  # rad; a smaller jump may be noise, or an encoder's count
 LONGEST_STRAY = 3  # samples in a row
 
 
@@ -27,14 +27,14 @@ def usual_size(changes: np.ndarray) -> float:
     return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
 
 
-def find_strays(values: np.ndarray, least: float) -> np.ndarray:
+def find_outliers(values: np.ndarray, least: float) -> np.ndarray:
     """Mark short runs of samples that jump away and back, or that lie beyond a jump at an end.
 
     A jump is larger than `least`, and far larger than the changes around it.
     """
-    strays = np.zeros(len(values), bool)
+    outliers = np.zeros(len(values), bool)
     if len(values) < 12:
-        return strays
+        return outliers
     changes = np.diff(values)
     large = np.flatnonzero(np.abs(changes) > least)
     around = np.abs(changes[np.clip(large - 4, 0, len(changes) - 9)[:, None] + np.arange(9)])
@@ -44,33 +44,33 @@ def find_strays(values: np.ndarray, least: float) -> np.ndarray:
     used = -1
     for i in np.flatnonzero(returns).tolist():
         if i > used:  # the jump back from one stray is not the jump away to another
-            strays[jumps[i] + 1 : jumps[i + 1] + 1], used = True, i + 1
-    kept = np.flatnonzero(~strays)
+            outliers[jumps[i] + 1 : jumps[i + 1] + 1], used = True, i + 1
+    kept = np.flatnonzero(~outliers)
     for end in (kept[:10], kept[:-11:-1]):
         sizes = np.abs(np.diff(values[end]))
         at = int(sizes.argmax())
         if at < LONGEST_STRAY and sizes[at] > max(
             least, SUDDEN * np.delete(sizes, at).max(initial=0)
         ):
-            strays[end[: at + 1]] = True
-    return strays
+            outliers[end[: at + 1]] = True
+    return outliers
 
 
-def stray_angles(angles: np.ndarray) -> np.ndarray:
+def angle_outliers(angles: np.ndarray) -> np.ndarray:
     """Mark the stray samples of an angle. A jump of one turn is an encoder's wrap, not a stray."""
-    known, strays = ~np.isnan(angles), np.zeros(len(angles), bool)
+    known, outliers = ~np.isnan(angles), np.zeros(len(angles), bool)
     values = angles if known.all() else angles[known]
     changes = np.diff(values)
-    if len(values) > 1 and max(changes.max(), -changes.min()) > LEAST_STRAY:
-        strays[known] = find_strays(unwrapped(values), LEAST_STRAY)
-    return strays
+    if len(values) > 1 and max(changes.max(), -changes.min()) > LEAST_OUTLIER:
+        outliers[known] = find_outliers(unwrapped(values), LEAST_OUTLIER)
+    return outliers
 
 
 def alternates(angles: np.ndarray) -> bool:
     """True if the samples are two series that take turns, as from two joints or publishers."""
     values = angles[:100_000][~np.isnan(angles[:100_000])]
     next_one, next_but_one = np.abs(np.diff(values))[:-1], np.abs(values[2:] - values[:-2])
-    return len(values) >= 12 and np.mean(next_one > LEAST_STRAY + SUDDEN * next_but_one) > 0.5
+    return len(values) >= 12 and np.mean(next_one > LEAST_OUTLIER + SUDDEN * next_but_one) > 0.5
 
 
 def unwrapped(angles: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def _as_trace(columns: Sequence[Column]) -> Choice | None:
         joint, _, quantity = column.name.rpartition(".")
         owned.setdefault(joint, {})[quantity] = Column(column.place, column.name, quantity)
     time = owned.pop("", {}).get("time")
-    if time and owned and all(own.keys() >= set(COLUMNS) for own in owned.values()):
+    if time and owned and all(by_quantity.keys() >= set(COLUMNS) for by_quantity in owned.values()):
         return Choice([time], owned, is_trace=True)
     return None
 
@@ -139,18 +139,20 @@ def _joints(
     spellings = {column.joint.lower(): column.joint for column in leading}
     joints: dict[str, dict[str, Column]] = {}
     for key, spelling in spellings.items():
-        own = joints[spelling or "joint"] = {}
+        by_quantity = joints[spelling or "joint"] = {}
         for column in named.values():
             if column.quantity not in ("time", "joint") and (
                 column.joint.lower() == key or len(spellings) == 1
             ):
-                own[column.quantity] = column
+                by_quantity[column.quantity] = column
         for quantity in (*ANGLES, "reference", "effort", "velocity", "voltage", "current"):
-            unwanted = quantity == "voltage" and "effort" in own  # it is the supply's, most often
-            if quantity not in own and not unwanted:
-                own |= _find(quantity, key, len(spellings) == 1, rest, given)
-        _settle_units(spelling if len(spellings) > 1 else "", own, named, given)
-    used = [column.place for own in joints.values() for column in own.values()]
+            unwanted = (
+                quantity == "voltage" and "effort" in by_quantity
+            )  # it is the supply's, most often
+            if quantity not in by_quantity and not unwanted:
+                by_quantity |= _find(quantity, key, len(spellings) == 1, rest, given)
+        _settle_units(spelling if len(spellings) > 1 else "", by_quantity, named, given)
+    used = [column.place for by_quantity in joints.values() for column in by_quantity.values()]
     for key, column in named.items():
         if joints and column.quantity not in ("time", "joint") and column.place not in used:
             raise InputError(
@@ -187,16 +189,19 @@ def tie(key: str, candidates: Sequence[Column], given: Mapping[str, str]) -> Inp
 
 
 def _settle_units(
-    joint: str, own: dict[str, Column], named: Mapping[str, Column], given: Mapping[str, str]
+    joint: str,
+    by_quantity: dict[str, Column],
+    named: Mapping[str, Column],
+    given: Mapping[str, str],
 ) -> None:
     """A reference has the unit of what follows it. An extra column of unclear unit is left out."""
-    leader = own.get("position") or own.get("measured") or own["velocity"]
+    leader = by_quantity.get("position") or by_quantity.get("measured") or by_quantity["velocity"]
     in_si = (unit := parse_unit(leader.unit)) is None or unit.scale == 1
-    for quantity, column in list(own.items()):
+    for quantity, column in list(by_quantity.items()):
         unclear = not column.has_known_unit() if column.unit else False
         extra = quantity in ("velocity", "voltage", "current") and column not in named.values()
         if extra and (unclear or (quantity == "velocity" and not column.unit and not in_si)):
-            del own[quantity]
+            del by_quantity[quantity]
         elif unclear:
             key = f"{joint}.{quantity}".lstrip(".")
             units = UNIT_EXAMPLES.get(quantity, "rad, deg, turns, mm or 2048counts per turn")
@@ -206,7 +211,7 @@ def _settle_units(
             )
         elif quantity in (*ANGLES, "reference") and not column.unit:
             speed = "rad/s" if leader.quantity == "velocity" else ""
-            own[quantity] = column._replace(unit=leader.unit or speed)
+            by_quantity[quantity] = column._replace(unit=leader.unit or speed)
 
 
 def _times(
@@ -214,7 +219,9 @@ def _times(
 ) -> list[Column]:
     """The angles' own stamp comes first: it is simulated time, which the recorder's is not."""
     times = [column for column in columns if column.quantity == "time"]
-    angles = [own[q].name for own in joints.values() for q in ANGLES if q in own]
+    angles = [
+        by_quantity[q].name for by_quantity in joints.values() for q in ANGLES if q in by_quantity
+    ]
     headers = {c: re.match(r"(?i)(.*)header[./_]stamp", c.name) for c in times}
     stamps = [
         c for c, header in headers.items() if header and "".join(angles[:1]).startswith(header[1])

@@ -81,33 +81,42 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     """One row per time, in order, with each command on the row from which it acts."""
     notices = list(log.notices)
     joints = {
-        name: dict(own) for name, own in samples.joints.items() if not np.isnan(_motion(own)).all()
+        name: dict(series)
+        for name, series in samples.joints.items()
+        if not np.isnan(_motion(series)).all()
     }
-    strays = np.zeros(len(samples.time), bool)
-    for name, own in () if is_trace else joints.items():
-        strays |= _drop_stray_angles(name, own)
+    outliers = np.zeros(len(samples.time), bool)
+    for name, series in () if is_trace else joints.items():
+        outliers |= _drop_outliers(name, series)
     time, used = _merge_rows(samples.time, joints)
     sampled = _sampled(joints)
     if sampled.sum() < 2:
         raise InputError("it has fewer than two samples of an angle")
-    if skipped := log.skipped + int((strays | ~used).sum()):
-        stray = f"; in {strays.sum()}, an angle is far from its neighbours" if strays.any() else ""
+    if skipped := log.skipped + int((outliers | ~used).sum()):
+        stray = (
+            f"; in {outliers.sum()}, an angle is far from its neighbours" if outliers.any() else ""
+        )
         notices.append(f"skipped {skipped} rows that are blank, repeated, garbled or stray{stray}")
     kept = sampled.copy()
-    for own in () if sampled.all() else joints.values():  # a row may hold only a new command
-        kept |= ~np.isnan(list(own.values())).all(axis=0)
+    for series in () if sampled.all() else joints.values():  # a row may hold only a new command
+        kept |= ~np.isnan(list(series.values())).all(axis=0)
     kept[: sampled.argmax()] = False
 
-    blanks = sum(_hold_commands(own, samples.columns[name], log) for name, own in joints.items())
+    blanks = sum(
+        _hold_commands(series, samples.columns[name], log) for name, series in joints.items()
+    )
     if blanks:
         notices.append(f"{blanks} blank efforts take the one before")
-    for name, own in () if is_trace else joints.items():
-        _complete(time, own, samples.columns[name])
-    extras = [(name, q) for name, own in joints.items() for q in own if q not in COLUMNS]
+    for name, series in () if is_trace else joints.items():
+        _complete(time, series, samples.columns[name])
+    extras = [(name, q) for name, series in joints.items() for q in series if q not in COLUMNS]
     if is_trace:
         extras.sort(key=lambda extra: samples.columns[extra[0]][extra[1]].place)
     blank = np.broadcast_to(np.nan, len(time))
-    table = [time, *(own.get(quantity, blank) for own in joints.values() for quantity in COLUMNS)]
+    table = [
+        time,
+        *(series.get(quantity, blank) for series in joints.values() for quantity in COLUMNS),
+    ]
     rows = np.array([*table, *(joints[name][quantity] for name, quantity in extras)]).T
     extra_columns = [".".join(extra) for extra in extras]
     trace = Trace(list(joints), rows if kept.all() else rows[kept], extra_columns, notices)
@@ -121,27 +130,29 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
 
 def _sampled(joints: dict[str, dict[str, np.ndarray]]) -> np.ndarray:
     """Mark the rows that hold a sample of any joint."""
-    return np.asarray(np.any([~np.isnan(_motion(own)) for own in joints.values()], axis=0))
+    return np.asarray(np.any([~np.isnan(_motion(series)) for series in joints.values()], axis=0))
 
 
-def _motion(own: dict[str, np.ndarray]) -> np.ndarray:
+def _motion(series: dict[str, np.ndarray]) -> np.ndarray:
     """The column that makes a row a sample of this joint."""
-    return next(own[quantity] for quantity in (*ANGLES, "velocity") if quantity in own)
+    return next(series[quantity] for quantity in (*ANGLES, "velocity") if quantity in series)
 
 
-def _drop_stray_angles(joint: str, own: dict[str, np.ndarray]) -> np.ndarray:
+def _drop_outliers(joint: str, series: dict[str, np.ndarray]) -> np.ndarray:
     """Blank the samples whose angle is a stray, and return a mask of them."""
-    if not own.keys() & ANGLES:
-        return np.zeros(len(_motion(own)), bool)
-    if cleaning.alternates(_motion(own)):
+    if not series.keys() & ANGLES:
+        return np.zeros(len(_motion(series)), bool)
+    if cleaning.alternates(_motion(series)):
         raise InputError(
             f"the angle of {joint} jumps between two series, row by row; if they are two joints, "
             "name the column that tells them apart with --columns joint=NAME"
         )
-    strays = cleaning.stray_angles(_motion(own))
-    if strays.any():
-        own.update({quantity: np.where(strays, np.nan, values) for quantity, values in own.items()})
-    return strays
+    outliers = cleaning.angle_outliers(_motion(series))
+    if outliers.any():
+        series.update(
+            {quantity: np.where(outliers, np.nan, values) for quantity, values in series.items()}
+        )
+    return outliers
 
 
 def _merge_rows(
@@ -156,31 +167,31 @@ def _merge_rows(
         return time, _sampled(joints)
     rows = np.flatnonzero(~np.isnan(time))
     least = cleaning.SUDDEN * cleaning.usual_size(np.diff(time[rows]))
-    rows = rows[~cleaning.find_strays(time[rows], least)]
+    rows = rows[~cleaning.find_outliers(time[rows], least)]
     cleaning.check_order(time[rows])
     times, merged_row = np.unique(time[rows], return_inverse=True)
     used = np.zeros(len(time), bool)
-    for own in joints.values():
-        known = np.flatnonzero(~np.isnan(_motion(own)[rows]))
+    for series in joints.values():
+        known = np.flatnonzero(~np.isnan(_motion(series)[rows]))
         used[rows[known[np.unique(merged_row[known], return_index=True)[1]]]] = True
-        for quantity, values in own.items():
+        for quantity, values in series.items():
             known = np.flatnonzero(~np.isnan(values[rows]))[::-1]  # so of two, the first stays
-            own[quantity] = np.full(len(times), np.nan)
-            own[quantity][merged_row[known]] = values[rows[known]]
+            series[quantity] = np.full(len(times), np.nan)
+            series[quantity][merged_row[known]] = values[rows[known]]
     return times, used
 
 
-def _hold_commands(own: dict[str, np.ndarray], columns: dict[str, Column], log: Log) -> int:
+def _hold_commands(series: dict[str, np.ndarray], columns: dict[str, Column], log: Log) -> int:
     """Fill the blanks in a joint's commands, and return how many of its samples had one."""
     blanks = 0
-    for quantity in own.keys() & COMMANDS:
-        values, known = own[quantity], ~np.isnan(own[quantity])
+    for quantity in series.keys() & COMMANDS:
+        values, known = series[quantity], ~np.isnan(series[quantity])
         if known.any():
-            blanks += int((~known & ~np.isnan(_motion(own))).sum())
+            blanks += int((~known & ~np.isnan(_motion(series))).sum())
         if _is_joint_state(columns[quantity], log):  # there, an effort is of the period before
             values, rows = values.copy(), np.flatnonzero(known)
             values[rows[:-1]] = values[rows[1:]]
-        own[quantity] = cleaning.filled(values)
+        series[quantity] = cleaning.filled(values)
     return blanks
 
 
@@ -191,25 +202,25 @@ def _is_joint_state(column: Column, log: Log) -> bool:
     return any(stamp.match(other.name) for other in log.columns)
 
 
-def _complete(time: np.ndarray, own: dict[str, np.ndarray], columns: dict[str, Column]) -> None:
+def _complete(time: np.ndarray, series: dict[str, np.ndarray], columns: dict[str, Column]) -> None:
     """Give a joint from another program's log the columns that a trace has."""
     of_speed = (
         unit_of(columns["reference"]).si.endswith("/s")
-        if "reference" in own
-        else not own.keys() & ANGLES
+        if "reference" in series
+        else not series.keys() & ANGLES
     )
-    if "reference" in own:
-        own["reference"] = cleaning.filled(own["reference"])
-    if not own.keys() & ANGLES:
-        own["position"] = _integral(time, own["velocity"])
-    sensed = own["measured" if "measured" in own else "position"]
-    angles = {quantity: own.get(quantity, sensed) for quantity in ANGLES}
-    own.update({quantity: cleaning.unwrapped(values) for quantity, values in angles.items()})
+    if "reference" in series:
+        series["reference"] = cleaning.filled(series["reference"])
+    if not series.keys() & ANGLES:
+        series["position"] = _integral(time, series["velocity"])
+    sensed = series["measured" if "measured" in series else "position"]
+    angles = {quantity: series.get(quantity, sensed) for quantity in ANGLES}
+    series.update({quantity: cleaning.unwrapped(values) for quantity, values in angles.items()})
     if of_speed:
-        own["target"] = np.full(len(time), np.nan)
-    elif own["position"] is not angles["position"] and "reference" in own:
-        turns = np.round((cleaning.filled(own["position"]) - own["reference"]) / math.tau)
-        own["reference"] = own["reference"] + math.tau * turns
+        series["target"] = np.full(len(time), np.nan)
+    elif series["position"] is not angles["position"] and "reference" in series:
+        turns = np.round((cleaning.filled(series["position"]) - series["reference"]) / math.tau)
+        series["reference"] = series["reference"] + math.tau * turns
 
 
 def _integral(time: np.ndarray, speed: np.ndarray) -> np.ndarray:

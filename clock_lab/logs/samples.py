@@ -49,7 +49,7 @@ def unit_of(column: Column) -> Unit:
 
 
 def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
-    used = [column for own in choice.joints.values() for column in own.values()]
+    used = [column for by_quantity in choice.joints.values() for column in by_quantity.values()]
     for clock in choice.times:  # some drivers never stamp their messages
         parts = [clock, *_nanoseconds(clock, log.columns)]
         table = {place: _finite(values) for place, values in log.read([*parts, *used]).items()}
@@ -64,8 +64,11 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
     if len(known) < 2:
         raise InputError("it has fewer than two samples of an angle")
     joints = {
-        joint: {quantity: _in_si(table[column.place], column) for quantity, column in own.items()}
-        for joint, own in choice.joints.items()
+        joint: {
+            quantity: _in_si(table[column.place], column)
+            for quantity, column in by_quantity.items()
+        }
+        for joint, by_quantity in choice.joints.items()
     }
     if choice.is_trace:
         return Samples(time, joints, choice.joints, [], True)
@@ -146,14 +149,14 @@ def _check_angle_units(
     notices: list[str],
 ) -> None:
     """Refuse an angle with no unit that may be in degrees or counts. ROS has only radians."""
-    for joint, own in choice.joints.items():
-        column = own.get("position") or own.get("measured")
+    for joint, by_quantity in choice.joints.items():
+        column = by_quantity.get("position") or by_quantity.get("measured")
         if not column or column.unit or column.topic.endswith("/joint_states"):
             continue
         angles = joints[joint][column.quantity]
         if not (np.abs(angles) > MANY_RADIANS).any():
             continue
-        known = ~(np.isnan(angles) | np.isnan(time) | cleaning.stray_angles(angles))
+        known = ~(np.isnan(angles) | np.isnan(time) | cleaning.angle_outliers(angles))
         times, angles = time[known], angles[known]
         if (largest := np.abs(angles).max(initial=0)) <= MANY_RADIANS:
             continue
@@ -169,16 +172,20 @@ def _check_angle_units(
         notices.append(f"{doubt}; it was read as radians, and {option} gives another unit")
 
 
-def _may_be_spinning(time: np.ndarray, angles: np.ndarray, own: Mapping[str, np.ndarray]) -> bool:
+def _may_be_spinning(
+    time: np.ndarray, angles: np.ndarray, by_quantity: Mapping[str, np.ndarray]
+) -> bool:
     """True if large angles look like a motor's many turns, and not like a joint's degrees."""
-    targets = np.nan_to_num(own.get("reference", np.zeros(1)))
+    targets = np.nan_to_num(by_quantity.get("reference", np.zeros(1)))
     if targets.any() and not (targets % 1).any():
         return False
     if np.abs(angles).max() > MANY_DEGREES:
         return True
     stride = max(min(len(angles) // 20, 5), 1)  # so that uneven stamps make no false speeds
     fast = np.abs(np.diff(angles[::stride])) > FAST * np.abs(np.diff(time[::stride])) + 0.1
-    driven = any(np.nan_to_num(own[q]).any() for q in own.keys() & {"effort", "voltage"})
+    driven = any(
+        np.nan_to_num(by_quantity[q]).any() for q in by_quantity.keys() & {"effort", "voltage"}
+    )
     return bool(driven and abs(angles[0]) < MANY_RADIANS and not fast.any())
 
 
@@ -189,10 +196,12 @@ def _check_efforts(
     given: Mapping[str, str],
 ) -> None:
     """Many drivers report an effort of zero. Refuse it if another column may hold the real one."""
-    used = {column.place for own in choice.joints.values() for column in own.values()}
+    used = {
+        column.place for by_quantity in choice.joints.values() for column in by_quantity.values()
+    }
     others = [c for c in columns if c.place not in used and c.hint() == "effort"]
     others = [column for column in others if column.quantity != "effort"]
-    efforts = [own["effort"] for own in joints.values() if "effort" in own]
+    efforts = [by_quantity["effort"] for by_quantity in joints.values() if "effort" in by_quantity]
     chosen = any(key.endswith("effort") for key in given)
     if others and efforts and not chosen and not any(np.nan_to_num(e).any() for e in efforts):
         keys = [f"{joint}.effort" for joint in joints] if len(joints) > 1 else ["effort"]
@@ -207,11 +216,11 @@ def _describe(choice: Choice) -> list[str]:
     lines = [
         f"{joint}: "
         + ", ".join(
-            f"{q} is {own[q].name!r} in {own[q].unit or unit_of(own[q]).si}"
+            f"{q} is {by_quantity[q].name!r} in {by_quantity[q].unit or unit_of(by_quantity[q]).si}"
             for q in QUANTITIES
-            if q in own
+            if q in by_quantity
         )
-        for joint, own in choice.joints.items()
+        for joint, by_quantity in choice.joints.items()
     ]
     return lines if len(lines) <= 8 else [*lines[:7], f"and so on for {len(lines) - 7} more joints"]
 
@@ -219,7 +228,9 @@ def _describe(choice: Choice) -> list[str]:
 def _by_label(samples: Samples, labels: np.ndarray, column: Column) -> Samples:
     """Give each joint its own rows, where a column of a few names says whose each row is."""
     names, first, counts = np.unique(labels, return_index=True, return_counts=True)
-    usual = (counts > 2) & (names != "")  # a name in a row or two is garbled; those rows are strays
+    usual = (counts > 2) & (
+        names != ""
+    )  # a name in a row or two is garbled; those rows are outliers
     names = names[usual][np.argsort(first[usual])].tolist()
     if len(names) < 2 or counts[usual].sum() < len(labels) / 2:
         return samples
@@ -228,11 +239,13 @@ def _by_label(samples: Samples, labels: np.ndarray, column: Column) -> Samples:
             f"{column.name!r} names over {MAX_JOINT_LABELS} joints, the limit; if it is not the "
             "joint's name, pass it over with --columns joint="
         )
-    [own], [columns] = samples.joints.values(), samples.columns.values()
+    [by_quantity], [columns] = samples.joints.values(), samples.columns.values()
     one_after_another = (labels[1:] != labels[:-1]).sum() < len(names)
     order = np.argsort(samples.time, kind="stable") if one_after_another else slice(None)
     joints = {
-        name: {q: np.where(labels == name, values, np.nan)[order] for q, values in own.items()}
+        name: {
+            q: np.where(labels == name, values, np.nan)[order] for q, values in by_quantity.items()
+        }
         for name in names
     }
     source = [*samples.source, f"each row is of the joint that {column.name!r} names"]

@@ -136,17 +136,17 @@ def _score_in_python(
 ) -> np.ndarray:
     scores = records(blanks)[None].repeat(len(seeds), axis=0)
     for run, seed in enumerate(seeds.tolist()):
-        own = list(map(replace, blanks))
+        run_scores = list(map(replace, blanks))
         try:
             with experiment.law.afresh() as law:
-                engine = python_engine(experiment, law, gains[run], seed, own)
+                engine = python_engine(experiment, law, gains[run], seed, run_scores)
                 engine.run((0, experiment.periods + 1))
         except LawError:
             if tolerant:
                 continue
             raise
         if engine.outcomes[0] == FINISHED:
-            scores[run] = records(own)
+            scores[run] = records(run_scores)
     return scores
 
 

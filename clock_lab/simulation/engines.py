@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from clock_bringup.experiment.experiment import Experiment
-from clock_bringup.experiment.trace_format import Extra, extras_of
+from clock_bringup.experiment.trace_format import ExtraColumn, extras_of
 from clock_control.law.interpreter import Interpreter
 from clock_control.law.loading import Law
 from clock_control.law.records import gain_objects, memory_objects
@@ -28,7 +28,7 @@ REPEATED = (
     "compiled code may treat differently, such as a very large integer"
 )
 Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 
 class Engine(NamedTuple):
@@ -82,7 +82,7 @@ def count_repeat() -> None:
     _repeats += 1
 
 
-def with_fallback(job: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+def with_fallback(job: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """For a job of many batches, whose result has `notices`.
 
     Once a batch shows that a compiled law differs from Python, the earlier ones cannot be trusted
@@ -90,7 +90,7 @@ def with_fallback(job: Callable[Arguments, Outcome]) -> Callable[Arguments, Outc
     """
 
     @wraps(job)
-    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         rejected, repeats = len(_rejected), _repeats
         result = job(*arguments, **keywords)
         if len(_rejected) > rejected:
@@ -119,7 +119,7 @@ def packed_once(experiment: Experiment) -> _Packed:
     """Runs take copies, which is many times quicker than packing again."""
     if experiment not in _packed:
         parts = packed(experiment.plant), packed(experiment.control)
-        extras = records(extras_of(experiment.machine), Extra)
+        extras = records(extras_of(experiment.machine), ExtraColumn)
         _packed[experiment] = _Packed(*parts, experiment.gains(), experiment.memory(), extras)
     return _packed[experiment]
 

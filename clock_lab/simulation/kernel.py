@@ -3,7 +3,7 @@
 from collections.abc import MutableSequence, Sequence
 from typing import Any, NamedTuple
 
-from clock_bringup.experiment.trace_format import Extra, row_width, write_row
+from clock_bringup.experiment.trace_format import ExtraColumn, row_width, write_row
 from clock_control.maths.control import Control, limit_command, observe
 from clock_core.maths.routines import RAISED, bind, invoke
 from clock_lab.metrics.scoring import Score, add_sample
@@ -25,7 +25,7 @@ class Runs(NamedTuple):
     outcomes: MutableSequence[int]  # FINISHED, RAISED by the law, or a coordinate that ran away
 
 
-class Samples(NamedTuple):
+class LawSamples(NamedTuple):
     """What a compiled law took in and gave out in some periods, with an entry for each."""
 
     runs: Sequence[int]  # in order, and within a run in the order of `ticks`
@@ -42,11 +42,11 @@ def run_batch(
     control: Control,
     law: Any,
     runs: Runs,
-    samples: Samples,
+    samples: LawSamples,
     ticks: tuple[int, int],
     period_ns: int,
     rows: MutableSequence[float],
-    extras: Sequence[Extra],
+    extras: Sequence[ExtraColumn],
 ) -> int:
     """Do each run, and fill `rows` unless it is empty. Return the period of the last failure.
 
@@ -84,7 +84,7 @@ def run_batch(
     return failed_at
 
 
-def _due(samples: Samples, k: int, run: int) -> int:
+def _due(samples: LawSamples, k: int, run: int) -> int:
     """The period of a sample, if it is one of this run's."""
     return samples.ticks[k] if k < len(samples.runs) and samples.runs[k] == run else -1
 
@@ -103,8 +103,8 @@ def _start(plant: Plant, control: Control, seed: int) -> None:
 
 
 def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> int:
-    """One period: sense, aim, run the law, limit its commands, and move."""
-    _sense_and_aim(plant, control, tick, stamp)
+    """One period: sense, find the setpoints, run the law, limit its commands, and move."""
+    _sense_and_observe(plant, control, tick, stamp)
     if invoke(law) == RAISED:
         return RAISED
     for i in range(len(plant.coordinates)):
@@ -112,7 +112,7 @@ def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> 
     return move(plant, tick)
 
 
-def _sense_and_aim(plant: Plant, control: Control, tick: int, stamp: int) -> None:
+def _sense_and_observe(plant: Plant, control: Control, tick: int, stamp: int) -> None:
     sense(plant, tick)
     for slot in range(len(plant.sensors)):
         control.model.measured[slot] = plant.sensors[slot].measured
@@ -122,11 +122,11 @@ def _sense_and_aim(plant: Plant, control: Control, tick: int, stamp: int) -> Non
 
 def _score(scores: Sequence[Score], time: float, plant: Plant, control: Control) -> None:
     for i in range(len(plant.coordinates)):
-        own, of_speed = plant.coordinates[i], control.signals[i].tracks_velocity
-        for j in range(own.first, own.last):
+        state, of_speed = plant.coordinates[i], control.signals[i].tracks_velocity
+        for j in range(state.first, state.last):
             slot = plant.joints[j].slot
             value = plant.sensors[slot].velocity if of_speed else plant.sensors[slot].angle
-            effort = own.applied if j == own.first else 0.0
+            effort = state.applied if j == state.first else 0.0
             add_sample(scores[slot], time, control.references[slot], value, effort)
 
 
@@ -156,7 +156,7 @@ def step_loop(
 def _read(
     plant: Plant, control: Control, tick: int, stamp: int, readings: MutableSequence[float]
 ) -> None:
-    _sense_and_aim(plant, control, tick, stamp)
+    _sense_and_observe(plant, control, tick, stamp)
     count = len(plant.sensors)
     for slot in range(count):
         readings[slot] = plant.sensors[slot].measured
@@ -167,7 +167,7 @@ def _read(
         readings[2 * count + plant.joints[state.first].slot] = state.effort
 
 
-def aim_along(
+def references_along(
     control: Control,
     stamps: Sequence[int],
     measured: Sequence[Sequence[float]],

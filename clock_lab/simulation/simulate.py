@@ -22,7 +22,7 @@ from clock_lab.simulation.engines import (
     packed_once,
     python_engine,
 )
-from clock_lab.simulation.kernel import FINISHED, aim_along
+from clock_lab.simulation.kernel import FINISHED, references_along
 from clock_sim.plant.build import runaway_error
 from clock_sim.plant.state import CLOSED_FORM
 
@@ -102,8 +102,8 @@ def _seconds_per_period(experiment: Experiment) -> float:
     """Roughly what Python takes."""
     pairs = zip(experiment.machine.coordinates, experiment.plant.coordinates, strict=True)
     return sum(
-        1e-4 if own.coupled else 6e-6 if state.solver == CLOSED_FORM else 4e-5
-        for own, state in pairs
+        1e-4 if coordinate.coupled else 6e-6 if state.solver == CLOSED_FORM else 4e-5
+        for coordinate, state in pairs
     )
 
 
@@ -114,8 +114,8 @@ def references_at(experiment: Experiment, times: np.ndarray, measured: np.ndarra
     """
     stamps, found = np.round(np.asarray(times) * 1e9).astype(np.int64), np.empty(measured.shape)
     if compiler.interpreted_is_quicker(measured.size * SECONDS_PER_SAMPLE):
-        aim_along(experiment.new_control(), stamps.tolist(), measured.tolist(), found)  # type: ignore[arg-type]
+        references_along(experiment.new_control(), stamps.tolist(), measured.tolist(), found)  # type: ignore[arg-type]
     else:
         positions = np.ascontiguousarray(measured, float)
-        compiler.compiled(aim_along)(packed(experiment.control), stamps, positions, found)
+        compiler.compiled(references_along)(packed(experiment.control), stamps, positions, found)
     return found

@@ -10,20 +10,20 @@ from clock_bringup.experiment.experiment import Experiment
 from clock_control.law.interpreter import Interpreter
 from clock_control.law.mistakes import LawError
 from clock_control.law.records import gain_objects, memory_objects
-from clock_lab.simulation.kernel import Samples
+from clock_lab.simulation.kernel import LawSamples
 
 # Where in a run the samples lie, besides its first two periods. They crowd towards the start,
 # where most happens, and end at the last period.
 SHARES = (0.001, 0.004, 0.015, 0.05, 0.13, 0.29, 0.47, 0.66, 0.83, 1.0)
-NO_SAMPLES = Samples([], [], [], [], [], [], [])
+NO_SAMPLES = LawSamples([], [], [], [], [], [], [])
 
 
-def blank_samples(model: Any, memory: np.ndarray, periods: int) -> Samples:
+def blank_samples(model: Any, memory: np.ndarray, periods: int) -> LawSamples:
     """Samples that are spread over a batch's runs. `memory` has a row of bytes for each run."""
     runs, ticks = _places(len(memory), periods)
     parts = model.joints, model.measured, memory[0], memory[0]
     room: list[Any] = [np.empty((len(ticks), len(part)), part.dtype) for part in parts]
-    return Samples(runs, ticks, np.zeros(len(ticks), bool), *room)  # type: ignore[arg-type]
+    return LawSamples(runs, ticks, np.zeros(len(ticks), bool), *room)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=64)
@@ -47,13 +47,13 @@ def first_difference(
     no_memory = memory_objects(law, np.zeros(before.shape[1], layout))
     for k in np.flatnonzero(samples.taken).tolist():
         commands = []
-        for joint, belief, values in zip(
-            model.joints, model.beliefs, samples.joints[k].tolist(), strict=True
+        for joint, nominal, values in zip(
+            model.joints, model.nominals, samples.joints[k].tolist(), strict=True
         ):
             for name, value in zip(inputs, values, strict=True):
                 setattr(joint, name, value)
             commands.append(joint.command)
-            joint.command, belief.evaluated = 0.0, False
+            joint.command, nominal.evaluated = 0.0, False
         model.measured[:] = samples.measured[k].tolist()
         memory = memory_objects(law, before[k]) if law.memory else no_memory
         try:
@@ -62,7 +62,7 @@ def first_difference(
             return float(model.joints[0].time)
         pairs = [(j.command, c) for j, c in zip(model.joints, commands, strict=True) if j.driven]
         for field in law.memory:
-            found = [getattr(own, field.name) for own in memory]
+            found = [getattr(owner, field.name) for owner in memory]
             pairs += zip(found, after[k][field.name].tolist(), strict=True)
         if not all(_same(*pair) for pair in pairs):
             return float(model.joints[0].time)

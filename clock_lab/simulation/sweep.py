@@ -75,7 +75,10 @@ class Sweep(Result):
         return np.asarray(unsettled | np.isnan(metrics["peak_effort"]))
 
     def _ranked(self, metric: str | None) -> list[tuple[str, np.ndarray]]:
-        return [(joint, own[_checked(metric or self.metric)]) for joint, own in self.joints.items()]
+        return [
+            (joint, by_metric[_checked(metric or self.metric)])
+            for joint, by_metric in self.joints.items()
+        ]
 
     def _point(self, joint: str, ranks: np.ndarray) -> dict[str, Any]:
         """The settings and a joint's metrics where `ranks` is highest; all None if it is blank."""
@@ -92,12 +95,15 @@ class Sweep(Result):
 
     def tables(self) -> list[Table]:
         swept, metric, failed = dict.fromkeys(self.grid, ""), self.metric, self.failed()
-        units = {joint: swept | own for joint, own in self.units.items()}
+        units = {joint: swept | by_metric for joint, by_metric in self.units.items()}
         worst = {
-            joint: own | {FAILED: f"{failed[joint]} of {self._plan.runs}"}
-            for joint, own in self.worst().items()
+            joint: by_metric | {FAILED: f"{failed[joint]} of {self._plan.runs}"}
+            for joint, by_metric in self.worst().items()
         }
-        brief = {joint: swept | {metric: own[metric], FAILED: ""} for joint, own in units.items()}
+        brief = {
+            joint: swept | {metric: by_metric[metric], FAILED: ""}
+            for joint, by_metric in units.items()
+        }
         best = joint_tables(self.best(), units, f"least {metric}:")
         return best + joint_tables(worst, brief, f"worst {metric}:")
 
@@ -126,7 +132,10 @@ class Sweep(Result):
 
         metric, plan = _checked(metric or self.metric), self._plan
         if plan.runs > MAX_OVERLAID:
-            labels = {joint: with_unit(metric, own[metric]) for joint, own in self.units.items()}
+            labels = {
+                joint: with_unit(metric, by_metric[metric])
+                for joint, by_metric in self.units.items()
+            }
             return plot_sweep(self.grid, dict(self._ranked(metric)), labels, path)
         traces: dict[str, Trace] = {}
         for indices in np.ndindex(*plan.shape):

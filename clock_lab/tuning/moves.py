@@ -15,7 +15,7 @@ from clock_core.settings.schema import REFERENCES, TIMEKEEPERS
 from clock_lab.linear.groups import depends_on_pose, loop_groups
 from clock_lab.linear.pose import start_pose
 from clock_lab.metrics.scoring import SETTLING_BAND
-from clock_lab.tuning.objective import SMALL_MOVE, Judge, Poses, Trial, Verdict, shortfall
+from clock_lab.tuning.objective import SMALL_MOVE, Objective, Poses, Trial, TrialCost, shortfall
 
 TRIAL_STEP = 0.5  # rad or m
 HALF_TURN = math.radians(179.8)  # at 180° a hand may go either way
@@ -26,10 +26,10 @@ SIZES = [BARELY, -0.4, -0.02, *[0] * 4, *np.linspace(0.06, 0.94, 9), *[1] * 4]  
 GOLDEN = 0.618034  # its multiples spread the moves' starts evenly over a turn
 NOISY_SEEDS = 4  # for each move
 POSES = 12
-# Shares of the limit on overshoot, without and with noise. A survey leaves room for the moves and
-# seeds that it does not try, and a search leaves more, so that its result passes.
-SURVEY_ALLOWANCE, SEARCH_ALLOWANCE = (0.97, 0.88), (0.92, 0.75)
-SURVEY_MARGIN, SEARCH_MARGIN = 1.005, 1.02  # the same for the delay margin
+# Shares of the limit on overshoot, without and with noise. The final check leaves room for the
+# moves and seeds that it does not try, and a search leaves more, so that its result passes.
+CHECK_ALLOWANCE, SEARCH_ALLOWANCE = (0.97, 0.88), (0.92, 0.75)
+CHECK_MARGIN, SEARCH_MARGIN = 1.005, 1.02  # the same for the delay margin
 LONG_PERIODS, LONG_TIME, BRIEF_SHARE = 3000, 60.0, 1 / 8
 
 
@@ -66,9 +66,14 @@ class Moves:
         """The experiment with these coordinates starting away from their targets."""
         layer = {}
         for i in indices:
-            own, angle = self._experiment.machine.coordinates[i], self._targets[i]
-            ends = max(angle - TRIAL_STEP, own.lower), min(angle + TRIAL_STEP, own.upper)
-            layer[f"{own.name}.initial_position"] = max(ends, key=lambda end: abs(end - angle))
+            coordinate, angle = self._experiment.machine.coordinates[i], self._targets[i]
+            ends = (
+                max(angle - TRIAL_STEP, coordinate.lower),
+                min(angle + TRIAL_STEP, coordinate.upper),
+            )
+            layer[f"{coordinate.name}.initial_position"] = max(
+                ends, key=lambda end: abs(end - angle)
+            )
         return self._experiment.replace(**layer)
 
     def other(self, size: float, place: float, signs: np.ndarray, duration: float) -> Experiment:
@@ -82,30 +87,39 @@ class Moves:
         experiment = self._experiment
         layer: dict[str, Any] = {"duration": duration}
         for i in self.free:
-            own, signal = experiment.machine.coordinates[i], experiment.control.signals[i]
-            spare = CLEARANCE * (own.upper - own.lower) if own.upper < math.inf else 0.0
-            lower, upper = own.lower + spare, own.upper - spare
-            reach = LONGEST_SLIDE if own.info.slides else HALF_TURN / abs(signal.ratio)
+            coordinate, signal = experiment.machine.coordinates[i], experiment.control.signals[i]
+            spare = (
+                CLEARANCE * (coordinate.upper - coordinate.lower)
+                if coordinate.upper < math.inf
+                else 0.0
+            )
+            lower, upper = coordinate.lower + spare, coordinate.upper - spare
+            reach = LONGEST_SLIDE if coordinate.info.slides else HALF_TURN / abs(signal.ratio)
             longest = min(reach, upper - lower)
-            fastest = max(abs(joint.ratio) for joint in own.joints)
+            fastest = max(abs(joint.ratio) for joint in coordinate.joints)
             shortest = min(1.01 * SMALL_MOVE / fastest, longest)
             move = signs[i] * shortest * (longest / shortest) ** size
-            start = own.home + 2 * place * longest
+            start = coordinate.home + 2 * place * longest
             start = min(max(start, lower - min(move, 0)), upper - max(move, 0))
             offset = signal.offset + signal.ratio * (start + move - self._targets[i])
-            layer |= {f"{own.name}.initial_position": start, f"{own.name}.initial_spread": 0}
-            layer |= {f"{experiment.machine.names[j.slot]}.offset": offset for j in own.joints}
+            layer |= {
+                f"{coordinate.name}.initial_position": start,
+                f"{coordinate.name}.initial_spread": 0,
+            }
+            layer |= {
+                f"{experiment.machine.names[j.slot]}.offset": offset for j in coordinate.joints
+            }
         return experiment.replace(**layer)
 
     def _is_free(self, i: int, is_on_target: bool) -> bool:
         experiment = self._experiment
-        signal, own = experiment.control.signals[i], experiment.machine.coordinates[i]
+        signal, coordinate = experiment.control.signals[i], experiment.machine.coordinates[i]
         if not self._has_no_signal(i) or signal.tracks_velocity:
             return False
         settings = experiment.settings
         chose_time = signal.revolution and settings["start_time"] != "now"
-        chose_start = settings.of(own.name)["initial_position"] is not None
-        chose_start = chose_start or settings.of(own.name)["initial_spread"]
+        chose_start = settings.of(coordinate.name)["initial_position"] is not None
+        chose_start = chose_start or settings.of(coordinate.name)["initial_spread"]
         return is_on_target or not (chose_time or chose_start or self._chose_offset(i))
 
     def _has_no_signal(self, i: int) -> bool:
@@ -114,19 +128,19 @@ class Moves:
         return reference in TIMEKEEPERS and not self._experiment.settings["trajectory"]
 
     def _chose_offset(self, i: int) -> bool:
-        own = self._experiment.machine.coordinates[i]
-        return self.holds_still(i) and self._experiment.control.signals[i].offset != own.home
+        coordinate = self._experiment.machine.coordinates[i]
+        return self.holds_still(i) and self._experiment.control.signals[i].offset != coordinate.home
 
 
-class Survey:
+class Counterexamples:
     """The moves of the coordinates in `moves.free`."""
 
-    def __init__(self, experiment: Experiment, moves: Moves, judge: Judge) -> None:
-        self._experiment, self._moves, self._judge = experiment, moves, judge
+    def __init__(self, experiment: Experiment, moves: Moves, objective: Objective) -> None:
+        self._experiment, self._moves, self._objective = experiment, moves, objective
         self._noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
         duration, period = experiment.duration, experiment.machine.period
         self._duration = max(min(duration, LONG_TIME), LONG_PERIODS * period)
-        self._wants_settling = judge.limits.goal == "settling_time"
+        self._wants_settling = objective.limits.goal == "settling_time"
         self._added: set[int] = set()
 
     def first_trials(self) -> list[Trial]:
@@ -150,42 +164,42 @@ class Survey:
         return [longest, small, least._replace(must_settle=self._wants_settling)]
 
     def add_failures(self, table: np.ndarray) -> bool:
-        """Give the judge each problem's worst move under these gains. True if there was one."""
-        verdicts = self._verdicts(table, SURVEY_ALLOWANCE[self._noisy])
-        excess = np.array([verdict.excess[0] for verdict in verdicts])
+        """Give the objective each problem's worst move under these gains. True if there was one."""
+        trial_costs = self._trial_costs(table, CHECK_ALLOWANCE[self._noisy])
+        excess = np.array([trial_cost.excess[0] for trial_cost in trial_costs])
         badness = excess + 1e-12 * self._wants_settling * np.array(
-            [v.unsettled[0] for v in verdicts]
+            [v.unsettled[0] for v in trial_costs]
         )
         badness[list(self._added)] = 0
         worst = {int(column.argmax()) for column in badness.T if column.any()}
         for k in sorted(worst):
             trial = self._trials[k]._replace(allowance=SEARCH_ALLOWANCE[self._noisy])
-            self._judge.trials.append(trial._replace(must_settle=self._wants_settling))
+            self._objective.trials.append(trial._replace(must_settle=self._wants_settling))
         self._added |= worst
         return self._add_poses(table[0]) or bool(worst)
 
     def failed_problems(self, table: np.ndarray) -> np.ndarray:
         """A mask of the problems that break a limit itself, on any of the moves."""
-        excess = sum(verdict.excess[0] for verdict in self._verdicts(table, 1.0))
+        excess = sum(trial_cost.excess[0] for trial_cost in self._trial_costs(table, 1.0))
         for poses in self._poses:
-            least = self._judge.limits.delay_margin
+            least = self._objective.limits.delay_margin
             excess = excess + np.array([shortfall(g, table[0], least) for g in poses.groups])
         return np.asarray(excess) > 0
 
-    def _verdicts(self, table: np.ndarray, allowance: float) -> list[Verdict]:
-        scores = self._judge.run(self._trials, table)
+    def _trial_costs(self, table: np.ndarray, allowance: float) -> list[TrialCost]:
+        scores = self._objective.run(self._trials, table)
         return [
-            self._judge.verdict(trial._replace(allowance=allowance), scores[k])
+            self._objective.trial_cost(trial._replace(allowance=allowance), scores[k])
             for k, trial in enumerate(self._trials)
         ]
 
     def _add_poses(self, gains: np.ndarray) -> bool:
-        lacking = [[shortfall(g, gains, own.least) for g in own.groups] for own in self._poses]
+        lacking = [[shortfall(g, gains, at.least) for g in at.groups] for at in self._poses]
         worst = {int(column.argmax()) for column in np.transpose(lacking) if column.any()}
-        least = SEARCH_MARGIN * self._judge.limits.delay_margin
+        least = SEARCH_MARGIN * self._objective.limits.delay_margin
         new = [Poses(self._poses[k].groups, least) for k in sorted(worst)]
-        new = [poses for poses in new if poses not in self._judge.poses]
-        self._judge.poses += new
+        new = [poses for poses in new if poses not in self._objective.poses]
+        self._objective.poses += new
         return bool(new)
 
     @cached_property
@@ -208,9 +222,12 @@ class Survey:
     def _poses(self) -> list[Poses]:
         """Targets all round, if the loops depend on where they rest."""
         coordinates = self._experiment.machine.coordinates
-        if not (depends_on_pose(coordinates) and self._judge.poses):
+        if not (depends_on_pose(coordinates) and self._objective.poses):
             return []
-        forward, least = np.ones(len(coordinates)), SURVEY_MARGIN * self._judge.limits.delay_margin
+        forward, least = (
+            np.ones(len(coordinates)),
+            CHECK_MARGIN * self._objective.limits.delay_margin,
+        )
         return [
             Poses(loop_groups(self._moves.other(-1, place, forward, self._duration)), least)
             for place in np.linspace(-0.5, 0.5, POSES, endpoint=False)

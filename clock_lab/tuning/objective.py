@@ -49,7 +49,7 @@ class Poses(NamedTuple):
     least: float
 
 
-class Verdict(NamedTuple):
+class TrialCost(NamedTuple):
     """Arrays of (candidate, problem)."""
 
     goal: np.ndarray
@@ -57,14 +57,16 @@ class Verdict(NamedTuple):
     unsettled: np.ndarray
 
 
-class Judge:
+class Objective:
     """`problems` has the driven coordinates of each group of linked joints."""
 
     def __init__(self, experiment: Experiment, problems: list[list[int]], limits: Limits) -> None:
         self.limits, self.trials, self.poses = limits, list[Trial](), list[Poses]()
         self.small_move = SMALL_MOVE  # a smaller one may overshoot by the settling band
         coordinates = experiment.machine.coordinates
-        self._slots = [[j.slot for i in own for j in coordinates[i].joints] for own in problems]
+        self._slots = [
+            [j.slot for i in problem for j in coordinates[i].joints] for problem in problems
+        ]
 
     def cost(self, table: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
         """Every check can only add to a cost, so a candidate is dropped once it cannot win."""
@@ -75,16 +77,16 @@ class Judge:
 
         for trial in self.trials:
             if len(rows := np.flatnonzero((total() < to_beat).any(axis=1))):
-                verdict = self.verdict(trial, self.run([trial], table[rows])[0])
-                excess[rows] = np.maximum(excess[rows], verdict.excess)
+                trial_cost = self.trial_cost(trial, self.run([trial], table[rows])[0])
+                excess[rows] = np.maximum(excess[rows], trial_cost.excess)
                 duration = trial.experiment.duration
                 if trial.must_settle:
-                    penalty[rows] += verdict.unsettled * duration
+                    penalty[rows] += trial_cost.unsettled * duration
                 if trial.for_goal:
-                    goal[rows] = np.maximum(goal[rows], verdict.goal)
+                    goal[rows] = np.maximum(goal[rows], trial_cost.goal)
                 if trial.for_goal and trial.share == 1 and self.limits.goal == "settling_time":
                     # Or gains too slow to overshoot would beat those that nearly meet the limits.
-                    excess[rows] += verdict.unsettled * verdict.goal / duration
+                    excess[rows] += trial_cost.unsettled * trial_cost.goal / duration
         for poses in self.poses:
             for row, problem in np.argwhere(total() < to_beat):
                 excess[row, problem] += shortfall(poses.groups[problem], table[row], poses.least)
@@ -99,7 +101,7 @@ class Judge:
         score(batches, self.limits.band, tolerant=True)
         return [each.scores.reshape(len(table), -1, each.scores.shape[1]) for each in batches]
 
-    def verdict(self, trial: Trial, scores: np.ndarray) -> Verdict:
+    def trial_cost(self, trial: Trial, scores: np.ndarray) -> TrialCost:
         """`scores` is an array of (candidate, seed, joint)."""
         found, duration = metrics_of(scores), trial.experiment.duration
         is_late = ~(found["settling_time"] <= SETTLED_BY * (trial.deadline or duration))
@@ -128,7 +130,7 @@ class Judge:
         goals = [0.9 * goal[:, s].max(axis=1) + 0.1 * goal[:, s].mean(axis=1) for s in self._slots]
         excesses = [excess[:, slots].sum(axis=1) for slots in self._slots]
         unsettled = [is_late[:, slots].any(axis=1) for slots in self._slots]
-        return Verdict(np.transpose(goals), np.transpose(excesses), np.transpose(unsettled))
+        return TrialCost(np.transpose(goals), np.transpose(excesses), np.transpose(unsettled))
 
 
 def shortfall(group: LoopGroup, gains: np.ndarray, least: float) -> float:
@@ -137,9 +139,9 @@ def shortfall(group: LoopGroup, gains: np.ndarray, least: float) -> float:
         found = group.analyse(gains, needed=least).margins.values()
     except (NoMargins, LawError):
         return 2.0
-    if not all(own.stable for own in found):
+    if not all(loop.stable for loop in found):
         return 2.0
     # NaN is a loop with no crossover, which no delay can upset.
-    margins = [own.delay_margin for own in found if not math.isnan(own.delay_margin)]
+    margins = [loop.delay_margin for loop in found if not math.isnan(loop.delay_margin)]
     lacking = least * (1 + GRID_ERROR) - min(margins, default=math.inf)
     return lacking / least if lacking > 0 else 0.0

@@ -23,12 +23,12 @@ from clock_lab.simulation.batches import batch_of, gain_table, score
 from clock_lab.simulation.engines import compiled_law
 from clock_lab.tuning import evolution
 from clock_lab.tuning.evolution import Progress
-from clock_lab.tuning.moves import Moves, Survey
+from clock_lab.tuning.moves import Counterexamples, Moves
 from clock_lab.tuning.objective import (
     SETTLED_BY,
     UNMET,
-    Judge,
     Limits,
+    Objective,
     Poses,
     Trial,
     shortfall,
@@ -36,7 +36,7 @@ from clock_lab.tuning.objective import (
 from clock_lab.tuning.space import GainSpace
 
 POPULATION, ROUNDS = 36, 30
-REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after a survey has found a move that fails
+REPAIRS, REPAIR_ROUNDS = 6, 8  # further searches, each after the check has found a move that fails
 LASTING_REPAIRS = 2  # the same, after a longer run has failed
 NEARBY = (0.01, 0.2)  # of the unit cube; how far such a search spreads from the best point
 NOISY_SEEDS = 3  # with noise, gains are judged by their worst of this many runs
@@ -65,13 +65,17 @@ class Search:
         # Later runs tolerate a mistake in the law, so this one reports it.
         score([batch_of(experiment, gain_table(experiment, 1), np.array([seed]))])
 
-        self._judge = judge = Judge(experiment, self._problems, limits)
-        self._survey = Survey(experiment, moves, judge) if moves.free else None
+        self._objective = objective = Objective(experiment, self._problems, limits)
+        self._counterexamples = (
+            Counterexamples(experiment, moves, objective) if moves.free else None
+        )
         is_noisy = any(sensor.sensor_noise for sensor in experiment.plant.sensors)
-        self._own = Trial(experiment, seed + np.arange(NOISY_SEEDS if is_noisy else 1), True)
-        first_trials = self._survey.first_trials() if self._survey else []
-        judge.trials += [*first_trials, *self._opening(), self._own]
-        self._failed = np.zeros(len(groups), bool)  # the problems that the survey has failed
+        self._scenario_trial = Trial(
+            experiment, seed + np.arange(NOISY_SEEDS if is_noisy else 1), True
+        )
+        first_trials = self._counterexamples.first_trials() if self._counterexamples else []
+        objective.trials += [*first_trials, *self._opening(), self._scenario_trial]
+        self._failed = np.zeros(len(groups), bool)  # the problems that have a counterexample
         self._random = np.random.default_rng(seed)
         self.duration = duration  # the search's own, if no gains last as long
         self._loops: list[LoopGroup] = []
@@ -79,7 +83,7 @@ class Search:
             if not no_margins:
                 self._loops = loop_groups(experiment)
                 self._analyse(self._loops, experiment.gains())
-                judge.poses.append(Poses(self._loops, limits.delay_margin))
+                objective.poses.append(Poses(self._loops, limits.delay_margin))
         except NoMargins as reason:
             no_margins, self._loops = str(reason), []
         if no_margins:
@@ -88,7 +92,9 @@ class Search:
                 + limits.delay_margin
                 for name in (experiment.coordinate_names[i] for i in self.driven)
             }
-            judge.trials.append(self._own._replace(experiment=experiment.replace(**delays)))
+            objective.trials.append(
+                self._scenario_trial._replace(experiment=experiment.replace(**delays))
+            )
             self.notices.append(
                 f"{no_margins.partition(';')[0]}; in place of a delay margin, the gains are also "
                 f"tried with {limits.delay_margin:g} s more delay"
@@ -100,7 +106,7 @@ class Search:
         problems, kinds = np.arange(len(space.kinds))[:, None], space.kinds.max() + 1
 
         def cost(points: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
-            costs = self._judge.cost(space.table(points), to_beat)
+            costs = self._objective.cost(space.table(points), to_beat)
             progress.advance()
             return costs
 
@@ -113,10 +119,13 @@ class Search:
 
         def repaired(points: np.ndarray) -> np.ndarray:
             for _ in range(REPAIRS):
-                if not (self._survey and self._survey.add_failures(space.table(points[:1]))):
+                if not (
+                    self._counterexamples
+                    and self._counterexamples.add_failures(space.table(points[:1]))
+                ):
                     break
                 points = go_on(points, REPAIR_ROUNDS)
-                costs = self._judge.cost(
+                costs = self._objective.cost(
                     space.table(points[:1]), np.full((1, len(problems)), np.inf)
                 )
                 if (costs >= UNMET).any() and self._limits.overshoot < USUAL_OVERSHOOT:
@@ -136,7 +145,7 @@ class Search:
         self._failed = self._failed_moves(space.table(points[:1]))
         if self._failed.any() and self._limits.overshoot < USUAL_OVERSHOOT:
             # On a small move, so strict a limit may be less than friction or the encoder allows.
-            self._judge.small_move = math.inf
+            self._objective.small_move = math.inf
             points = repaired(go_on(points, ROUNDS // 2))
             self._failed = self._failed_moves(space.table(points[:1]))
             self.notices.append(
@@ -155,16 +164,16 @@ class Search:
         """
         first = table = self.space.table(points[:1])
         searched, durations = self._experiment.duration, self._longer_durations()
-        if self._failed.any() or self._misses(self._own, table):
+        if self._failed.any() or self._misses(self._scenario_trial, table):
             return table
         while self._misses(self._run_for(durations[-1]), table):
             # The shortest run that fails is the cheapest for every candidate to make.
             duration = next(each for each in durations if self._misses(self._run_for(each), table))
-            self._judge.trials.append(self._run_for(duration))
+            self._objective.trials.append(self._run_for(duration))
             for _ in range(LASTING_REPAIRS):
                 points = improve(points)
                 found = self.space.table(points[:1])
-                costs = self._judge.cost(found, np.full((1, len(self._problems)), UNMET))
+                costs = self._objective.cost(found, np.full((1, len(self._problems)), UNMET))
                 if is_met := (costs < UNMET).all() and not self._failed_moves(found).any():
                     break
             if not is_met:
@@ -190,16 +199,18 @@ class Search:
     def _run_for(self, duration: float) -> Trial:
         """The scenario's own move, which must settle as early as in the search and then stay."""
         experiment = self._experiment.replace(duration=duration)
-        return Trial(experiment, self._own.seeds, deadline=self._experiment.duration)
+        return Trial(experiment, self._scenario_trial.seeds, deadline=self._experiment.duration)
 
     def _misses(self, trial: Trial, table: np.ndarray) -> bool:
         """True if the gains break a limit in a trial, or have to settle and do not."""
-        verdict = self._judge.verdict(trial, self._judge.run([trial], table)[0])
+        trial_cost = self._objective.trial_cost(trial, self._objective.run([trial], table)[0])
         must_settle = self._limits.goal == "settling_time"
-        return bool(verdict.excess.any() or (must_settle and verdict.unsettled.any()))
+        return bool(trial_cost.excess.any() or (must_settle and trial_cost.unsettled.any()))
 
     def _failed_moves(self, table: np.ndarray) -> np.ndarray:
-        return self._survey.failed_problems(table) if self._survey else self._failed
+        return (
+            self._counterexamples.failed_problems(table) if self._counterexamples else self._failed
+        )
 
     def _analyse(self, loops: list[LoopGroup], gains: np.ndarray) -> list[Analysis]:
         """Raises NoMargins unless the simulation bears the linear models out."""
@@ -207,15 +218,15 @@ class Search:
         validate(self._experiment, [each.point for each in found if each.point])
         return found
 
-    def figures(self, table: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
+    def metrics_by_joint(self, table: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
         """By joint: its gains, its worst metrics in the written scenario, and their units.
 
         Raises NoMargins if these gains, unlike the first, give the law no linear model.
         """
         experiment = self._experiment
-        found = searched = metrics_of(self._judge.run([self._own], table)[0][0])
+        found = searched = metrics_of(self._objective.run([self._scenario_trial], table)[0][0])
         if self.duration != experiment.duration:
-            found = metrics_of(self._judge.run([self._run_for(self.duration)], table)[0][0])
+            found = metrics_of(self._objective.run([self._run_for(self.duration)], table)[0][0])
         found["rms_error"] = searched["rms_error"]  # a goal, which falls as a run goes on
         late = found["settling_time"] > SETTLED_BY * experiment.duration
         found["settling_time"][late] = np.nan
@@ -223,8 +234,8 @@ class Search:
         delays = {i: x for each in self._analyse(stable, table[0]) for i, x in each.margins.items()}
         joints, units = {}, {}
         for i in self.driven:
-            own = experiment.machine.coordinates[i]
-            slots = [joint.slot for joint in own.joints]
+            coordinate = experiment.machine.coordinates[i]
+            slots = [joint.slot for joint in coordinate.joints]
             metrics = {name: float(values[:, slots].max()) for name, values in found.items()}
             metrics["delay_margin"] = delays[i].delay_margin if i in delays else math.nan
             # A gain may have a metric's name.
@@ -232,19 +243,22 @@ class Search:
                 f"gains.{name}" if name in metrics else name: value
                 for name, value in self.space.gains_of(table, i).items()
             }
-            joints[own.name] = gains | metrics
-            units[own.name] = dict.fromkeys(gains, "") | metric_units(own.info)
-            units[own.name]["delay_margin"] = "s"
+            joints[coordinate.name] = gains | metrics
+            units[coordinate.name] = dict.fromkeys(gains, "") | metric_units(coordinate.info)
+            units[coordinate.name]["delay_margin"] = "s"
         return joints, units
 
     def check(self, table: np.ndarray, joints: dict[str, Any]) -> None:
         """Raise InputError if the gains miss a limit, or never reach the goal."""
-        judge, limits, names = self._judge, self._limits, self._experiment.coordinate_names
+        objective, limits, names = self._objective, self._limits, self._experiment.coordinate_names
         failed = np.zeros(len(self._problems), bool)
-        for trial in judge.trials:
+        for trial in objective.trials:
             if trial.for_goal and trial.share == 1:
-                failed |= judge.verdict(trial, self._judge.run([trial], table)[0]).excess[0] > 0
-        for poses in judge.poses[:1]:
+                failed |= (
+                    objective.trial_cost(trial, self._objective.run([trial], table)[0]).excess[0]
+                    > 0
+                )
+        for poses in objective.poses[:1]:
             failed |= [shortfall(group, table[0], poses.least) > 0 for group in poses.groups]
         where, advice = "", "loosen a limit"
         for name in (names[i] for i in self.driven):
@@ -270,11 +284,15 @@ class Search:
         """The start of the scenario's run, which is enough to drop most candidates."""
         experiment, signals = self._experiment, self._experiment.control.signals
         rows = (experiment.periods + 1) // OPENING
-        is_one_step = all(own.reference in (STEP, TIME) and not own.step_time for own in signals)
+        is_one_step = all(
+            signal.reference in (STEP, TIME) and not signal.step_time for signal in signals
+        )
         if rows < OPENING or not is_one_step or experiment.settings["trajectory"]:
             return []
         opening = experiment.replace(duration=(rows - 1) * experiment.machine.period)
-        return [Trial(opening, self._own.seeds[:1], for_goal=True, share=1 / (OPENING + 1))]
+        return [
+            Trial(opening, self._scenario_trial.seeds[:1], for_goal=True, share=1 / (OPENING + 1))
+        ]
 
     def _with_steps(self, experiment: Experiment, moves: Moves) -> Experiment:
         """The experiment with a trial step for each joint that needs one to be judged at all."""

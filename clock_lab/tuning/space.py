@@ -141,9 +141,11 @@ class GainSpace:
         self.start = np.zeros((len(problems), self.size))
         self.kinds = np.zeros(self.start.shape, int)  # the same gain of each joint has one kind
         for problem, dimensions in enumerate(self._problems):
-            for k, own in enumerate(dimensions):
-                self.start[problem, k] = own.start
-                self.kinds[problem, k] = kinds.setdefault((own.field.name, own.entry), len(kinds))
+            for k, dimension in enumerate(dimensions):
+                self.start[problem, k] = dimension.start
+                self.kinds[problem, k] = kinds.setdefault(
+                    (dimension.field.name, dimension.entry), len(kinds)
+                )
         names = {name for name, _ in kinds}
         self.fields = [field for field in experiment.law.gains if field.name in names]
 
@@ -151,9 +153,13 @@ class GainSpace:
         """The gain records of each candidate."""
         table = np.repeat(self._present, len(points), axis=0)
         for problem, dimensions in enumerate(self._problems):
-            for k, own in enumerate(dimensions):
-                column = gain_column(self._experiment, table, own.field.name, own.coordinate)
-                np.moveaxis(column, 0, -1)[own.entry] = own.values.at(points[:, problem, k])
+            for k, dimension in enumerate(dimensions):
+                column = gain_column(
+                    self._experiment, table, dimension.field.name, dimension.coordinate
+                )
+                np.moveaxis(column, 0, -1)[dimension.entry] = dimension.values.at(
+                    points[:, problem, k]
+                )
         return table
 
     def gains_of(self, table: np.ndarray, i: int) -> dict[str, Any]:
@@ -166,12 +172,14 @@ class GainSpace:
     def at_edges(self, table: np.ndarray) -> list[str]:
         """The gains in a table's first row that lie at an end of their range, other than 0."""
         experiment, names = self._experiment, []
-        for own in (own for dimensions in self._problems for own in dimensions):
-            value = gain_column(experiment, table, own.field.name, own.coordinate)[0][own.entry]
-            if value and not EDGE < own.values.share_of(value) < 1 - EDGE:
-                joint = experiment.coordinate_names[own.coordinate]
-                is_own = experiment.law.is_per_joint(own.field)
-                names.append(join_key(joint if is_own else "", own.field.name))
+        for dimension in (dimension for dimensions in self._problems for dimension in dimensions):
+            value = gain_column(experiment, table, dimension.field.name, dimension.coordinate)[0][
+                dimension.entry
+            ]
+            if value and not EDGE < dimension.values.share_of(value) < 1 - EDGE:
+                joint = experiment.coordinate_names[dimension.coordinate]
+                is_own = experiment.law.is_per_joint(dimension.field)
+                names.append(join_key(joint if is_own else "", dimension.field.name))
         return list(dict.fromkeys(names))
 
     def _dimensions(self, coordinates: list[int]) -> list[Dimension]:

@@ -93,7 +93,7 @@ def tune(
         search = Search(experiment, limits, written, no_margins)
         with closing(Progress(progress)) as rounds:
             table = search.run(rounds)
-        return search, table, *search.figures(table)
+        return search, table, *search.metrics_by_joint(table)
 
     try:
         search, table, joints, units = searched()

@@ -14,7 +14,7 @@ from pathlib import Path
 from clock_core.errors import InputError
 from clock_core.ros.process import Stop
 from clock_lab.results import print_notices
-from clock_lab.webots.world import Link
+from clock_lab.webots.world import ScriptNode
 
 GRACE = 1.0  # s that a script has after Ctrl-C to call step, and so learn of the end
 
@@ -26,7 +26,7 @@ class ScriptFailed(Exception):
         self.status = status
 
 
-def run_script(script: Path, link: Link, stop: Stop) -> None:
+def run_script(script: Path, link: ScriptNode, stop: Stop) -> None:
     """Run the script. Raise ScriptFailed for its failure, and InputError for the run's."""
     sys.path[:0] = [str(Path(__file__).parent / "script_path"), str(script.parent)]
     sys.argv = [str(script)]
@@ -80,7 +80,7 @@ def _wait_for_threads(ours: set[threading.Thread]) -> None:
             thread.join()
 
 
-def _interrupt_on_signal(link: Link, stop: Stop) -> None:
+def _interrupt_on_signal(link: ScriptNode, stop: Stop) -> None:
     """Interrupt the script if it does not call `step` soon after Ctrl-C, or on a second one."""
     while True:
         signals = stop.requested

@@ -44,8 +44,10 @@ def commands(pose: Configuration, actuators: list[Actuator], period: float) -> l
         if any(actuators[i].speed is not None for i in members):
             _hold_speeds(pose, members, [actuators[i] for i in members], period)
     return [
-        command_for(terms, own.torque, own.velocity if own.speed is None else own.speed)
-        for terms, own in zip(dynamics.coordinates, actuators, strict=True)
+        command_for(
+            terms, actuator.torque, actuator.velocity if actuator.speed is None else actuator.speed
+        )
+        for terms, actuator in zip(dynamics.coordinates, actuators, strict=True)
     ]
 
 
@@ -54,29 +56,33 @@ def _hold_speeds(
 ) -> None:
     """Set the torques of one mechanism's motors, from its evaluated terms."""
     loads, wanted, growths = [], [], []
-    for i, own in zip(members, actuators, strict=True):
-        speed = own.velocity if own.speed is None else own.speed
+    for i, actuator in zip(members, actuators, strict=True):
+        speed = actuator.velocity if actuator.speed is None else actuator.speed
         load = pose.steady_torque(i, speed)
         # The finite difference is half a period old, so allow for the last torque's work since.
-        since = 0.0 if own.previous_torque is None else 0.5 * (own.previous_torque - load)
-        acceleration = (speed - own.velocity) / period
-        growths.append(0.0 if own.previous_torque is None else INTEGRAL_CORNER * acceleration)
-        wanted.append(acceleration + own.integral + growths[-1])
+        since = 0.0 if actuator.previous_torque is None else 0.5 * (actuator.previous_torque - load)
+        acceleration = (speed - actuator.velocity) / period
+        growths.append(0.0 if actuator.previous_torque is None else INTEGRAL_CORNER * acceleration)
+        wanted.append(acceleration + actuator.integral + growths[-1])
         loads.append(load - since)
 
     if len(members) == 1:  # the same answer, without NumPy's cost
         torques = [pose.inertia(members[0]) * wanted[0] + loads[0]]
     else:
-        low = [own.torque if own.speed is None else -own.limit for own in actuators]
-        high = [own.torque if own.speed is None else own.limit for own in actuators]
+        low = [
+            actuator.torque if actuator.speed is None else -actuator.limit for actuator in actuators
+        ]
+        high = [
+            actuator.torque if actuator.speed is None else actuator.limit for actuator in actuators
+        ]
         arrays = map(np.array, (wanted, loads, low, high))
         torques = bounded_torques(pose.mass_matrix(members), *arrays).tolist()
 
-    for own, torque, growth in zip(actuators, torques, growths, strict=True):
-        if own.speed is not None:
-            if abs(torque) < own.limit or growth * torque < 0:  # anti-windup
-                own.integral += growth
-            own.torque = clip(torque, own.limit)
+    for actuator, torque, growth in zip(actuators, torques, growths, strict=True):
+        if actuator.speed is not None:
+            if abs(torque) < actuator.limit or growth * torque < 0:  # anti-windup
+                actuator.integral += growth
+            actuator.torque = clip(torque, actuator.limit)
 
 
 def bounded_torques(
@@ -150,26 +156,33 @@ class MotorControl:
 
     def observe(self, stamp: int, position: float, elapsed: float | None) -> None:
         """Take in a state, `elapsed` seconds after the last, or None at a start or reset."""
-        own = self.actuator
+        actuator = self.actuator
         if elapsed is None:
-            own.velocity, own.previous_torque, own.integral = 0.0, None, 0.0
+            actuator.velocity, actuator.previous_torque, actuator.integral = 0.0, None, 0.0
             self._error_integral = self._previous_error = self._speed = 0.0
         else:
-            own.velocity, own.previous_torque = (position - own.position) / elapsed, own.torque
-        own.position = position
+            actuator.velocity, actuator.previous_torque = (
+                (position - actuator.position) / elapsed,
+                actuator.torque,
+            )
+        actuator.position = position
         if math.isnan(self.target):
             self.target = position
         # Webots' feedback leaves out a torque that the script sets itself.
-        self.feedback.offer(stamp, 0.0 if own.speed is None else own.torque)
+        self.feedback.offer(stamp, 0.0 if actuator.speed is None else actuator.torque)
 
     def decide(self) -> None:
         """Give the actuator its torque or its speed for the coming period."""
-        own = self.actuator
+        actuator = self.actuator
         if self.torque is None:
-            own.speed = self._speed = self._next_speed()
+            actuator.speed = self._speed = self._next_speed()
         else:
-            own.speed, own.torque, own.integral = None, clip(self.torque, own.limit), 0.0
-            self._speed = own.velocity
+            actuator.speed, actuator.torque, actuator.integral = (
+                None,
+                clip(self.torque, actuator.limit),
+                0.0,
+            )
+            self._speed = actuator.velocity
 
     def _next_speed(self) -> float:
         """The position PID gives a speed, which the velocity and the acceleration then limit."""

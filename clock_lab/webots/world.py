@@ -12,11 +12,11 @@ from clock_core.ros import topics
 from clock_core.ros.node import Inbox, PolledNode
 from clock_core.ros.process import Stop
 from clock_core.ros.spinner import Spinner
-from clock_core.ros.wire import Joints, Layout
+from clock_core.ros.wire import Joints, WireFormat
 from clock_lab.webots.motor_control import MotorControl, Sampler, commands
 
 
-class Link(PolledNode):
+class ScriptNode(PolledNode):
     """The script owns the thread, so the nodes run only while it waits for a state."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Link(PolledNode):
         self.signals_told: int | None = None  # how many had come when the script learnt of the end
         self.failure: InputError | None = None  # what ended the run, if it failed
         self._fresh, self._stop = False, stop
-        self._command = Layout(
+        self._command = WireFormat(
             tuple(c.name for c in machine.coordinates), (0, 0, len(machine.coordinates))
         )
         self._commands = self.create_publisher(JointState, topics.COMMANDS, 10)
@@ -73,7 +73,7 @@ class World:
 
     _current: ClassVar["World | None"] = None
 
-    def __init__(self, link: Link, clock_names: bool) -> None:
+    def __init__(self, link: ScriptNode, clock_names: bool) -> None:
         """With `clock_names`, devices that are found by index have names like `hourMotor`."""
         self.link, self.machine = link, link.machine
         self.ended = False

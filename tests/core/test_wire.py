@@ -7,7 +7,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from clock_core.ros.topics import to_stamp
-from clock_core.ros.wire import Layout, Reader
+from clock_core.ros.wire import Reader, WireFormat
 
 text = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=9)
 values = st.lists(st.floats(allow_nan=False), max_size=4)
@@ -26,7 +26,7 @@ def message_of(stamp, frame, names, position, velocity, effort):
 @given(contents)
 def test_rclpy_reads_what_we_pack_and_we_unpack_what_it_writes(content):
     stamp, frame, names, *columns = content
-    layout = Layout(tuple(names), tuple(map(len, columns)), frame)
+    layout = WireFormat(tuple(names), tuple(map(len, columns)), frame)
     assert deserialize_message(layout.pack(stamp, *columns), JointState) == message_of(*content)
     assert layout.unpack(serialize_message(message_of(*content))) == (
         stamp,

@@ -119,7 +119,9 @@ class Painter:
             pose = actual[prop.link]
             pose = pose.then(prop.motion(positions, row["time"])) if prop.motion else pose
             parts["props"] += [(visual, pose) for visual in prop.visuals]
-        wanted = {(group, i): part for group, own in parts.items() for i, part in enumerate(own)}
+        wanted = {
+            (group, i): part for group, members in parts.items() for i, part in enumerate(members)
+        }
 
         for key in self._sent.keys() - wanted.keys():
             self._sent[key][1].action = Marker.DELETE

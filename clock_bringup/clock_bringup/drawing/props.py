@@ -28,12 +28,12 @@ CAM_CENTRE = np.array([0.0, -0.24, 0.085])  # on the dial, beneath the hands [m]
 CAM_RADIUS, CAM_LIFT, CAM_THICKNESS = 0.07, 0.045, 0.012  # m
 HOOKE_CENTRE, YOKE_RADIUS = np.array([0.0, 0.0, 0.34]), 0.09  # in front of the hands [m]
 
-Motion = Callable[[Mapping[str, float], float], Pose]  # from the joints' positions and the time
+Placement = Callable[[Mapping[str, float], float], Pose]  # from the joints' positions and the time
 
 
 class Prop(NamedTuple):
     visuals: list[Visual]  # all on one link
-    motion: Motion | None = None  # moves them within that link's frame
+    motion: Placement | None = None  # moves them within that link's frame
     framed: bool = True  # a camera should take all of it in
 
     @property

@@ -157,14 +157,14 @@ def read_parameters(content: bytes, namespace: str) -> dict[str, Any]:
     if len(entries) > MAX_ENTRIES:
         raise InputError(f"it is over the limit of {MAX_ENTRIES} entries")
     sections = _sections(entries)
-    ours = {key: own for key, own in sections.items() if OUR_NODES.fullmatch(key[1])}
-    applying = [own for key, own in ours.items() if _applies(*key, list(ours), namespace)]
+    ours = {key: section for key, section in sections.items() if OUR_NODES.fullmatch(key[1])}
+    applying = [section for key, section in ours.items() if _applies(*key, list(ours), namespace)]
     if sections and not applying:
         names = ", ".join(
             f"{space}/{node}".removeprefix(f"{ANY}/").strip("/") for space, node in sections
         )
         raise InputError(f"it only has settings for {names}; head them `/**:`, or set `namespace`")
-    return {name: value for own in applying for name, value in own.items()}
+    return {name: value for section in applying for name, value in section.items()}
 
 
 def _sections(entries: list[Entry]) -> dict[tuple[str, str], dict[str, Any]]:
@@ -179,9 +179,9 @@ def _sections(entries: list[Entry]) -> dict[tuple[str, str], dict[str, Any]]:
             space = ANY if not space and "*" in node else space
         elif keys[0].startswith("/"):
             raise InputError(f"expected `{SECTION}:` under `{keys[0]}:`")
-        own = sections.setdefault((space, node), {})
+        section = sections.setdefault((space, node), {})
         if keys:
-            own[".".join(keys)] = value
+            section[".".join(keys)] = value
     return sections
 
 

@@ -34,7 +34,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(slots=True)
-class Extra:
+class ExtraColumn:
     """A column that only some joints have."""
 
     kind: int
@@ -42,7 +42,7 @@ class Extra:
     coordinate: Index
 
 
-def row_width(plant: Plant, extras: Sequence[Extra]) -> int:
+def row_width(plant: Plant, extras: Sequence[ExtraColumn]) -> int:
     return 1 + PER_JOINT * len(plant.sensors) + len(extras)
 
 
@@ -52,7 +52,7 @@ def write_row(
     time: float,
     plant: Plant,
     references: Sequence[float],
-    extras: Sequence[Extra] = (),
+    extras: Sequence[ExtraColumn] = (),
 ) -> None:
     """A row of a trace: the state before the plant's last move, and the effort during it.
 
@@ -78,13 +78,13 @@ def write_row(
         column += 1
 
 
-def extras_of(machine: Machine) -> list[Extra]:
+def extras_of(machine: Machine) -> list[ExtraColumn]:
     extras = []
     for i, coordinate in enumerate(machine.coordinates):
         for name in coordinate.info.drive.extra_columns:
-            extras.append(Extra(EXTRA_COLUMNS.index(name), coordinate.joints[0].slot, i))
+            extras.append(ExtraColumn(EXTRA_COLUMNS.index(name), coordinate.joints[0].slot, i))
         if coordinate.info.tracks_speed:
-            extras += [Extra(TARGET, joint.slot, i) for joint in coordinate.joints]
+            extras += [ExtraColumn(TARGET, joint.slot, i) for joint in coordinate.joints]
     return extras
 
 

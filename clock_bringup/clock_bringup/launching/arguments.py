@@ -95,10 +95,10 @@ def read_arguments(
     return overrides, chosen
 
 
-def _full_namespace(pushed: str, own: str) -> str:
+def _full_namespace(pushed: str, requested: str) -> str:
     """A file that pushes its `namespace` argument also passes it on to us, and it counts once."""
     pushed = pushed.strip("/")
-    return pushed if f"/{pushed}".endswith(f"/{own}") else f"{pushed}/{own}".strip("/")
+    return pushed if f"/{pushed}".endswith(f"/{requested}") else f"{pushed}/{requested}".strip("/")
 
 
 def _protect_inputs(out: Path, overrides: Mapping[str, Any]) -> None:

@@ -68,8 +68,8 @@ class LiveRun:
                 for place in (slot, slot + len(names)):
                     references[place] = node.control.references[place]
         if self.targets:
-            own = self.targets()
-            references[: len(names)] = map(own.get, names, references)
+            targets = self.targets()
+            references[: len(names)] = map(targets.get, names, references)
         return references
 
     def row(self) -> Sequence[float]:

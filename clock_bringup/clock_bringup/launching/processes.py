@@ -158,6 +158,6 @@ def _parameter_files(session: Session) -> list[str]:
     ours.write_text(yaml.safe_dump(manager_parameters(session.experiment)), "utf-8")
     if not (choice := session.options["controllers"]):
         return [str(ours)]
-    if not (own := Path(choice).expanduser()).is_file():
+    if not (path := Path(choice).expanduser()).is_file():
         raise InputError(f"controllers file {choice!r} does not exist")
-    return [str(ours), str(own)]
+    return [str(ours), str(path)]

@@ -24,8 +24,8 @@ def driven_joints(machine: Machine) -> list[str]:
 def hardware_description(machine: Machine, namespace: str) -> str:
     """The model, with the simulator as its only hardware. Its own could be a real robot's."""
     robot = ElementTree.fromstring(machine.robot.description)
-    for own in robot.findall("ros2_control"):
-        robot.remove(own)
+    for tag in robot.findall("ros2_control"):
+        robot.remove(tag)
     system = ElementTree.SubElement(robot, "ros2_control", name="clock_sim_topics", type="system")
     hardware = ElementTree.SubElement(system, "hardware")
     ElementTree.SubElement(hardware, "plugin").text = PLUGIN

@@ -37,14 +37,16 @@ def loop_nodes(experiment: Experiment) -> list[NodeSpec]:
         settled["drivers"] = len(groups)
     settings = settings.updated(settled)
 
-    own = settings.parameters(sim.NODE_SETTINGS) | {"repeatable": has_law}
-    nodes = [NodeSpec("clock_sim", "clock_sim", "clock_sim", own | absolute_files(own))]
+    parameters = settings.parameters(sim.NODE_SETTINGS) | {"repeatable": has_law}
+    nodes = [
+        NodeSpec("clock_sim", "clock_sim", "clock_sim", parameters | absolute_files(parameters))
+    ]
     gains = [setting for setting in settings.declared.values() if setting.is_gain]
     shared = nominal_settings(settings).parameters([*control.NODE_SETTINGS, *gains])
     shared |= absolute_files(shared) | wired | {"controller": settings["controller"]}
     for name, joints in groups.items():
-        own = shared | ({"joints": ",".join(joints)} if len(groups) > 1 else {})
-        nodes.append(NodeSpec("clock_control", "clock_controller", name, own))
+        parameters = shared | ({"joints": ",".join(joints)} if len(groups) > 1 else {})
+        nodes.append(NodeSpec("clock_control", "clock_controller", name, parameters))
     return nodes
 
 

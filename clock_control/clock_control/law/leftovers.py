@@ -25,7 +25,7 @@ _ATOMS = (int, float, complex, str, bytes, type(None), np.generic)
 _GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator)
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 # A place is an owner and a key: an attribute's name, a dictionary's key, or _CONTENTS.
 Places = dict[tuple[int, Any], tuple[Any, Any]]  # by the owner's id and the key: owner and value
@@ -45,11 +45,11 @@ def watching(law: Any) -> Iterator[None]:
             del _leftovers[at]
 
 
-def watched(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def watched(job: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """For a job that calls its `controller` outside any run, as linearising does."""
 
     @functools.wraps(job)
-    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         law = keywords.get("controller")
         with watching(law if callable(law) else None):
             return job(*arguments, **keywords)

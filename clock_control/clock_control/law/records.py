@@ -21,7 +21,7 @@ def gain_records(law: Law, settings: Settings, names: Sequence[str]) -> np.ndarr
     """The gains that the settings give to the coordinates with these names."""
     views = [settings.of(name) for name in names]
     keys = [settings.gain_name(field.name) for field in law.gains]
-    return _records(law, law.gains, [[own[key] for own in views] for key in keys], len(names))
+    return _records(law, law.gains, [[view[key] for view in views] for key in keys], len(names))
 
 
 def memory_records(law: Law, names: Sequence[str], slots: Sequence[str]) -> np.ndarray:
@@ -42,10 +42,10 @@ def _records(law: Law, fields: list[Field], columns: list[list[Any]], count: int
     records = np.zeros(1 if law.whole_machine else count, _dtype(layout))
     for field, values in zip(fields, columns, strict=True):
         column = records[field.name]
-        own = values if law.is_per_joint(field) else values[:1]
+        entries = values if law.is_per_joint(field) else values[:1]
         if field.is_polynomial:
-            own = [(0.0,) * (len(field.default) - len(each)) + tuple(each) for each in own]
-        column[...] = np.reshape(own, column.shape) if field.shape else own
+            entries = [(0.0,) * (len(field.default) - len(each)) + tuple(each) for each in entries]
+        column[...] = np.reshape(entries, column.shape) if field.shape else entries
     return records
 
 

@@ -21,18 +21,20 @@ class Gains:
 
 
 def machine_law(joints: JointViews, gains: Gains, memory: object, model: Model) -> None:
-    accelerations = [wanted(joint, gains.bandwidth[joint.index], model) for joint in joints]
+    accelerations = [
+        desired_acceleration(joint, gains.bandwidth[joint.index], model) for joint in joints
+    ]
     # The finite difference is half a period old, and the command lasts a whole one. Friction is
     # taken at the speed in the middle of that, or a strong damper would act like more inertia.
     speeds = [joint.velocity + joint.period * accelerations[joint.index] for joint in joints]
     torques = model.inverse_dynamics(speeds, accelerations)
     for joint in joints:
         i = joint.index
-        torque = torques[i] + to_break_away(joint, speeds[i], model)
+        torque = torques[i] + static_friction(joint, speeds[i], model)
         joint.command = model.command(i, torque, speeds[i])
 
 
-def wanted(joint: JointView, bandwidth: float, model: Model) -> float:
+def desired_acceleration(joint: JointView, bandwidth: float, model: Model) -> float:
     """A joint's acceleration. It aims no further than its stop, or the others would allow for a
     motion that never comes."""
     if not joint.driven:
@@ -45,13 +47,13 @@ def wanted(joint: JointView, bandwidth: float, model: Model) -> float:
     return acceleration + bandwidth * (2.0 * error_rate + bandwidth * error)
 
 
-def to_break_away(joint: JointView, speed: float, model: Model) -> float:
-    """More torque for a stuck joint, unless the jerk would carry it past its target."""
+def static_friction(joint: JointView, speed: float, model: Model) -> float:
+    """Static-friction compensation, skipped if one period of it would overshoot the target."""
     i = joint.index
     if joint.velocity != 0.0 or speed == 0.0:
         return 0.0
     extra = model.breakaway(i) - abs(model.friction(i, speed))
     if extra <= 0.0:
         return 0.0
-    jerk = extra / model.inertia(i, i) * joint.period * joint.period
-    return sign(speed) * extra if jerk < abs(joint.target - joint.position) else 0.0
+    distance = extra / model.inertia(i, i) * joint.period * joint.period
+    return sign(speed) * extra if distance < abs(joint.target - joint.position) else 0.0

@@ -28,9 +28,9 @@ def hold_speed(joint: JointView, gains: Gains, memory: Memory, speed: float) -> 
     inertia, load = model.inertia(), model.load(speed)
     bandwidth = min(gains.servo_bandwidth, 1.0 / joint.period)
     gain = inertia * bandwidth
-    push = gain * (speed - present_speed(joint, inertia, load))
+    feedback = gain * (speed - present_speed(joint, inertia, load))
     growth = INTEGRAL_CORNER * bandwidth * gain * (speed - joint.velocity)
-    command = model.command(load + push, speed)
+    command = model.command(load + feedback, speed)
     return with_integral(joint, memory, command, model.command(growth, 0.0))
 
 

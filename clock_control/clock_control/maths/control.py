@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clock_control.maths.model import LawJoint, Model
 from clock_control.references.choice import reference_motion
 from clock_control.references.signals import Motion, Signal, Tracker
-from clock_control.references.trajectory import NOT_YET, Progress, follow, take_up
+from clock_control.references.trajectory import NOT_YET, Playback, follow, take_up
 from clock_core.maths.mechanics import clip, hooke
 
 COMPILED = True
@@ -16,7 +16,7 @@ COMPILED = True
 class Control(NamedTuple):
     trackers: Sequence[Tracker]  # one per coordinate, as are the next two
     signals: Sequence[Signal]
-    progress: Sequence[Progress]
+    playback: Sequence[Playback]
     points: Sequence[float]  # the table of the trajectory, if there is one
     model: Model  # it holds the inputs, `measured`, and the joints that the law sees
     # The output. By slot, each joint's reference; then, where that is a speed, its integral.
@@ -42,8 +42,8 @@ def observe(control: Control, i: int, stamp: int, epoch: int, effort: float) -> 
     tracker.stamp, tracker.position, tracker.elapsed = stamp, position, (stamp - epoch) / 1e9
     joint.time, joint.period, joint.position = tracker.elapsed, tracker.period, position
     joint.current, joint.command = effort * tracker.amps_per_torque, 0.0
-    control.model.beliefs[i].evaluated = False
-    _aim(control, tracker, control.signals[i], control.progress[i], joint)
+    control.model.nominals[i].evaluated = False
+    _update_setpoint(control, tracker, control.signals[i], control.playback[i], joint)
 
 
 def limit_command(control: Control, i: int) -> float:
@@ -54,18 +54,18 @@ def limit_command(control: Control, i: int) -> float:
     return command
 
 
-def _aim(
-    control: Control, tracker: Tracker, signal: Signal, progress: Progress, joint: LawJoint
+def _update_setpoint(
+    control: Control, tracker: Tracker, signal: Signal, playback: Playback, joint: LawJoint
 ) -> None:
     """Carry the reference back through the gears to a target for the motor."""
     value, rate, acceleration = reference_motion(signal, tracker, control.model.measured)
     if tracker.overridden:
         target, rate, acceleration = tracker.override_position, tracker.override_velocity, 0.0
         value = tracker.travel = target
-    elif progress.last > progress.first:
-        if progress.began == NOT_YET or (joint.first and progress.restarts):
-            take_up(progress, control.points, tracker.stamp, joint.position, joint.velocity)
-        target, rate, acceleration = follow(progress, control.points, tracker.stamp)
+    elif playback.last > playback.first:
+        if playback.began == NOT_YET or (joint.first and playback.restarts):
+            take_up(playback, control.points, tracker.stamp, joint.position, joint.velocity)
+        target, rate, acceleration = follow(playback, control.points, tracker.stamp)
         value = tracker.travel = target
     elif signal.tracks_velocity:
         target, rate, acceleration = tracker.travel, value / signal.ratio, rate / signal.ratio
@@ -76,23 +76,23 @@ def _aim(
             target, rate = target / signal.ratio, rate / signal.ratio
             acceleration /= signal.ratio
 
-    is_sent = tracker.overridden or progress.last > progress.first
-    aimed = not (signal.is_command or (signal.is_idle and not is_sent))
+    is_sent = tracker.overridden or playback.last > playback.first
+    has_setpoint = not (signal.is_command or (signal.is_idle and not is_sent))
     for load in control.model.dynamics.joints[tracker.first + 1 : tracker.last]:  # its mimic joints
         geared = load.ratio * target + load.offset
-        _report(control, signal, aimed, load.slot, geared, load.ratio * rate)
+        _report(control, signal, has_setpoint, load.slot, geared, load.ratio * rate)
     if signal.cos_bend != 1.0:
         target, rate, acceleration = _before_hooke(signal, target, rate, acceleration)
-    _report(control, signal, aimed, tracker.slot, target, rate)
+    _report(control, signal, has_setpoint, tracker.slot, target, rate)
     joint.reference, joint.target = value, target
     joint.target_velocity, joint.target_acceleration = rate, acceleration
 
 
 def _report(
-    control: Control, signal: Signal, aimed: bool, slot: int, target: float, rate: float
+    control: Control, signal: Signal, has_setpoint: bool, slot: int, target: float, rate: float
 ) -> None:
     """Set a joint's reference, which is blank where nothing aims at it."""
-    if not aimed:
+    if not has_setpoint:
         target = rate = math.nan
     if signal.tracks_velocity:
         control.references[slot] = rate

@@ -35,8 +35,8 @@ class LawJoint:
 
 
 @dataclass(slots=True)
-class Belief:
-    """One coordinate's settings of the same names, and its range."""
+class Nominal:
+    """A coordinate in the nominal model: the settings of the same names, and its range."""
 
     inertia_scale: float
     gravity_scale: float
@@ -51,54 +51,54 @@ class Model(NamedTuple):
     """A machine law's `model`. Its methods take the indices of `joints`, and give SI units."""
 
     joints: Sequence[LawJoint]
-    beliefs: Sequence[Belief]
+    nominals: Sequence[Nominal]
     dynamics: Dynamics
     measured: MutableSequence[float]  # each joint's position by slot, mimic joints included
     torques: MutableSequence[float]  # the result of `inverse_dynamics`
 
     def inertia(self, i: int, k: int) -> float:
         """An entry of the mass matrix: the torque on i per unit acceleration of k."""
-        belief = self.beliefs[i]
-        if belief.coupled:
+        nominal = self.nominals[i]
+        if nominal.coupled:
             _pose(self, i)
-            return belief.inertia_scale * mass_entry(self.dynamics, i, k)
-        return belief.inertia_scale * _terms(self, i, 0.0)[0] if i == k else 0.0
+            return nominal.inertia_scale * mass_entry(self.dynamics, i, k)
+        return nominal.inertia_scale * _terms(self, i, 0.0)[0] if i == k else 0.0
 
     def gravity(self, i: int) -> float:
         """The torque that holds a joint against gravity and its spring."""
-        return self.beliefs[i].gravity_scale * _terms(self, i, 0.0)[2]
+        return self.nominals[i].gravity_scale * _terms(self, i, 0.0)[2]
 
     def max_gravity(self, i: int) -> float:
         """The most that gravity asks of a joint as it turns; a guide only, on a coupled one."""
-        if self.beliefs[i].coupled:
+        if self.nominals[i].coupled:
             return abs(self.gravity(i))
-        return self.beliefs[i].gravity_scale * largest_gravity_torque(
+        return self.nominals[i].gravity_scale * largest_gravity_torque(
             self.dynamics.joints[_moved(self, i)]
         )
 
     def friction(self, i: int, velocity: float) -> float:
         """All friction at a velocity. It is 0 at rest."""
-        return self.beliefs[i].friction_scale * _terms(self, i, velocity)[3]
+        return self.nominals[i].friction_scale * _terms(self, i, velocity)[3]
 
     def breakaway(self, i: int) -> float:
         """The net torque that it takes to move a joint from rest."""
         held = breakaway_torque(self.dynamics.joints[_moved(self, i)], self.joints[i].position)
-        return self.beliefs[i].friction_scale * held
+        return self.nominals[i].friction_scale * held
 
     def reachable(self, i: int, position: float) -> float:
         """The nearest position within a joint's hard stops."""
-        return min(max(position, self.beliefs[i].lower), self.beliefs[i].upper)
+        return min(max(position, self.nominals[i].lower), self.nominals[i].upper)
 
     def load(self, i: int, velocity: float) -> float:
         """The torque that keeps a joint at a velocity, while the others follow their references."""
-        belief = self.beliefs[i]
+        nominal = self.nominals[i]
         _, motion, holding, friction = _terms(self, i, velocity)
-        if belief.coupled:
+        if nominal.coupled:
             for k in self.dynamics.members[_members(self, i)]:
                 if k != i:
                     motion += mass_entry(self.dynamics, i, k) * self.joints[k].target_acceleration
-        load = belief.gravity_scale * holding + belief.friction_scale * friction
-        return belief.inertia_scale * motion + load
+        load = nominal.gravity_scale * holding + nominal.friction_scale * friction
+        return nominal.inertia_scale * motion + load
 
     def inverse_dynamics(
         self, velocities: Sequence[float], accelerations: Sequence[float]
@@ -110,23 +110,23 @@ class Model(NamedTuple):
         if len(velocities) != len(self.joints) or len(accelerations) != len(self.joints):
             raise ValueError("inverse_dynamics takes one velocity and acceleration for each joint")
         for i in range(len(self.joints)):
-            own = self.dynamics.coordinates[i]
-            own.position, own.velocity = self.joints[i].position, velocities[i]
+            state = self.dynamics.coordinates[i]
+            state.position, state.velocity = self.joints[i].position, velocities[i]
         for index in range(len(self.dynamics.mechanisms)):
             evaluate(self.dynamics, index)
         for i in range(len(self.joints)):
-            own, belief = self.dynamics.coordinates[i], self.beliefs[i]
-            belief.evaluated, motion = False, own.coriolis
+            state, nominal = self.dynamics.coordinates[i], self.nominals[i]
+            nominal.evaluated, motion = False, state.coriolis
             for k in self.dynamics.members[_members(self, i)]:
                 motion += mass_entry(self.dynamics, i, k) * accelerations[k]
             friction = loads(
                 self.dynamics.joints[_moved(self, i)],
-                own.position,
-                own.velocity,
-                sign(own.velocity),
+                state.position,
+                state.velocity,
+                sign(state.velocity),
             )[3]
-            load = belief.gravity_scale * own.holding + belief.friction_scale * friction
-            self.torques[i] = belief.inertia_scale * motion + load
+            load = nominal.gravity_scale * state.holding + nominal.friction_scale * friction
+            self.torques[i] = nominal.inertia_scale * motion + load
         return self.torques
 
     def command(self, i: int, torque: float, velocity: float) -> float:
@@ -140,8 +140,8 @@ class Model(NamedTuple):
 
 def _moved(model: Model, i: int) -> slice:
     """A coordinate's part of the dynamics' joints."""
-    own = model.dynamics.coordinates[i]
-    return slice(own.first, own.last)
+    state = model.dynamics.coordinates[i]
+    return slice(state.first, state.last)
 
 
 def _members(model: Model, i: int) -> slice:
@@ -152,25 +152,25 @@ def _members(model: Model, i: int) -> slice:
 
 def _terms(model: Model, i: int, velocity: float) -> tuple[float, float, float, float]:
     """A coordinate's unscaled inertia, Coriolis, holding and friction terms."""
-    coupled = model.beliefs[i].coupled
+    coupled = model.nominals[i].coupled
     if coupled:
         _pose(model, i)
     terms = loads(
         model.dynamics.joints[_moved(model, i)], model.joints[i].position, velocity, sign(velocity)
     )
     if coupled:
-        own = model.dynamics.coordinates[i]
-        return mass_entry(model.dynamics, i, i), own.coriolis, own.holding, terms[3]
+        state = model.dynamics.coordinates[i]
+        return mass_entry(model.dynamics, i, i), state.coriolis, state.holding, terms[3]
     return terms
 
 
 def _pose(model: Model, i: int) -> None:
     """Evaluate a coupled mechanism, once in a period and only if a law asks."""
-    if not model.beliefs[i].evaluated:
+    if not model.nominals[i].evaluated:
         for k in model.dynamics.members[_members(model, i)]:
-            own, joint = model.dynamics.coordinates[k], model.joints[k]
-            own.position, own.velocity = joint.position, joint.target_velocity
-            model.beliefs[k].evaluated = True
+            state, joint = model.dynamics.coordinates[k], model.joints[k]
+            state.position, state.velocity = joint.position, joint.target_velocity
+            model.nominals[k].evaluated = True
         evaluate(model.dynamics, model.dynamics.coordinates[i].mechanism)
 
 

@@ -10,7 +10,7 @@ from clock_control.law.interpreter import Interpreter
 from clock_control.law.records import gain_objects, gain_records, memory_objects, memory_records
 from clock_control.maths.control import limit_command, observe
 from clock_control.references.signals import Signal
-from clock_control.references.trajectory import NOT_YET, Progress
+from clock_control.references.trajectory import NOT_YET, Playback
 from clock_control.trajectories.table import fill_table
 from clock_core.machine.machine import Machine
 from clock_core.settings.schema import REFERENCES, TIMEKEEPERS
@@ -33,7 +33,7 @@ class Controller:
         self.own = list(own or range(len(machine.coordinates)))
         self.names = [coordinate.name for coordinate in machine.coordinates]
         self.control = build_control(settings, machine)
-        self._own_trajectory = self.control.progress, self.control.points
+        self._own_trajectory = self.control.playback, self.control.points
         self.duration_ns = 0  # of the trajectory that `follow` was last given
         self.changed = False  # since the last answer, in its gains or its targets
         # On hardware, by coordinate: the stamp of its first state, and the positions then by slot.
@@ -108,7 +108,7 @@ class Controller:
         self.hold()
         robot = self.machine.robot
         blanks = [
-            Progress(start=start, wraps=robot.joints[n].type == "continuous") for n in self.names
+            Playback(start=start, wraps=robot.joints[n].type == "continuous") for n in self.names
         ]
         self._use_trajectory(*fill_table(points, blanks))
         for i, rows in points.items():
@@ -116,18 +116,18 @@ class Controller:
 
     def follows_message(self) -> bool:
         """Has it taken up a trajectory that `follow` gave it?"""
-        progress = self.control.progress
-        return progress is not self._own_trajectory[0] and any(p.began != NOT_YET for p in progress)
+        playback = self.control.playback
+        return playback is not self._own_trajectory[0] and any(p.began != NOT_YET for p in playback)
 
     def hold(self) -> None:
         """Stop the joints that follow a trajectory where they are."""
-        for tracker, progress in zip(self.control.trackers, self.control.progress, strict=True):
-            if progress.last > progress.first and not tracker.overridden and tracker.stamp >= 0:
+        for tracker, playback in zip(self.control.trackers, self.control.playback, strict=True):
+            if playback.last > playback.first and not tracker.overridden and tracker.stamp >= 0:
                 tracker.overridden, self.changed = True, True
                 tracker.override_position, tracker.override_velocity = tracker.position, 0.0
 
-    def _use_trajectory(self, progress: Sequence[Progress], points: Sequence[float]) -> None:
-        self.control, self.changed = self.control._replace(progress=progress, points=points), True
+    def _use_trajectory(self, playback: Sequence[Playback], points: Sequence[float]) -> None:
+        self.control, self.changed = self.control._replace(playback=playback, points=points), True
 
     def answer(self, stamp: int, epoch: int | None, efforts: Sequence[float]) -> list[float]:
         """The commands for the positions in `control.model.measured`. `efforts` is by slot too.

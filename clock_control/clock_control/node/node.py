@@ -19,7 +19,7 @@ from clock_control.law.loading import NO_LAW, load_law
 from clock_control.law.settings import LAW_GAINS, NODE_SETTINGS, local_time, under
 from clock_control.maths.control import Control
 from clock_control.node.controller import UNIX_STAMPS, Controller, Stamps, shows_time, start_of_day
-from clock_control.node.outputs import Reports
+from clock_control.node.outputs import Outputs
 from clock_control.node.targets import Targets
 from clock_control.notices import control_notices
 from clock_core.errors import unknown
@@ -29,7 +29,7 @@ from clock_core.ros import topics
 from clock_core.ros.node import Inbox, PolledNode
 from clock_core.ros.parameters import LiveParameters, take_overrides
 from clock_core.ros.process import interruptible
-from clock_core.ros.wire import Joints, Layout
+from clock_core.ros.wire import Joints, WireFormat
 from clock_core.settings.kinds import Value, seconds_of_day
 from clock_core.settings.values import Settings, given_or
 
@@ -78,7 +78,7 @@ class ControllerNode(PolledNode):
 
         has_law = settings["controller"] != NO_LAW
         self._commands = has_law and self.create_publisher(JointState, topics.COMMANDS, 10)
-        self._reports = Reports(self, self.controller, relays=not has_law)
+        self._outputs = Outputs(self, self.controller, relays=not has_law)
         self._epochs = Inbox(self, Time, topics.EPOCH, self._on_epoch, topics.LATCHED)
         self._targets = Targets(self, self.controller, has_law)
         self._states = Inbox(self, JointState, topics.STATES, self._on_state)
@@ -112,7 +112,7 @@ class ControllerNode(PolledNode):
         if not (self._to_stop and self._commands):
             return
         names = tuple(name for name in self.controller.names if name in self._to_stop)
-        layout = Layout(names, (0, 0, len(names)))
+        layout = WireFormat(names, (0, 0, len(names)))
         zero = layout.pack(self._stamp, (), (), [0.0] * len(names))
         self._to_stop.clear()
         for _ in range(STOP_COPIES):
@@ -156,7 +156,7 @@ class ControllerNode(PolledNode):
             return
         if self._commands:
             self._commands.publish(self._command)
-        self._reports.publish(state)
+        self._outputs.publish(state)
 
     def _change_source(self, source: str) -> None:
         if source == HARDWARE:
@@ -233,10 +233,10 @@ class ControllerNode(PolledNode):
             tracker.slot for tracker in self.control.trackers if tracker.amps_per_torque
         }
         self._with_current = [entry for entry in self._inputs if entry[1] in with_current]
-        self._command_layout = Layout(
+        self._command_layout = WireFormat(
             tuple(controller.names[i] for i in served), (0, 0, len(served))
         )
-        self._reports.describe(names)
+        self._outputs.describe(names)
 
     def _on_epoch(self, message: Time, _: object) -> None:
         self._stamps.announced_epoch = topics.nanoseconds(message)
@@ -261,9 +261,9 @@ class ControllerNode(PolledNode):
             shown[f"{hand}.offset"] = given_or(settings.of(hand)["offset"], signal.offset)
         for joint, payload in zip(machine.names, machine.payloads, strict=True):
             shown[f"{joint}.payload_mass"] = payload.mass
-        for own in machine.coordinates:
-            limit = settings.of(own.name)["max_effort"]
-            shown[f"{own.name}.max_effort"] = given_or(limit, own.command_limit)
+        for coordinate in machine.coordinates:
+            limit = settings.of(coordinate.name)["max_effort"]
+            shown[f"{coordinate.name}.max_effort"] = given_or(limit, coordinate.command_limit)
         return shown
 
     def _apply(self, settings: Settings) -> None:

@@ -7,12 +7,12 @@ from sensor_msgs.msg import JointState
 
 from clock_control.node.controller import Controller
 from clock_core.ros import topics
-from clock_core.ros.wire import Joints, Layout
+from clock_core.ros.wire import Joints, WireFormat
 
 HISTORY = 1000  # observations kept for a reliable reader that falls behind
 
 
-class Reports:
+class Outputs:
     def __init__(self, node: Node, controller: Controller, relays: bool) -> None:
         self._controller = controller
         self._reference = node.create_publisher(JointState, "~/reference", 10)
@@ -31,10 +31,10 @@ class Reports:
             if machine.names[joint.slot] in heard
         )
         names = tuple(machine.names[slot] for slot, _, _ in self._joints)
-        self._reference_layout = Layout(names, (len(names), len(names), 0))
-        self._error_layout = Layout(names, (len(names), 0, 0))
+        self._reference_layout = WireFormat(names, (len(names), len(names), 0))
+        self._error_layout = WireFormat(names, (len(names), 0, 0))
         everything = (*heard, *(f"{name}.target" for name in names))
-        self._observation_layout = Layout(everything, (len(everything),) * 3)
+        self._observation_layout = WireFormat(everything, (len(everything),) * 3)
 
     def publish(self, state: Joints) -> None:
         plotted = self._reference.get_subscription_count() or self._error.get_subscription_count()
@@ -59,7 +59,8 @@ class Reports:
                 (state.effort, [0.0] * len(targets)),
             )
             values = [
-                [*(own if len(own) == len(blank) else blank), *added] for own, added in columns
+                [*(given if len(given) == len(blank) else blank), *added]
+                for given, added in columns
             ]
             self._observations.publish(self._observation_layout.pack(stamp, *values))
         if plotted:

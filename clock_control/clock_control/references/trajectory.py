@@ -18,7 +18,7 @@ NOT_YET = -1
 
 
 @dataclass(slots=True)
-class Progress:
+class Playback:
     """How far one coordinate is along its trajectory."""
 
     first: Index = 0  # its points in the table; it has none if the two are equal
@@ -35,36 +35,36 @@ class Progress:
 
 
 def take_up(
-    progress: Progress, points: Sequence[float], stamp: int, position: float, velocity: float
+    playback: Playback, points: Sequence[float], stamp: int, position: float, velocity: float
 ) -> None:
-    progress.began, progress.position, progress.velocity = stamp, position, velocity
-    progress.ahead = progress.first
-    if progress.restarts or progress.start == NOT_YET:
-        progress.start = stamp + progress.delay
-    if progress.wraps:
-        gap = position - points[POINT * progress.first + 1]
-        progress.turns = math.tau * math.floor(gap / math.tau + 0.5) if abs(gap) > math.pi else 0.0
+    playback.began, playback.position, playback.velocity = stamp, position, velocity
+    playback.ahead = playback.first
+    if playback.restarts or playback.start == NOT_YET:
+        playback.start = stamp + playback.delay
+    if playback.wraps:
+        gap = position - points[POINT * playback.first + 1]
+        playback.turns = math.tau * math.floor(gap / math.tau + 0.5) if abs(gap) > math.pi else 0.0
 
 
-def follow(progress: Progress, points: Sequence[float], stamp: int) -> Motion:
+def follow(playback: Playback, points: Sequence[float], stamp: int) -> Motion:
     """The motion at a stamp. After the last point it rests there."""
-    if stamp < progress.began + progress.delay:
-        return progress.position, 0.0, 0.0
-    now = float(stamp - progress.start)
-    while progress.ahead < progress.last and points[POINT * progress.ahead] <= now:
-        progress.ahead += 1
-    at = POINT * progress.ahead
-    if progress.ahead == progress.last:
-        return points[at - POINT + 1] + progress.turns, 0.0, 0.0
-    if progress.ahead == progress.first:
-        since = float(progress.began + progress.delay - progress.start)
-        before = progress.position - progress.turns, progress.velocity, 0.0
+    if stamp < playback.began + playback.delay:
+        return playback.position, 0.0, 0.0
+    now = float(stamp - playback.start)
+    while playback.ahead < playback.last and points[POINT * playback.ahead] <= now:
+        playback.ahead += 1
+    at = POINT * playback.ahead
+    if playback.ahead == playback.last:
+        return points[at - POINT + 1] + playback.turns, 0.0, 0.0
+    if playback.ahead == playback.first:
+        since = float(playback.began + playback.delay - playback.start)
+        before = playback.position - playback.turns, playback.velocity, 0.0
     else:
         since = points[at - POINT]
         before = points[at - POINT + 1], points[at - POINT + 2], points[at - POINT + 3]
     after = points[at + 1], points[at + 2], points[at + 3]
     motion = interpolate(before, after, (points[at] - since) / 1e9, (now - since) / 1e9)
-    return motion[0] + progress.turns, motion[1], motion[2]
+    return motion[0] + playback.turns, motion[1], motion[2]
 
 
 def interpolate(before: Motion, after: Motion, span: float, time: float) -> Motion:

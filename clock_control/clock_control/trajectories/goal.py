@@ -137,19 +137,19 @@ class Goal:
         """The outcome, once there is one."""
         control, samples, machine = controller.control, {}, controller.machine
         for i, coordinate in enumerate(machine.coordinates):
-            own = control.model.joints[i]
+            measured = control.model.joints[i]
             for joint in coordinate.joints:
                 if (name := machine.names[joint.slot]) in self._end:
                     if i not in controller.served:
                         return Outcome(INVALID_GOAL, f"the states lack what {name} needs")
                     desired = (
-                        joint.ratio * own.reference + joint.offset,
-                        joint.ratio * own.target_velocity,
+                        joint.ratio * measured.reference + joint.offset,
+                        joint.ratio * measured.target_velocity,
                     )
-                    actual = control.model.measured[joint.slot], joint.ratio * own.velocity
-                    samples[name], progress = Sample(desired, actual), control.progress[i]
-        self.latest = stamp, stamp - progress.start, [samples[name] for name in self.names]
-        late = stamp - progress.start - controller.duration_ns
+                    actual = control.model.measured[joint.slot], joint.ratio * measured.velocity
+                    samples[name], playback = Sample(desired, actual), control.playback[i]
+        self.latest = stamp, stamp - playback.start, [samples[name] for name in self.names]
+        late = stamp - playback.start - controller.duration_ns
         violation = _violation(samples, self._path if late < 0 else self._end)
         if late < 0:
             return Outcome(PATH_TOLERANCE_VIOLATED, violation) if violation else None

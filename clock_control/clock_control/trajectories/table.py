@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from clock_control.references.trajectory import Progress
+from clock_control.references.trajectory import Playback
 from clock_core.errors import InputError, unknown
 from clock_core.files import locate
 from clock_core.machine.machine import Machine
@@ -62,16 +62,16 @@ def for_coordinates(trajectory: Trajectory, machine: Machine) -> dict[int, np.nd
 
 
 def fill_table(
-    points: Mapping[int, np.ndarray], blanks: Sequence[Progress]
-) -> tuple[list[Progress], Sequence[float]]:
+    points: Mapping[int, np.ndarray], blanks: Sequence[Playback]
+) -> tuple[list[Playback], Sequence[float]]:
     """Each coordinate's progress, made from its blank, and the table that they point into."""
-    progress, count = [], 0
+    playback, count = [], 0
     for i, blank in enumerate(blanks):
         rows = len(points.get(i, ()))
-        progress.append(replace(blank, first=count, last=count + rows))
+        playback.append(replace(blank, first=count, last=count + rows))
         count += rows
     table = np.concatenate([points[i] for i in sorted(points)]).ravel()
-    return progress, table.data  # a memoryview gives Python floats
+    return playback, table.data  # a memoryview gives Python floats
 
 
 def read_trajectory(name: str, joints: Sequence[str]) -> Trajectory:

@@ -27,7 +27,7 @@ ENTRY = "\n\ndef entry(arguments):\n    return run(*arguments[0])\n"
 
 _interpreted = 0.0
 _lock = threading.RLock()
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 def interpreted_is_quicker(seconds: float) -> bool:
@@ -182,7 +182,9 @@ def dispatcher_in(folder: Path, function: Callable[..., Any], **options: Any) ->
     return numba.njit(**options)(function)
 
 
-def despite_cache(folder: Path, dispatcher: Any, compile_or_call: Callable[[], Result]) -> Result:
+def despite_cache(
+    folder: Path, dispatcher: Any, compile_or_call: Callable[[], Returned]
+) -> Returned:
     """Try again without the cached files if reading or writing them fails.
 
     Code that could not be saved is still in memory, so the last attempt needs no disk.

@@ -166,7 +166,7 @@ def assemble(robot: Robot, locks: tuple[tuple[str, float], ...]) -> Assembly:
 
 
 def _rounding(tensor: np.ndarray) -> float:
-    """How negative a moment of inertia can come out from rounded figures alone."""
+    """How negative a moment of inertia can come out from rounded parameters alone."""
     return max(1e-3 * float(tensor.trace()), 1e-15)
 
 
@@ -191,15 +191,15 @@ def _add_link(body: Body, name: str, link: Link, pose: Pose) -> None:
     centre = as_vector(frame.position)
     local_axis = frame.rotation.T @ body.axis
     lever = cross(body.axis, centre)
-    own = float(local_axis @ link.tensor @ local_axis)
-    if own < 0 and own < -_rounding(link.tensor):
+    about_centre = float(local_axis @ link.tensor @ local_axis)
+    if about_centre < 0 and about_centre < -_rounding(link.tensor):
         raise InputError(
             f"link {name!r} has a negative inertia about the axis of {body.joint.name!r}; "
             "check its ixy, ixz and iyz"
         )
     body.links[name] = Link(link.mass, frame, link.tensor)
     body.mass += link.mass
-    body.inertia += own + link.mass * dot(lever, lever)
+    body.inertia += about_centre + link.mass * dot(lever, lever)
     body.moment = add_scaled(body.moment, link.mass, centre)
 
 

@@ -48,12 +48,12 @@ def _locks(
     settings: Settings, robot: Robot, movable: Mapping[str, Mapping[str, Any]]
 ) -> Iterator[tuple[str, float]]:
     """The joints that the settings hold, or whose limits leave them no range."""
-    for name, own in movable.items():
+    for name, values in movable.items():
         joint = robot.joints[name]
         if joint.mimic and settings["locked"] != "free":
             continue  # a bare `locked` leaves mimic joints to their leaders
-        if own["locked"] != "free":
-            yield name, own["locked"]
+        if values["locked"] != "free":
+            yield name, values["locked"]
         elif joint.lower == joint.upper and not joint.mimic:
             yield name, joint.lower
 

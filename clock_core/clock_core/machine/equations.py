@@ -2,7 +2,7 @@
 
 The algorithms are the standard ones: recursive Newton–Euler for the Coriolis torques, composite
 rigid bodies for the mass matrix and gravity, and LDLᵀ elimination for the accelerations. They run
-once, on recording symbols. Only the tree's shape and its zeros reach the code; every figure is
+once, on recording symbols. Only the tree's shape and its zeros reach the code; every parameter is
 an input, so one compilation serves any payload or gravity.
 
 Each body's frame sits at its joint's origin, and is parallel to the root's with all joints at zero.
@@ -21,7 +21,7 @@ from clock_core.maths import layout
 IDENTITY = np.eye(3).astype(object)
 STILL = np.zeros(3).astype(object)
 UPPER = np.triu_indices(3)  # the six entries that give a symmetric tensor
-FIGURES = 16  # of a body
+PARAMETERS = 16  # of a body
 
 
 class BodyShape(NamedTuple):
@@ -34,10 +34,10 @@ class BodyShape(NamedTuple):
     leader: int  # the block of its coordinate's own joint
     # The axis, the offset from the parent, the mass, its moment and the tensor's upper triangle.
     # None is read from the inputs, which hold gravity's y and z and then these, in order.
-    figures: tuple[float | None, ...]
+    parameters: tuple[float | None, ...]
 
 
-Shape = tuple[BodyShape, ...]
+TreeShape = tuple[BodyShape, ...]
 
 
 @dataclass
@@ -53,7 +53,7 @@ class _Body:
     tensor: Any
     ratio: Any  # the joint's speed over its coordinate's
     speed: Any
-    surge: Any  # the joint's acceleration while its coordinate has none
+    bias_acceleration: Any  # the joint's acceleration while its coordinate has none
     gravity: Any = None
     force: Any = None
     torque: Any = None
@@ -68,34 +68,36 @@ class _Body:
 
 
 @lru_cache(maxsize=64)
-def rigid_body_source(shape: Shape) -> str:
+def rigid_body_source(shape: TreeShape) -> str:
     """Code that turns positions and velocities into the mass matrix, gravity and Coriolis terms."""
     recording, places = Recording(), count(2)
     gravity = np.array([0.0, recording.read("inputs", 0), recording.read("inputs", 1)])
     bodies = []
     for body in shape:
-        figures = [recording.read("inputs", next(places)) if x is None else x for x in body.figures]
-        bodies.append(_read_body(recording, body, np.array(figures, object)))
+        parameters = [
+            recording.read("inputs", next(places)) if x is None else x for x in body.parameters
+        ]
+        bodies.append(_read_body(recording, body, np.array(parameters, object)))
     _move_outward(bodies, gravity)
 
     results: dict[int, Any] = dict.fromkeys(_mass_entries(shape).values(), 0.0)
     for body in shape:
         results[body.leader + layout.GRAVITY] = results[body.leader + layout.CORIOLIS] = 0.0
-    for own in reversed(bodies):
-        weight, tilt = own.gravity * own.mass, _skew(own.moment) @ own.gravity
-        load = _skew(own.axis) @ weight if own.shape.slides else tilt
-        results[own.shape.block + layout.BEARING] = load @ load
-        results[own.shape.leader + layout.GRAVITY] -= own.along_axis(weight, tilt)
-        results[own.shape.leader + layout.CORIOLIS] += own.along_axis(own.force, own.torque)
-        _add_mass_entries(results, bodies, own, len(shape) * layout.BLOCK)
-        if own.shape.parent >= 0:
-            _hand_inward(own, bodies[own.shape.parent])
+    for moved in reversed(bodies):
+        weight, tilt = moved.gravity * moved.mass, _skew(moved.moment) @ moved.gravity
+        load = _skew(moved.axis) @ weight if moved.shape.slides else tilt
+        results[moved.shape.block + layout.BEARING] = load @ load
+        results[moved.shape.leader + layout.GRAVITY] -= moved.along_axis(weight, tilt)
+        results[moved.shape.leader + layout.CORIOLIS] += moved.along_axis(moved.force, moved.torque)
+        _add_mass_entries(results, bodies, moved, len(shape) * layout.BLOCK)
+        if moved.shape.parent >= 0:
+            _hand_inward(moved, bodies[moved.shape.parent])
     return recording.source(results)
 
 
 @lru_cache(maxsize=64)
-def solver_source(shape: Shape) -> str:
-    """Code that solves (mass matrix + added diagonal) · rate = force for the free coordinates.
+def solver_source(shape: TreeShape) -> str:
+    """Code that solves (mass matrix + added diagonal) · acceleration = force.
 
     A coordinate that is not free has its pivot's reciprocal multiplied by zero, which removes
     its row and column. Eliminating from the tips inward keeps the zeros between branches.
@@ -127,7 +129,7 @@ def solver_source(shape: Shape) -> str:
     for done, i in reversed(list(enumerate(order, 1))):
         for k in reversed(order[done:]):
             force[i] -= factors[k, i] * force[k]
-        results[blocks[i] + layout.RATE] = force[i]
+        results[blocks[i] + layout.ACCELERATION] = force[i]
     return recording.source(results)
 
 
@@ -135,7 +137,7 @@ def _pair(i: int, k: int) -> tuple[int, int]:
     return max(i, k), min(i, k)
 
 
-def _mass_entries(shape: Shape) -> dict[tuple[int, int], int]:
+def _mass_entries(shape: TreeShape) -> dict[tuple[int, int], int]:
     """Where each entry of the mass matrix's lower triangle lies in the work area."""
     size, start = 1 + max(body.place for body in shape), len(shape) * layout.BLOCK
     return {(i, k): start + layout.triangle(i, k) for i in range(size) for k in range(i + 1)}
@@ -153,15 +155,15 @@ def _symmetric(upper: Any) -> Any:
     return tensor
 
 
-def _read_body(recording: Recording, shape: BodyShape, figures: Any) -> _Body:
-    axis, offset, [mass], moment, upper = np.split(figures, [3, 6, 7, 10])
+def _read_body(recording: Recording, shape: BodyShape, parameters: Any) -> _Body:
+    axis, offset, [mass], moment, upper = np.split(parameters, [3, 6, 7, 10])
     position = recording.read("outputs", shape.block + layout.POSITION)
     speed = recording.read("outputs", shape.leader + layout.VELOCITY)
     ratio: Any = 1.0
-    surge: Any = 0.0
+    bias_acceleration: Any = 0.0
     if shape.block != shape.leader:
         ratio = recording.read("outputs", shape.block + layout.RATIO)
-        surge = recording.read("outputs", shape.block + layout.SLOPE) * speed * speed
+        bias_acceleration = recording.read("outputs", shape.block + layout.SLOPE) * speed * speed
     if shape.slides:
         offset, rotation = offset + axis * position, IDENTITY
     else:
@@ -169,7 +171,9 @@ def _read_body(recording: Recording, shape: BodyShape, figures: Any) -> _Body:
         along = np.outer(axis, axis)
         rotation = along + (IDENTITY - along) * cos + _skew(axis) * sin
     tensor = _symmetric(upper)
-    return _Body(shape, axis, offset, rotation, mass, moment, tensor, ratio, ratio * speed, surge)
+    return _Body(
+        shape, axis, offset, rotation, mass, moment, tensor, ratio, ratio * speed, bias_acceleration
+    )
 
 
 def _move_outward(bodies: list[_Body], gravity: Any) -> None:
@@ -182,10 +186,10 @@ def _move_outward(bodies: list[_Body], gravity: Any) -> None:
         acceleration = inward @ (acceleration + field @ body.offset)
         turning = _skew(spin) @ (body.axis * body.speed)
         if body.shape.slides:
-            acceleration = acceleration + turning * 2.0 + body.axis * body.surge
+            acceleration = acceleration + turning * 2.0 + body.axis * body.bias_acceleration
         else:
             spin = spin + body.axis * body.speed
-            spin_rate = spin_rate + turning + body.axis * body.surge
+            spin_rate = spin_rate + turning + body.axis * body.bias_acceleration
         field = _skew(spin_rate) + _skew(spin) @ _skew(spin)  # acceleration per metre of offset
         motions[i] = spin, spin_rate, acceleration, field, body.gravity
         body.force = acceleration * body.mass + field @ body.moment
@@ -193,15 +197,15 @@ def _move_outward(bodies: list[_Body], gravity: Any) -> None:
         body.torque = body.torque + _skew(body.moment) @ acceleration
 
 
-def _add_mass_entries(results: dict[int, Any], bodies: list[_Body], own: _Body, at: int) -> None:
+def _add_mass_entries(results: dict[int, Any], bodies: list[_Body], moved: _Body, at: int) -> None:
     """Add what accelerating this joint, with all that it carries, asks of the joints before it."""
-    direction = own.axis * own.ratio
-    if own.shape.slides:
-        wrench = direction * own.mass, _skew(own.moment) @ direction
+    direction = moved.axis * moved.ratio
+    if moved.shape.slides:
+        wrench = direction * moved.mass, _skew(moved.moment) @ direction
     else:
-        wrench = _skew(direction) @ own.moment, own.tensor @ direction
-    body, place = own, own.shape.place
-    results[at + layout.triangle(place, place)] += own.along_axis(*wrench)
+        wrench = _skew(direction) @ moved.moment, moved.tensor @ direction
+    body, place = moved, moved.shape.place
+    results[at + layout.triangle(place, place)] += moved.along_axis(*wrench)
     while body.shape.parent >= 0:
         wrench, body = body.to_parent(*wrench), bodies[body.shape.parent]
         both_halves = 2.0 if body.shape.place == place else 1.0

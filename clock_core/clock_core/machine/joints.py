@@ -24,14 +24,16 @@ from clock_core.settings.values import Settings, given_or
 def payload_of(body: Body, settings: Settings, coupled: bool) -> Payload:
     """A joint's payload. The bare `payload_mass` goes once on each arm, at its end."""
     name = body.joint.name
-    own = settings.of(name)
-    shift = own["payload_x"], own["payload_y"], own["payload_z"]
-    if not own["payload_mass"] or not (f"{name}.payload_mass" in settings.given or _ends_arm(body)):
+    values = settings.of(name)
+    shift = values["payload_x"], values["payload_y"], values["payload_z"]
+    if not values["payload_mass"] or not (
+        f"{name}.payload_mass" in settings.given or _ends_arm(body)
+    ):
         return Payload(0.0, None, shift)
     has_tip = body.slides or body.reach or (coupled and (len(body.links) > 1 or body.children))
-    if own["payload_radius"] is None and not (has_tip or any(shift)):
+    if values["payload_radius"] is None and not (has_tip or any(shift)):
         raise InputError(f"{name} carries no frame off its axis, so set its payload_radius")
-    return Payload(own["payload_mass"], own["payload_radius"], shift)
+    return Payload(values["payload_mass"], values["payload_radius"], shift)
 
 
 def carried(masses: Mapping[Body, Mass]) -> dict[Body, Mass]:
@@ -44,10 +46,10 @@ def carried(masses: Mapping[Body, Mass]) -> dict[Body, Mass]:
 
 
 def build_joint(
-    slot: int, body: Body, own: Mapping[str, Any], gravity: Vector, load: Payload | Mass
+    slot: int, body: Body, values: Mapping[str, Any], gravity: Vector, load: Payload | Mass
 ) -> Joint:
     """`load` is a lone joint's payload, or all that a coupled joint carries."""
-    _check(body, own, isinstance(load, Mass))
+    _check(body, values, isinstance(load, Mass))
     if isinstance(load, Mass):
         mass, moment = load.mass, as_vector(load.moment)
         inertia = mass if body.slides else float(load.tensor @ body.axis @ body.axis)
@@ -62,23 +64,23 @@ def build_joint(
             moment = add_scaled(body.moment, load.mass, position)
             radius = math.hypot(*cross(body.axis, position))
         if body.slides:
-            inertia = given_or(own["inertia"], body.mass) + load.mass
+            inertia = given_or(values["inertia"], body.mass) + load.mass
         else:
-            inertia = given_or(own["inertia"], body.inertia) + load.mass * radius * radius
+            inertia = given_or(values["inertia"], body.inertia) + load.mass * radius * radius
     joint = Joint(
         slot,
         inertia,
         ratio=body.gearing.ratio,
         offset=body.gearing.offset,
-        cos_bend=math.cos(own["bend"]),
-        damping=given_or(own["damping"], body.joint.damping),
-        friction=given_or(own["friction"], body.joint.friction),
-        **{key: own[key] for key in tagged(TERM)},
+        cos_bend=math.cos(values["bend"]),
+        damping=given_or(values["damping"], body.joint.damping),
+        friction=given_or(values["friction"], body.joint.friction),
+        **{key: values[key] for key in tagged(TERM)},
     )
     if body.slides:
-        _weigh_slide(joint, add_scaled(ZERO, mass, gravity), body.axis, own)
+        _weigh_slide(joint, add_scaled(ZERO, mass, gravity), body.axis, values)
     else:
-        _weigh_hinge(joint, moment, gravity, body.axis, own)
+        _weigh_hinge(joint, moment, gravity, body.axis, values)
     return joint
 
 
@@ -90,31 +92,31 @@ def _ends_arm(body: Body) -> bool:
     return inner is None and len(body.children) != 1
 
 
-def _check(body: Body, own: Mapping[str, Any], coupled: bool) -> None:
+def _check(body: Body, values: Mapping[str, Any], coupled: bool) -> None:
     name = body.joint.name
-    if own["makkar_r3"] > own["makkar_r2"]:
+    if values["makkar_r3"] > values["makkar_r2"]:
         raise InputError(f"{name}: makkar_r3 exceeds makkar_r2, so friction would add energy")
-    if own["bend"] and not body.joint.mimic:
+    if values["bend"] and not body.joint.mimic:
         raise InputError(f"{name} has its own motor; bend applies to a mimic joint")
-    if own["bend"] and body.slides:
+    if values["bend"] and body.slides:
         raise InputError(f"{name} is prismatic; bend applies to a joint that turns")
     for key in ("inertia", "gravity_torque", "rest_angle") if coupled else ():
-        if own[key] is not None:
+        if values[key] is not None:
             raise InputError(
                 f"{name} is coupled to other joints, so its {key} depends on their pose and cannot "
                 "be set; use payload_mass or rotor_inertia, or lock the others"
             )
 
 
-def _weigh_slide(joint: Joint, weight: Vector, axis: Vector, own: Mapping[str, Any]) -> None:
+def _weigh_slide(joint: Joint, weight: Vector, axis: Vector, values: Mapping[str, Any]) -> None:
     along, whole = dot(weight, axis), math.hypot(*weight)
     joint.weight_moment, joint.axial_moment = whole, along
     along = along if abs(along) > 1e-12 * whole else 0.0
-    joint.weight = math.copysign(given_or(own["gravity_torque"], along), -along or 1.0)
+    joint.weight = math.copysign(given_or(values["gravity_torque"], along), -along or 1.0)
 
 
 def _weigh_hinge(
-    joint: Joint, moment: Vector, gravity: Vector, axis: Vector, own: Mapping[str, Any]
+    joint: Joint, moment: Vector, gravity: Vector, axis: Vector, values: Mapping[str, Any]
 ) -> None:
     # The potential energy is −moment(angle) · gravity = −axial − size · cos(angle − rest).
     axial = dot(moment, axis) * dot(gravity, axis)
@@ -122,7 +124,7 @@ def _weigh_hinge(
     weight, size = math.hypot(*moment) * math.hypot(*gravity), math.hypot(along, ahead)
     if size <= 1e-12 * weight:  # rounding alone: keep a vertical axis on the exact path
         size = along = ahead = 0.0
-    joint.gravity_torque = given_or(own["gravity_torque"], size)
-    joint.rest_angle = given_or(own["rest_angle"], math.atan2(ahead, along))
-    joint.weight_moment = max(weight, given_or(own["gravity_torque"], 0.0))
+    joint.gravity_torque = given_or(values["gravity_torque"], size)
+    joint.rest_angle = given_or(values["rest_angle"], math.atan2(ahead, along))
+    joint.weight_moment = max(weight, given_or(values["gravity_torque"], 0.0))
     joint.axial_moment = axial

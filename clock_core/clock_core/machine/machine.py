@@ -11,7 +11,7 @@ import numpy as np
 
 from clock_core.compiling.records import Routine
 from clock_core.machine.bodies import Body, Mass, Payload, Vector
-from clock_core.machine.equations import FIGURES, UPPER, BodyShape, Shape, rigid_body_source
+from clock_core.machine.equations import PARAMETERS, UPPER, BodyShape, TreeShape, rigid_body_source
 from clock_core.machine.joint_info import JointInfo
 from clock_core.maths.drive import Drive, command_for
 from clock_core.maths.dynamics import Dynamics, Mechanism, Terms, evaluate, friction, mass_entry
@@ -156,18 +156,18 @@ class Configuration:
 class Tree(NamedTuple):
     """A coupled mechanism as its generated code sees it."""
 
-    shape: Shape
-    figures: list[float]
+    shape: TreeShape
+    parameters: list[float]
 
 
 def build_dynamics(machine: Machine) -> Dynamics:
     """Equations with their own joints and work area, so each user should build its own."""
     joints, spans = own_joints(machine), machine.spans()
     terms: dict[int, Terms] = {}
-    mechanisms, members, figures, routines = [], list[int](), list[float](), list[Routine]()
+    mechanisms, members, parameters, routines = [], list[int](), list[float](), list[Routine]()
     mass_size = work_size = 0
     for index, group in enumerate(machine.mechanisms):
-        blocks, routine, start = blocks_of(machine, group), -1, len(figures)
+        blocks, routine, start = blocks_of(machine, group), -1, len(parameters)
         for place, i in enumerate(group):
             drive = machine.coordinates[i].drive.as_fields()
             terms[i] = Terms(*spans[i], index, place, blocks[place], **drive)
@@ -175,15 +175,15 @@ def build_dynamics(machine: Machine) -> Dynamics:
         if machine.coordinates[group[0]].coupled:
             tree, routine = tree_of(machine, group), len(routines)
             routines.append(Routine(rigid_body_source(tree.shape)))
-            figures += tree.figures
+            parameters += tree.parameters
         span = len(members), len(members) + len(group)
-        mechanisms.append(Mechanism(*span, routine, start, len(figures), block, mass_size))
+        mechanisms.append(Mechanism(*span, routine, start, len(parameters), block, mass_size))
         members += group
         mass_size += triangle(len(group), 0)
         work_size = max(work_size, block + triangle(len(group), 0))
     coordinates = [terms[i] for i in range(len(terms))]
     mass, work = [0.0] * mass_size, [0.0] * work_size
-    return Dynamics(coordinates, joints, mechanisms, members, mass, figures, work, routines)
+    return Dynamics(coordinates, joints, mechanisms, members, mass, parameters, work, routines)
 
 
 def own_joints(machine: Machine) -> list[Joint]:
@@ -213,7 +213,7 @@ def blocks_of(machine: Machine, group: list[int]) -> list[int]:
 
 
 def tree_of(machine: Machine, group: list[int]) -> Tree:
-    """The shape and figures of these coordinates' mechanism; massless unless it is coupled."""
+    """The shape and parameters of these coordinates' mechanism; massless unless it is coupled."""
     blocks = blocks_of(machine, group)
     found = [
         (joint.slot, place, blocks[place] + j * BLOCK, blocks[place])
@@ -221,25 +221,25 @@ def tree_of(machine: Machine, group: list[int]) -> Tree:
         for j, joint in enumerate(machine.coordinates[i].joints)
     ]
     if not machine.coordinates[group[0]].coupled:
-        nothing = (0.0,) * FIGURES
+        nothing = (0.0,) * PARAMETERS
         return Tree(tuple(BodyShape(-1, True, p, b, lead, nothing) for _, p, b, lead in found), [])
     found.sort(key=lambda entry: machine.bodies[entry[0]].depth)
     order = {machine.bodies[slot]: i for i, (slot, *_) in enumerate(found)}
-    shape, figures = [], list(machine.gravity[1:])
+    shape, parameters = [], list(machine.gravity[1:])
     for slot, *where in found:
         body = machine.bodies[slot]
         mass, moment, tensor = machine.loaded(slot)
         pattern, geometry = _pattern(body, tuple(map(bool, machine.payloads[slot].shift)))
         values = [*geometry, mass, *moment.tolist(), *tensor[UPPER].tolist()]
-        figures += [value for value, fixed in zip(values, pattern, strict=True) if fixed is None]
+        parameters += [value for value, fixed in zip(values, pattern, strict=True) if fixed is None]
         parent = order[body.parent] if body.parent else -1
         shape.append(BodyShape(parent, body.slides, where[0], where[1], where[2], pattern))
-    return Tree(tuple(shape), figures)
+    return Tree(tuple(shape), parameters)
 
 
 @lru_cache(maxsize=256)
 def _pattern(body: Body, shifted: tuple[bool, ...]) -> tuple[tuple[float | None, ...], list[float]]:
-    """Which of a body's figures are 0 or ±1 under any payload, and its axis and offset."""
+    """Which of a body's parameters are 0 or ±1 under any payload, and its axis and offset."""
 
     def present(*vectors: object) -> np.ndarray:
         sizes = np.abs(np.array(vectors))
@@ -247,12 +247,12 @@ def _pattern(body: Body, shifted: tuple[bool, ...]) -> tuple[tuple[float | None,
 
     offset = body.origin - body.parent.origin if body.parent else np.zeros(3)
     axis, payload = present(body.axis), present(body.tip, body.payload_position(1.0), body.outward)
-    own, payload = body.properties, payload | shifted
+    bare, payload = body.properties, payload | shifted
     tensor = (
-        present(own.tensor[UPPER]) | (np.outer(payload, payload) | np.eye(3, dtype=bool))[UPPER]
+        present(bare.tensor[UPPER]) | (np.outer(payload, payload) | np.eye(3, dtype=bool))[UPPER]
     )
-    varies = [*axis, *present(offset), True, *(present(own.moment) | payload), *tensor]
-    pattern = [None if figure else 0.0 for figure in varies]
+    varies = [*axis, *present(offset), True, *(present(bare.moment) | payload), *tensor]
+    pattern = [None if entry else 0.0 for entry in varies]
     if axis.sum() == 1:
         pattern[:3] = [float(round(part)) for part in body.axis]
     return tuple(pattern), [*body.axis, *offset.tolist()]

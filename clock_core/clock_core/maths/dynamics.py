@@ -52,8 +52,8 @@ class Mechanism:
     first: Index  # its slice of the members
     last: Index
     routine: int  # of its rigid bodies, or −1 if no joint is in series with another
-    figures_start: int  # its slice of the figures
-    figures_end: int
+    inputs_start: int  # its slice of the parameters
+    inputs_end: int
     work_mass: int  # where the routine leaves the mass matrix in the work area
     mass: int  # where `evaluate` keeps it
 
@@ -64,7 +64,7 @@ class Dynamics(NamedTuple):
     mechanisms: Sequence[Mechanism]
     members: Sequence[int]  # the coordinates, mechanism by mechanism
     mass: MutableSequence[float]  # each mechanism's mass matrix, as a lower triangle
-    figures: Sequence[float]  # the routines' inputs: gravity, geometry and mass properties
+    parameters: Sequence[float]  # the routines' inputs: gravity, geometry and mass properties
     work: MutableSequence[float]
     routines: Sequence[Routine]
 
@@ -75,23 +75,28 @@ def evaluate(dynamics: Dynamics, index: int) -> None:
     members = dynamics.members[mechanism.first : mechanism.last]
     if mechanism.routine >= 0:
         for i in members:
-            own = dynamics.coordinates[i]
-            work[own.block + POSITION], work[own.block + VELOCITY] = own.position, own.velocity
-            place_mimics(joints[own.first : own.last], work, own.block)
-        figures = dynamics.figures[mechanism.figures_start : mechanism.figures_end]
-        invoke(bind(dynamics.routines[mechanism.routine], (figures, work)))
+            terms = dynamics.coordinates[i]
+            work[terms.block + POSITION], work[terms.block + VELOCITY] = (
+                terms.position,
+                terms.velocity,
+            )
+            place_mimics(joints[terms.first : terms.last], work, terms.block)
+        parameters = dynamics.parameters[mechanism.inputs_start : mechanism.inputs_end]
+        invoke(bind(dynamics.routines[mechanism.routine], (parameters, work)))
         for entry in range(triangle(len(members), 0)):
             dynamics.mass[mechanism.mass + entry] = work[mechanism.work_mass + entry]
     for i in members:
-        own = dynamics.coordinates[i]
-        moved = joints[own.first : own.last]
-        inertia, own.coriolis, own.holding, _ = loads(moved, own.position, own.velocity, 0.0)
-        diagonal = mechanism.mass + triangle(own.place, own.place)
+        terms = dynamics.coordinates[i]
+        moved = joints[terms.first : terms.last]
+        inertia, terms.coriolis, terms.holding, _ = loads(
+            moved, terms.position, terms.velocity, 0.0
+        )
+        diagonal = mechanism.mass + triangle(terms.place, terms.place)
         if mechanism.routine >= 0:
             inertia += dynamics.mass[diagonal]
-            own.coriolis += work[own.block + CORIOLIS]
-            own.holding += work[own.block + GRAVITY]
-            load_bearings(moved, work, own.block)
+            terms.coriolis += work[terms.block + CORIOLIS]
+            terms.holding += work[terms.block + GRAVITY]
+            load_bearings(moved, work, terms.block)
         dynamics.mass[diagonal] = inertia
 
 
@@ -109,8 +114,10 @@ def mass_entry(dynamics: Dynamics, i: int, k: int) -> float:
 
 def friction(dynamics: Dynamics, i: int, velocity: float) -> float:
     """All friction on a coordinate at any velocity, in the pose last evaluated. It is 0 at rest."""
-    own = dynamics.coordinates[i]
-    return loads(dynamics.joints[own.first : own.last], own.position, velocity, sign(velocity))[3]
+    terms = dynamics.coordinates[i]
+    return loads(
+        dynamics.joints[terms.first : terms.last], terms.position, velocity, sign(velocity)
+    )[3]
 
 
 def place_mimics(joints: Sequence[Joint], work: MutableSequence[float], block: int) -> None:

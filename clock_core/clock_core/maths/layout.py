@@ -13,7 +13,7 @@ GRAVITY, CORIOLIS, BEARING = range(4, 7)
 # Read by the solver. ADDED is inertia on the diagonal, and FREE is 1, or 0 to hold the coordinate.
 FORCE, ADDED, FREE = range(7, 10)
 # Written by it. MOBILITY is 1 / the coordinate's inertia, with the joints that it carries free.
-RATE, MOBILITY = range(10, 12)
+ACCELERATION, MOBILITY = range(10, 12)
 BLOCK = 12
 
 

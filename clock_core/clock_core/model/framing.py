@@ -60,7 +60,9 @@ def framing(robot: Robot, outlines: Iterable[tuple[str, np.ndarray]]) -> Framing
         tried += [{j.name: chance.uniform(*_travel(j)) for j in moving} for _ in range(POSES_TRIED)]
     for positions in tried:
         poses = link_poses(robot, with_mimics(robot, positions))
-        points += [own @ poses[link].rotation.T + poses[link].position for link, own in outlines]
+        points += [
+            outline @ poses[link].rotation.T + poses[link].position for link, outline in outlines
+        ]
     cloud = np.vstack(points)
     low, high = cloud.min(axis=0), cloud.max(axis=0)
     return Framing((low + high) / 2, np.maximum(high - low, 0.01), is_dial, cloud)

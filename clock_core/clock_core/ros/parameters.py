@@ -89,7 +89,7 @@ class LiveParameters:
         descriptors = {
             split_key(key)[1]: _describe(settings.declaration(key)) for key in self._shown
         }
-        self._bystander = next(key for key in self._shown if settings.declaration(key).live)
+        self._any_live_key = next(key for key in self._shown if settings.declaration(key).live)
         node.declare_parameters(
             "",
             [(key, v, descriptors[split_key(key)[1]]) for key, v in self._shown.items()],
@@ -110,8 +110,8 @@ class LiveParameters:
                 shown[name] = given_or(settings[name], resolved.get(name, AUTO))
                 continue
             each = {
-                f"{joint}.{name}": resolved.get(f"{joint}.{name}", given_or(own[name], AUTO))
-                for joint, own in views.items()
+                f"{joint}.{name}": resolved.get(f"{joint}.{name}", given_or(view[name], AUTO))
+                for joint, view in views.items()
             }
             values = set(each.values())
             shown |= each | {name: values.pop() if len(values) == 1 else MIXED}
@@ -124,7 +124,7 @@ class LiveParameters:
         asked = {key: p.value for key, p in named if key in self._shown}
         # rclpy would answer for a read-only or out-of-range value with less to say than we have.
         # It needs some parameter in the list, so one that does not change stands in.
-        unchanged = [Parameter(self._bystander, value=self._shown[self._bystander])]
+        unchanged = [Parameter(self._any_live_key, value=self._shown[self._any_live_key])]
         try:
             settings = self._settle(self._settings.updated(self._live_part(asked)))
             shown = self._show(settings)

@@ -30,7 +30,7 @@ class Joints(NamedTuple):
     frame: str  # the header's frame_id
 
 
-class Layout:
+class WireFormat:
     """The bytes of JointStates with these names and these numbers of values."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Layout:
         )
 
 
-_layout = lru_cache(maxsize=128)(Layout)
+_layout = lru_cache(maxsize=128)(WireFormat)
 
 
 class Reader:

@@ -74,8 +74,8 @@ class Settings:
 
     def of(self, joint: str) -> Mapping[str, Any]:
         """Every setting's value as one joint sees it."""
-        own = self._by_joint.get(joint)
-        return self._shared | own if own else self._shared
+        overrides = self._by_joint.get(joint)
+        return self._shared | overrides if overrides else self._shared
 
     def values_of(self, name: str) -> list[Any]:
         """The values that were given for a setting, for all joints or for single ones."""

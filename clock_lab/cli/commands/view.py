@@ -15,7 +15,7 @@ from clock_bringup.experiment.scenario import DEFAULTS
 from clock_bringup.launching.live import joined
 from clock_core.errors import InputError
 from clock_core.ros.process import stop_on_signal
-from clock_lab.browser.link import Link
+from clock_lab.browser.link import ViewerNode
 from clock_lab.browser.server import DEFAULT_PORT, HOST, serving
 from clock_lab.browser.viewer import Viewer
 from clock_lab.cli.arguments import add_settings, read_settings
@@ -45,7 +45,7 @@ def execute(arguments: Namespace) -> None:
         site = stack.enter_context(serving(arguments.port))
         with redirect_stderr(io.StringIO() if arguments.attached else sys.stderr):
             nodes = stack.enter_context(joined(settings))
-        link = Link(settings["namespace"])
+        link = ViewerNode(settings["namespace"])
         nodes.append(link)
         viewer = Viewer(site, link)
         print(f"view: http://{HOST}:{site.server.get_port()}", flush=True)

@@ -15,7 +15,7 @@ from clock_core.ros.process import stop_on_signal
 from clock_lab.cli.arguments import add_out, add_settings, read_settings
 from clock_lab.results import print_notices
 from clock_lab.webots.host import ScriptFailed, run_script
-from clock_lab.webots.world import Link, World
+from clock_lab.webots.world import ScriptNode, World
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def execute(arguments: Namespace) -> int:
         settings = experiment.settings
         try:
             with live_run(experiment, arguments.out) as run:
-                link = Link(experiment.machine, settings["namespace"], list(run.nodes), stop)
+                link = ScriptNode(experiment.machine, settings["namespace"], list(run.nodes), stop)
                 run.nodes.append(link)
                 run.targets = World(link, clock_names=settings["model"] in bundled_models()).targets
                 run_script(script, link, stop)

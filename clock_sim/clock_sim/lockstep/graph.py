@@ -108,6 +108,12 @@ def find_roles(endpoints: Endpoints) -> Graph:
 
 
 class Delivery:
+    """Which readers have had the current state.
+
+    Repeating a state until an answer comes would corrupt any controller with memory. So a state
+    goes out once the drivers are there, and again only for readers that cannot have seen it.
+    """
+
     def __init__(self, expected_drivers: int) -> None:
         self.graph = Graph()
         self.absent_drivers = self._expected = expected_drivers

@@ -22,7 +22,7 @@ def _endpoints(found: Iterable[Any]) -> list[Endpoint]:
     ]
 
 
-class Survey:
+class GraphReader:
     """Make it after the node's publishers."""
 
     def __init__(self, node: Node) -> None:

@@ -24,7 +24,7 @@ from clock_sim.lockstep.state_machine import AWAITING, FINISHED, LONG_WAIT, Lock
 from clock_sim.node.claim import claim_topics
 from clock_sim.node.commands import Commands
 from clock_sim.node.diagnostics import WALL_CLOCK_STAMPS, Diagnostics, TimeAdvice
-from clock_sim.node.discovery import Survey
+from clock_sim.node.discovery import GraphReader
 from clock_sim.node.outputs import Outputs, offer_services
 from clock_sim.plant.build import build_plant, runaway_error
 from clock_sim.plant.period import move, restart, sense
@@ -62,7 +62,7 @@ class SimNode(PolledNode):
         )
         self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
         self._outputs = Outputs(self, machine, self.plant, in_lockstep(settings))
-        self._survey = Survey(self)
+        self._survey = GraphReader(self)
         self.lockstep = Lockstep(
             self, self._rules(settings), self.commands.driven, settings["speed"], created_at
         )

@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 
 from clock_core.machine.machine import Machine
 from clock_core.ros import topics
-from clock_core.ros.wire import CLOCK_BYTES, Layout
+from clock_core.ros.wire import CLOCK_BYTES, WireFormat
 from clock_sim.lockstep.state_machine import Lockstep
 from clock_sim.plant.period import Plant
 
@@ -30,7 +30,7 @@ class Outputs:
         self._motors = [(plant.joints[motor.first].slot, motor) for motor in plant.coordinates]
         names = (*machine.names, *machine.locked)
         frame = topics.LOCKSTEP_FRAME if lockstep else topics.FREE_RUNNING_FRAME
-        self._layout = Layout(names, (len(names), len(names), len(names)), frame)
+        self._layout = WireFormat(names, (len(names), len(names), len(names)), frame)
         self._position = [0.0] * len(machine.names) + list(machine.locked.values())
         self._velocity, self._effort = [0.0] * len(names), [0.0] * len(names)
 

@@ -25,12 +25,12 @@ def build_plant(settings: Settings, machine: Machine) -> Plant:
     sensors = [_sensor(joint, settings.of(joint.name)) for joint in machine.joints]
     states, places = [], 0
     for coordinate, span in zip(machine.coordinates, spans, strict=True):
-        own, leader = settings.of(coordinate.name), joints[span[0]]
-        states.append(_state(own, coordinate, span, places, machine.period_ns))
+        values, leader = settings.of(coordinate.name), joints[span[0]]
+        states.append(_state(values, coordinate, span, places, machine.period_ns))
         places += states[-1].delay_periods + 2
         if coordinate.drive.backlash:  # the rotor is a degree of freedom of its own
             leader.inertia -= coordinate.drive.rotor_inertia
-            sensors[leader.slot].on_motor = own["encoder_side"] == "motor"
+            sensors[leader.slot].on_motor = values["encoder_side"] == "motor"
     mechanisms = build_mechanisms(settings, machine, states, joints)
     plant = Plant(states, joints, sensors, [0.0] * places, machine.period, mechanisms)
     restart(plant)
@@ -46,30 +46,30 @@ def runaway_error(joint: str, time: float) -> InputError:
     )
 
 
-def _sensor(joint: JointInfo, own: Mapping[str, Any]) -> Sensor:
-    counts, resolution = own["encoder_counts"], own["encoder_resolution"]
+def _sensor(joint: JointInfo, values: Mapping[str, Any]) -> Sensor:
+    counts, resolution = values["encoder_counts"], values["encoder_resolution"]
     if counts and resolution:
         raise InputError(
             f"{joint.name} has both encoder_counts and encoder_resolution; set one to 0"
         )
     whole = 1.0 if joint.slides else math.tau
-    return Sensor(own["seed"], whole / counts if counts else resolution, own["sensor_noise"])
+    return Sensor(values["seed"], whole / counts if counts else resolution, values["sensor_noise"])
 
 
 def _state(
-    own: Mapping[str, Any],
+    values: Mapping[str, Any],
     coordinate: Coordinate,
     span: tuple[int, int],
     queue: int,
     period_ns: int,
 ) -> CoordinateState:
-    start = given_or(own["initial_position"], coordinate.home)
+    start = given_or(values["initial_position"], coordinate.home)
     if start and not coordinate.lower <= start <= coordinate.upper:
         raise InputError(
             f"{coordinate.name}.initial_position {start:g} is outside its stops, "
             f"{coordinate.lower:g} to {coordinate.upper:g}"
         )
-    periods, rest = divmod(round(own["command_delay"] * 1e9), period_ns)
+    periods, rest = divmod(round(values["command_delay"] * 1e9), period_ns)
     if periods > MAX_DELAY_PERIODS:
         raise InputError(f"command_delay is over the limit of {MAX_DELAY_PERIODS} periods")
     state = CoordinateState(
@@ -78,13 +78,13 @@ def _state(
         delay_fraction=rest / period_ns,
         queue=queue,
         initial_position=start,
-        initial_velocity=own["initial_velocity"],
-        initial_spread=own["initial_spread"],
+        initial_velocity=values["initial_velocity"],
+        initial_spread=values["initial_spread"],
         dry=breakaway_torque(coordinate.joints, 0.0) > 0,
         viscous=not all(has_only(joint, NO_DRAG) for joint in coordinate.joints),
         lower=coordinate.lower,
         upper=coordinate.upper,
-        kick=own["kick"],
+        kick=values["kick"],
         **coordinate.drive.as_fields(),
     )
     state.solver = choose_solver(coordinate, state)

@@ -1,6 +1,6 @@
-"""Moves a mechanism of any number of freedoms through a span of time, under constant commands.
+"""Moves a mechanism of any number of dofs through a span of time, under constant commands.
 
-Steps shrink to meet the tolerance, and end where a freedom sticks, breaks free, or meets a stop.
+Steps shrink to meet the tolerance, and end where a dof sticks, breaks free, or meets a stop.
 """
 
 import math
@@ -12,18 +12,18 @@ from clock_core.maths.mechanics import Joint, loads, sign
 from clock_core.maths.routines import bind
 from clock_sim.plant.contacts import (
     NO_EVENT,
+    apply_impacts,
     arrive,
     choose_held,
+    has_impact,
     is_resting,
-    is_struck,
     next_event,
-    strike,
 )
 from clock_sim.plant.dofs import (
     System,
     accelerate,
     apply_forces,
-    is_play,
+    is_gap,
     mobility_of,
     place_bodies,
     reaction_of,
@@ -41,7 +41,7 @@ INSTANT = 1e-10  # s; a step may end this long after an event
 GENTLE = 5e-4  # of the tolerance; below this error in `dormand_prince`, `runge_kutta` would do
 MAX_OVERSHOOTS = 4  # aims that land past an event, after which the step is halved instead
 STIFF = 0.5  # the largest step for the explicit method, in the quickest time constant
-NUDGE = 1e-7  # rad/s, to find friction's slope
+SPEED_STEP = 1e-7  # rad/s, to find friction's slope
 
 
 def move_in_steps(
@@ -56,47 +56,47 @@ def move_in_steps(
     It is compiled apart from the offline loop, so runs that do not need it do not wait for it.
     """
     layout, work = parts.layouts[index], parts.work
-    freedoms = parts.freedoms[layout.first : layout.last]
-    for own in freedoms:
-        state = states[own.coordinate]
-        own.position = state.gap if is_play(own) else state.angle
-        own.velocity = state.gap_velocity if is_play(own) else state.velocity
-        own.current = state.winding_current
+    dofs = parts.dofs[layout.first : layout.last]
+    for dof in dofs:
+        state = states[dof.coordinate]
+        dof.position = state.gap if is_gap(dof) else state.angle
+        dof.velocity = state.gap_velocity if is_gap(dof) else state.velocity
+        dof.current = state.winding_current
     if len(parts.layouts) > 1:  # they share the work area
         forget_bodies(parts)
-    figures = parts.figures[layout.figures_start : layout.figures_end]
+    parameters = parts.parameters[layout.inputs_start : layout.inputs_end]
     system = System(
-        freedoms,
-        parts.freedoms[layout.first : layout.first_play],
-        parts.freedoms[layout.first_play : layout.last],
+        dofs,
+        parts.dofs[layout.first : layout.first_gap],
+        parts.dofs[layout.first_gap : layout.last],
         joints,
         work,
         layout.work_mass,
-        bind(parts.routines[layout.routine], (figures, work)),
-        bind(parts.routines[layout.routine + 1], (figures, work)),
+        bind(parts.routines[layout.routine], (parameters, work)),
+        bind(parts.routines[layout.routine + 1], (parameters, work)),
     )
-    calm, culprit = _integrate(system, layout, span), freedoms[0]
-    for own in freedoms:
-        state = states[own.coordinate]
-        if is_play(own):
-            state.gap, state.gap_velocity = own.position, own.velocity
+    finished, culprit = _integrate(system, layout, span), dofs[0]
+    for dof in dofs:
+        state = states[dof.coordinate]
+        if is_gap(dof):
+            state.gap, state.gap_velocity = dof.position, dof.velocity
         else:
-            state.angle, state.velocity = own.position, own.velocity
-        if own.driven:
+            state.angle, state.velocity = dof.position, dof.velocity
+        if dof.driven:
             speed = state.velocity + state.gap_velocity
-            state.winding_current = present_current(own, own.command, speed, own.current)
-        if abs(own.velocity) > abs(culprit.velocity):
-            culprit = own
-    return -1 if calm else culprit.coordinate
+            state.winding_current = present_current(dof, dof.command, speed, dof.current)
+        if abs(dof.velocity) > abs(culprit.velocity):
+            culprit = dof
+    return -1 if finished else culprit.coordinate
 
 
 def _integrate(system: System, layout: Layout, span: float) -> bool:
-    """Update the freedoms' positions, velocities and currents. False if the motion runs away."""
+    """Update the dofs' positions, velocities and currents. False if the motion runs away."""
     step, whole, decay, overshoots = span, span, 0.0, 0
     changed = moved = True
     for _ in range(MAX_STEPS):
         if changed:
-            _settle(system)
+            _resolve_contacts(system)
         if moved:
             decay = _begin_step(system)
             if not decay >= 0.0:
@@ -123,10 +123,10 @@ def _integrate(system: System, layout: Layout, span: float) -> bool:
             _accelerate(system)
 
         share = NO_EVENT
-        for own in system.freedoms:
-            if own.held:
-                own.reaction = reaction_of(system, own)
-            share = min(share, next_event(own, step))
+        for dof in system.dofs:
+            if dof.held:
+                dof.reaction = reaction_of(system, dof)
+            share = min(share, next_event(dof, step))
         if (1.0 - share) * step > INSTANT:
             overshoots += 1
             step = (
@@ -134,38 +134,38 @@ def _integrate(system: System, layout: Layout, span: float) -> bool:
             ) * step + 0.5 * INSTANT
             continue
         changed, moved, overshoots = share <= 1.0, True, 0
-        for own in system.freedoms:
+        for dof in system.dofs:
             if changed:
-                arrive(own, step)
+                arrive(dof, step)
             else:
-                own.position += own.turn
-                own.velocity += own.gain
-            own.current += own.surge
+                dof.position += dof.dq
+                dof.velocity += dof.dv
+            dof.current += dof.di
         span -= step
         if span <= 0.0:
             if changed:
-                _settle(system)
+                _resolve_contacts(system)
             return True
         step = span if changed else step * resize
     return False
 
 
-def _settle(system: System) -> None:
-    """Apply any impacts, choose the held freedoms, and work out the rates."""
-    placed, struck, resting = True, False, False
-    for own in system.freedoms:
-        own.turn = own.gain = own.surge = 0.0
-        struck = struck or is_struck(own)
-    for own in system.coordinates:  # the last step usually left the bodies just here
-        placed = placed and system.work[own.block + POSITION] == own.position
-        placed = placed and system.work[own.block + VELOCITY] == own.velocity
+def _resolve_contacts(system: System) -> None:
+    """Apply any impacts, choose the held dofs, and work out the accelerations."""
+    placed, impact, resting = True, False, False
+    for dof in system.dofs:
+        dof.dq = dof.dv = dof.di = 0.0
+        impact = impact or has_impact(dof)
+    for dof in system.coordinates:  # the last step usually left the bodies just here
+        placed = placed and system.work[dof.block + POSITION] == dof.position
+        placed = placed and system.work[dof.block + VELOCITY] == dof.velocity
     if not placed:
         place_bodies(system)
-    if struck:
-        strike(system)
-    for own in system.freedoms:
-        own.held = own.resting = is_resting(own)
-        own.direction, resting = sign(own.velocity), resting or own.resting
+    if impact:
+        apply_impacts(system)
+    for dof in system.dofs:
+        dof.held = dof.resting = is_resting(dof)
+        dof.direction, resting = sign(dof.velocity), resting or dof.resting
     apply_forces(system)
     if resting:
         choose_held(system)
@@ -174,37 +174,36 @@ def _settle(system: System) -> None:
 
 
 def _begin_step(system: System) -> float:
-    """Keep the rates as those at a step's start. Return the quickest decay [1/s], or −1 if the
-    motion has run away."""
+    """Keep the state at a step's start. Return the quickest decay [1/s], or −1 on a runaway."""
     quickest = 0.0
-    for own in system.freedoms:
-        if not abs(own.velocity) + 0.1 * INSTANT * abs(own.rate) < MAX_SPEED:
+    for dof in system.dofs:
+        if not abs(dof.velocity) + 0.1 * INSTANT * abs(dof.acceleration) < MAX_SPEED:
             return -1.0
-        own.start_rate, own.start_current_rate = own.rate, own.current_rate
-        own.start_reaction = own.reaction
-        if own.velocity != 0.0:
-            own.direction = sign(own.velocity)
-        if own.plain:
-            own.drag = system.joints[own.first].damping + system.joints[own.first].makkar_r6
-        elif own.viscous:
-            joints = system.joints[own.first : own.last]
-            faster = loads(joints, own.position, own.velocity + NUDGE, 0.0)[3]
-            own.drag = max(
-                (faster - loads(joints, own.position, own.velocity, 0.0)[3]) / NUDGE, 0.0
+        dof.start_acceleration, dof.start_current_rate = dof.acceleration, dof.current_rate
+        dof.start_reaction = dof.reaction
+        if dof.velocity != 0.0:
+            dof.direction = sign(dof.velocity)
+        if dof.is_linear:
+            dof.drag = system.joints[dof.first].damping + system.joints[dof.first].makkar_r6
+        elif dof.viscous:
+            joints = system.joints[dof.first : dof.last]
+            faster = loads(joints, dof.position, dof.velocity + SPEED_STEP, 0.0)[3]
+            dof.drag = max(
+                (faster - loads(joints, dof.position, dof.velocity, 0.0)[3]) / SPEED_STEP, 0.0
             )
-        own.mobility = mobility_of(system, own)
-        quickest = max(quickest, own.drag * own.mobility + decay_rate(own, own.mobility))
+        dof.mobility = mobility_of(system, dof)
+        quickest = max(quickest, dof.drag * dof.mobility + decay_rate(dof, dof.mobility))
     return quickest
 
 
 def _error(system: System) -> float:
     """A trial step's error, in rad and rad/s. An error that soon decays counts for less."""
     total = 0.0
-    for own in system.freedoms:
-        total += abs(own.turn_error)
-        total += abs(own.gain_error) / (1.0 + 0.1 * own.drag * own.mobility)
-        if has_current_state(own):
-            total += abs(own.surge_error) / (1.0 + 0.1 * decay_rate(own, own.mobility))
+    for dof in system.dofs:
+        total += abs(dof.dq_error)
+        total += abs(dof.dv_error) / (1.0 + 0.1 * dof.drag * dof.mobility)
+        if has_current_state(dof):
+            total += abs(dof.di_error) / (1.0 + 0.1 * decay_rate(dof, dof.mobility))
     return total
 
 

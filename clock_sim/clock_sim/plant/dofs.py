@@ -1,7 +1,7 @@
 """The forces on a mechanism at a trial state, and the accelerations that they give.
 
-A freedom is a coordinate, or the play in a coordinate's gears. The play is the motor's lead over
-the joint, with stops at ± half the backlash, so gears engage exactly as a joint meets a stop.
+A degree of freedom (dof) is a coordinate, or the backlash gap in its gears. The gap is the motor's
+lead over the joint, with stops at ± half the backlash, so gears engage as a joint meets a stop.
 """
 
 from collections.abc import MutableSequence, Sequence
@@ -12,6 +12,7 @@ from clock_core.compiling.records import Index
 from clock_core.maths.drive import Drive, current_rate, has_current_state, is_ideal, present_torque
 from clock_core.maths.dynamics import load_bearings, place_mimics
 from clock_core.maths.layout import (
+    ACCELERATION,
     ADDED,
     CORIOLIS,
     FORCE,
@@ -19,7 +20,6 @@ from clock_core.maths.layout import (
     GRAVITY,
     MOBILITY,
     POSITION,
-    RATE,
     VELOCITY,
     triangle,
 )
@@ -30,16 +30,16 @@ COMPILED = True
 
 
 @dataclass(slots=True)
-class Freedom(Drive):
+class Dof(Drive):
     """One degree of freedom, and the integrator's working values for it.
 
     It has the coordinate's drive if the motor acts on it, which with backlash is on the gap.
     """
 
     coordinate: Index  # in the plant
-    place: Index  # of that coordinate among the mechanism's freedoms
+    place: Index  # of that coordinate among the mechanism's dofs
     block: Index  # of that coordinate in the work area
-    first: Index  # its slice of the plant's joints, which is empty for a play
+    first: Index  # its slice of the plant's joints, which is empty for a gap
     last: Index
     lower: float
     upper: float
@@ -47,7 +47,7 @@ class Freedom(Drive):
     kick: float = 0.0
     dry: bool = False
     viscous: bool = False
-    plain: bool = False  # it is one joint, and `linear_load` is all that `loads` would give
+    is_linear: bool = False  # it is one joint, and `linear_load` is all that `loads` would give
     bearing: bool = False  # its friction needs the bearing loads of the rigid-body routine
     driven: bool = False  # the motor acts on it
 
@@ -60,29 +60,29 @@ class Freedom(Drive):
     position: float = 0.0
     velocity: float = 0.0
     current: float = 0.0
-    start_rate: float = 0.0
+    start_acceleration: float = 0.0
     start_current_rate: float = 0.0
     start_reaction: float = 0.0
     drag: float = 0.0  # the slope of friction against speed
     mobility: float = 0.0  # acceleration per unit force
 
     # The trial state, as changes since then, and what follows from it:
-    turn: float = 0.0
-    gain: float = 0.0
-    surge: float = 0.0  # in the current
+    dq: float = 0.0
+    dv: float = 0.0
+    di: float = 0.0  # of the current
     force: float = 0.0
     inertia: float = 0.0  # apart from the rigid-body routine's
-    rate: float = 0.0  # acceleration
+    acceleration: float = 0.0
     current_rate: float = 0.0
     reaction: float = 0.0  # the net force that friction or a stop is holding
 
     # Sums over a step's stages:
-    turn_sum: float = 0.0
-    gain_sum: float = 0.0
-    surge_sum: float = 0.0
-    turn_error: float = 0.0
-    gain_error: float = 0.0
-    surge_error: float = 0.0
+    dq_sum: float = 0.0
+    dv_sum: float = 0.0
+    di_sum: float = 0.0
+    dq_error: float = 0.0
+    dv_error: float = 0.0
+    di_error: float = 0.0
 
     # For deciding whether it is held:
     resting: bool = False
@@ -96,9 +96,9 @@ class Freedom(Drive):
 class System(NamedTuple):
     """One mechanism, ready to integrate."""
 
-    freedoms: Sequence[Freedom]  # the coordinates, then the plays
-    coordinates: Sequence[Freedom]
-    plays: Sequence[Freedom]
+    dofs: Sequence[Dof]  # the coordinates, then the gaps
+    coordinates: Sequence[Dof]
+    gaps: Sequence[Dof]
     joints: Sequence[Joint]  # the whole plant's
     work: MutableSequence[float]
     work_mass: int
@@ -109,72 +109,74 @@ class System(NamedTuple):
 def place_bodies(system: System) -> None:
     """Work out the mass matrix, gravity and Coriolis torques at the trial state."""
     work = system.work
-    for own in system.coordinates:
-        work[own.block + POSITION] = own.position + own.turn
-        work[own.block + VELOCITY] = own.velocity + own.gain
-        if own.last - own.first > 1:
-            place_mimics(system.joints[own.first : own.last], work, own.block)
+    for dof in system.coordinates:
+        work[dof.block + POSITION] = dof.position + dof.dq
+        work[dof.block + VELOCITY] = dof.velocity + dof.dv
+        if dof.last - dof.first > 1:
+            place_mimics(system.joints[dof.first : dof.last], work, dof.block)
     invoke(system.bodies)
 
 
 def apply_forces(system: System) -> None:
-    """Set each freedom's force and inertia, and each current's rate, at the trial state."""
+    """Set each dof's force and inertia, and each current's rate, at the trial state."""
     work = system.work
-    for own in system.coordinates:
-        position, speed = own.position + own.turn, own.velocity + own.gain
-        torque = own.command if is_ideal(own) else _motor_torque(own, speed)
-        if own.plain:
-            joint = system.joints[own.first]
-            own.inertia = joint.inertia
-            torque -= linear_load(joint, position, speed, own.direction)
+    for dof in system.coordinates:
+        position, speed = dof.position + dof.dq, dof.velocity + dof.dv
+        torque = dof.command if is_ideal(dof) else _motor_torque(dof, speed)
+        if dof.is_linear:
+            joint = system.joints[dof.first]
+            dof.inertia = joint.inertia
+            torque -= linear_load(joint, position, speed, dof.direction)
         else:
-            joints = system.joints[own.first : own.last]
-            if own.bearing:
-                load_bearings(joints, work, own.block)
-            own.inertia, centripetal, holding, friction = loads(
-                joints, position, speed, own.direction
+            joints = system.joints[dof.first : dof.last]
+            if dof.bearing:
+                load_bearings(joints, work, dof.block)
+            dof.inertia, centripetal, holding, friction = loads(
+                joints, position, speed, dof.direction
             )
             torque -= centripetal + holding + friction
-        own.force = torque - (work[own.block + GRAVITY] + work[own.block + CORIOLIS])
-        work[own.block + FORCE], work[own.block + ADDED] = own.force, own.inertia
-    for play in system.plays:
-        speed = work[play.block + VELOCITY] + play.velocity + play.gain
-        play.inertia = play.rotor_inertia
-        play.force = _motor_torque(play, speed)
+        dof.force = torque - (work[dof.block + GRAVITY] + work[dof.block + CORIOLIS])
+        work[dof.block + FORCE], work[dof.block + ADDED] = dof.force, dof.inertia
+    for gap in system.gaps:
+        speed = work[gap.block + VELOCITY] + gap.velocity + gap.dv
+        gap.inertia = gap.rotor_inertia
+        gap.force = _motor_torque(gap, speed)
 
 
 def solve(system: System) -> None:
-    """Turn the freedoms' forces into rates. A held freedom's rate is exactly zero."""
+    """Turn the dofs' forces into accelerations. A held dof's acceleration is exactly zero."""
     work = system.work
-    for own in system.coordinates:
-        work[own.block + FORCE] = own.force
-        work[own.block + ADDED] = own.inertia
-        work[own.block + FREE] = 0.0 if own.held else 1.0
+    for dof in system.coordinates:
+        work[dof.block + FORCE] = dof.force
+        work[dof.block + ADDED] = dof.inertia
+        work[dof.block + FREE] = 0.0 if dof.held else 1.0
     _run_solver(system)
 
 
 def _run_solver(system: System) -> None:
     work = system.work
-    for play in system.plays:
-        if play.held:  # the gears are engaged, so the motor moves with the joint
-            work[play.block + FORCE] += play.force
-            work[play.block + ADDED] += play.inertia
+    for gap in system.gaps:
+        if gap.held:  # the gears are engaged, so the motor moves with the joint
+            work[gap.block + FORCE] += gap.force
+            work[gap.block + ADDED] += gap.inertia
     invoke(system.solver)
-    for own in system.coordinates:
-        own.rate = work[own.block + RATE]
-    for play in system.plays:
-        play.rate = 0.0 if play.held else play.force / play.inertia - work[play.block + RATE]
+    for dof in system.coordinates:
+        dof.acceleration = work[dof.block + ACCELERATION]
+    for gap in system.gaps:
+        gap.acceleration = (
+            0.0 if gap.held else gap.force / gap.inertia - work[gap.block + ACCELERATION]
+        )
 
 
 def accelerate(system: System) -> None:
-    """All rates at the trial state, with the same freedoms held as at the last `solve`."""
+    """All accelerations at the trial state, with the same dofs held as at the last `solve`."""
     place_bodies(system)
     apply_forces(system)
     _run_solver(system)
 
 
-def is_play(own: Freedom) -> bool:
-    return own.first == own.last
+def is_gap(dof: Dof) -> bool:
+    return dof.first == dof.last
 
 
 def mass_between(system: System, i: int, k: int) -> float:
@@ -182,27 +184,27 @@ def mass_between(system: System, i: int, k: int) -> float:
     return system.work[system.work_mass + triangle(i, k)]
 
 
-def reaction_of(system: System, own: Freedom) -> float:
-    """The net force on a held freedom after `solve`, which friction or a stop must bear."""
-    if is_play(own):
-        return own.force - own.inertia * system.work[own.block + RATE]
-    reaction = system.work[own.block + FORCE]
+def reaction_of(system: System, dof: Dof) -> float:
+    """The net force on a held dof after `solve`, which friction or a stop must bear."""
+    if is_gap(dof):
+        return dof.force - dof.inertia * system.work[dof.block + ACCELERATION]
+    reaction = system.work[dof.block + FORCE]
     for other in system.coordinates:
         if not other.held:
-            reaction -= mass_between(system, own.place, other.place) * other.rate
+            reaction -= mass_between(system, dof.place, other.place) * other.acceleration
     return reaction
 
 
-def mobility_of(system: System, own: Freedom) -> float:
-    """Roughly, the acceleration per unit force on a freedom, after `solve`."""
-    if is_play(own) and not own.held:
-        return 1.0 / own.inertia
-    return system.work[own.block + MOBILITY]
+def mobility_of(system: System, dof: Dof) -> float:
+    """Roughly, the acceleration per unit force on a dof, after `solve`."""
+    if is_gap(dof) and not dof.held:
+        return 1.0 / dof.inertia
+    return system.work[dof.block + MOBILITY]
 
 
-def _motor_torque(own: Freedom, speed: float) -> float:
+def _motor_torque(dof: Dof, speed: float) -> float:
     """The drive's torque at the joint. Also set the rate of its current."""
-    current = own.current + own.surge
-    if has_current_state(own):
-        own.current_rate = current_rate(own, own.command, speed, current)
-    return present_torque(own, own.command, speed, current)
+    current = dof.current + dof.di
+    if has_current_state(dof):
+        dof.current_rate = current_rate(dof, dof.command, speed, current)
+    return present_torque(dof, dof.command, speed, current)

@@ -14,7 +14,7 @@ from clock_core.maths.drive import flux, is_ideal, mean_torque
 from clock_core.maths.layout import POSITION
 from clock_core.maths.mechanics import Joint, transmit
 from clock_core.maths.routines import bind, invoke
-from clock_sim.plant.dofs import Freedom
+from clock_sim.plant.dofs import Dof
 from clock_sim.plant.lone import advance
 from clock_sim.plant.response import RESPONSE_SIZE, respond
 from clock_sim.plant.sensors import Sensor, read, uniform
@@ -24,7 +24,7 @@ COMPILED = True
 
 
 @dataclass(slots=True)
-class Push:
+class Disturbance:
     """A scheduled disturbance."""
 
     joint: int  # in the plant's joints
@@ -37,24 +37,24 @@ class Push:
 class Layout:
     """Where one mechanism's parts lie in `Mechanisms`."""
 
-    first: Index  # its freedoms: the coordinates, then the plays
-    first_play: Index
+    first: Index  # its dofs: the coordinates, then the gaps
+    first_gap: Index
     last: Index
-    first_push: int
-    last_push: int
+    first_disturbance: int
+    last_disturbance: int
     routine: int = -1  # its rigid bodies', which its solver follows; −1 where `advance` will do
     work_mass: int = 0
-    figures_start: int = 0  # the routine's inputs, followed by any exact responses
-    figures_end: int = 0
+    inputs_start: int = 0  # the routine's inputs, followed by any exact responses
+    inputs_end: int = 0
     responses: int = 0
     fifth_order: bool = False  # its motion has lately needed Dormand and Prince's method
 
 
 class Mechanisms(NamedTuple):
     layouts: Sequence[Layout]
-    freedoms: Sequence[Freedom]
-    pushes: Sequence[Push]
-    figures: Sequence[float]
+    dofs: Sequence[Dof]
+    disturbances: Sequence[Disturbance]
+    parameters: Sequence[float]
     work: MutableSequence[float]
     routines: Sequence[Routine]  # `coupled.move_in_steps` if any layout needs it, then theirs
     period_ns: int
@@ -69,40 +69,40 @@ def move_mechanism(
 ) -> int:
     """Apply the `older` and `newer` commands for a period. Return a runaway coordinate, or −1."""
     layout = parts.layouts[index]
-    period, members = parts.period_ns / 1e9, parts.freedoms[layout.first : layout.first_play]
-    for own in members:
-        own.start_flux = _flux(states[own.coordinate])
+    period, members = parts.period_ns / 1e9, parts.dofs[layout.first : layout.first_gap]
+    for dof in members:
+        dof.start_flux = _flux(states[dof.coordinate])
 
     time = 0.0
     while time < period:
         until = period
-        for own in parts.freedoms[layout.first : layout.last]:
-            if own.driven:
-                state = states[own.coordinate]
+        for dof in parts.dofs[layout.first : layout.last]:
+            if dof.driven:
+                state = states[dof.coordinate]
                 switch = state.delay_fraction * period
-                own.command = state.older if time < switch else state.newer
+                dof.command = state.older if time < switch else state.newer
                 until = switch if time < switch < until else until
-        for push in parts.pushes[layout.first_push : layout.last_push]:
-            start = (push.start_ns - tick * parts.period_ns) / 1e9
-            end = (push.end_ns - tick * parts.period_ns) / 1e9
-            joints[push.joint].scheduled = push.torque if start <= time < end else 0.0
+        for disturbance in parts.disturbances[layout.first_disturbance : layout.last_disturbance]:
+            start = (disturbance.start_ns - tick * parts.period_ns) / 1e9
+            end = (disturbance.end_ns - tick * parts.period_ns) / 1e9
+            joints[disturbance.joint].scheduled = disturbance.torque if start <= time < end else 0.0
             edge = start if time < start else end
             until = edge if time < edge < until else until
         if layout.routine < 0:
-            own = members[0]
-            moved = joints[own.first : own.last]
-            if not advance(states[own.coordinate], moved, own.command, until - time):
-                return own.coordinate
+            dof = members[0]
+            moved = joints[dof.first : dof.last]
+            if not advance(states[dof.coordinate], moved, dof.command, until - time):
+                return dof.coordinate
         elif not _move_exactly(parts, layout, states, joints, until - time):
             runaway = invoke(bind(parts.routines[0], (parts, index, states, joints, until - time)))
             if runaway >= 0:
                 return runaway
         time = until
 
-    for own in members:
-        state = states[own.coordinate]
+    for dof in members:
+        state = states[dof.coordinate]
         if not is_ideal(state):
-            flux_rate = (_flux(state) - own.start_flux) / period
+            flux_rate = (_flux(state) - dof.start_flux) / period
             state.effort = mean_torque(state, state.applied, flux_rate)
     return -1
 
@@ -125,11 +125,11 @@ def _move_exactly(
     span: float,
 ) -> bool:
     for i in range(layout.responses):
-        at = layout.figures_end + i * RESPONSE_SIZE
-        if parts.figures[at] == span:
-            own = parts.freedoms[layout.first]
-            moved = joints[own.first : own.last]
-            return respond(states[own.coordinate], moved, parts.figures, at, own.command)
+        at = layout.inputs_end + i * RESPONSE_SIZE
+        if parts.parameters[at] == span:
+            dof = parts.dofs[layout.first]
+            moved = joints[dof.first : dof.last]
+            return respond(states[dof.coordinate], moved, parts.parameters, at, dof.command)
     return False
 
 
@@ -156,8 +156,8 @@ def restart(plant: Plant) -> None:
         joint.disturbance = joint.scheduled = 0.0
     for i in range(len(plant.queue)):
         plant.queue[i] = 0.0
-    for own in plant.mechanisms.freedoms:
-        own.rate = 0.0
+    for dof in plant.mechanisms.dofs:
+        dof.acceleration = 0.0
     for layout in plant.mechanisms.layouts:
         layout.fifth_order = False
     forget_bodies(plant.mechanisms)

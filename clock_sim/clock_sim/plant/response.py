@@ -20,42 +20,42 @@ RESPONSE_SIZE = 2 + 3 * ROW
 
 
 def respond(
-    state: CoordinateState, joints: Sequence[Joint], table: Sequence[float], at: int, volts: float
+    state: CoordinateState, joints: Sequence[Joint], table: Sequence[float], at: int, command: float
 ) -> bool:
     """Move through the span of the response at `at`. False, with nothing done, near an event."""
     angle, speed, current = state.angle, state.velocity, state.winding_current
     direction = sign(speed)
     inertia, _, holding, sliding = loads(joints, angle, 0.0, direction)
-    current = present_current(state, volts, speed, current)
-    torque = present_torque(state, volts, speed, current)
+    current = present_current(state, command, speed, current)
+    torque = present_torque(state, command, speed, current)
     if state.dry and speed == 0.0:
-        stalled = steady_current(state, volts, 0.0)
+        stalled = steady_current(state, command, 0.0)
         final = stalled + table[at + 1] * (current - stalled)
-        after = present_torque(state, volts, 0.0, final)
+        after = present_torque(state, command, 0.0, final)
         if max(abs(torque - holding), abs(after - holding)) > breakaway_torque(joints, angle):
             return False
         state.winding_current = final
         return True
 
     load = holding + sliding
-    turn = _weigh(table, at + 2, speed, current, volts, load)
-    gain = _weigh(table, at + 2 + ROW, speed, current, volts, load)
-    if not abs(speed + gain) < MAX_SPEED:
+    dq = _weigh(table, at + 2, speed, current, command, load)
+    dv = _weigh(table, at + 2 + ROW, speed, current, command, load)
+    if not abs(speed + dv) < MAX_SPEED:
         return False
     if state.dry or state.lower > -1e300:
         drag = loads(joints, angle, speed, direction)[3]
         slowing = direction * (holding + drag - torque) / inertia
-        keeps_on = min(abs(speed) - table[at] * slowing, direction * (speed + gain)) > 0.0
-        if not (keeps_on and state.lower < angle + turn < state.upper):
+        keeps_on = min(abs(speed) - table[at] * slowing, direction * (speed + dv)) > 0.0
+        if not (keeps_on and state.lower < angle + dq < state.upper):
             return False
-    state.winding_current = _weigh(table, at + 2 + 2 * ROW, speed, current, volts, load)
-    state.angle, state.velocity = angle + turn, speed + gain
+    state.winding_current = _weigh(table, at + 2 + 2 * ROW, speed, current, command, load)
+    state.angle, state.velocity = angle + dq, speed + dv
     return True
 
 
 def _weigh(
-    table: Sequence[float], at: int, speed: float, current: float, volts: float, load: float
+    table: Sequence[float], at: int, speed: float, current: float, command: float, load: float
 ) -> float:
     return (
-        table[at] * speed + table[at + 1] * current + table[at + 2] * volts + table[at + 3] * load
+        table[at] * speed + table[at + 1] * current + table[at + 2] * command + table[at + 3] * load
     )

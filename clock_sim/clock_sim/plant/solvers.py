@@ -22,8 +22,8 @@ from clock_core.maths.drive import (
 from clock_core.maths.layout import BLOCK, triangle
 from clock_core.maths.mechanics import Joint, loads
 from clock_core.settings.values import Settings
-from clock_sim.plant.dofs import Freedom
-from clock_sim.plant.period import Layout, Mechanisms, Push
+from clock_sim.plant.dofs import Dof
+from clock_sim.plant.period import Disturbance, Layout, Mechanisms
 from clock_sim.plant.state import CLOSED_FORM, GENERAL, LINEAR_RESPONSE, LONE, CoordinateState
 from clock_sim.plant.steps import STAGES_SIZE
 
@@ -76,8 +76,8 @@ def build_mechanisms(
     settings: Settings, machine: Machine, states: list[CoordinateState], joints: list[Joint]
 ) -> Mechanisms:
     """Also sets `has_layout` on the states of the mechanisms that it takes."""
-    layouts, freedoms, pushes = list[Layout](), list[Freedom](), list[Push]()
-    figures, routines, work_size = list[float](), list[Routine](), 0
+    layouts, dofs, disturbances = list[Layout](), list[Dof](), list[Disturbance]()
+    parameters, routines, work_size = list[float](), list[Routine](), 0
     disturbed = any(key.endswith("disturbance") for key in settings.given)
     for group in machine.mechanisms:
         lead, solver = machine.coordinates[group[0]], states[group[0]].solver
@@ -85,60 +85,62 @@ def build_mechanisms(
         if not (needs_routines or disturbed):
             continue
         scheduled = [
-            _push(settings, machine.names[joints[j].slot], j)
+            _disturbance(settings, machine.names[joints[j].slot], j)
             for i in group
             for j in range(states[i].first, states[i].last)
             if settings.of(machine.names[joints[j].slot])["disturbance"]
         ]
         if not (needs_routines or scheduled):
             continue
-        own = _freedoms(machine, group, states)
-        spans = len(freedoms), len(freedoms) + len(group), len(freedoms) + len(own)
-        layouts.append(layout := Layout(*spans, len(pushes), len(pushes) + len(scheduled)))
-        freedoms += own
-        pushes += scheduled
+        members = _dofs(machine, group, states)
+        spans = len(dofs), len(dofs) + len(group), len(dofs) + len(members)
+        layouts.append(
+            layout := Layout(*spans, len(disturbances), len(disturbances) + len(scheduled))
+        )
+        dofs += members
+        disturbances += scheduled
         for i in group:
             states[i].has_layout = True
         if needs_routines:
             tree, routines = tree_of(machine, group), routines or [Integrator()]
             layout.routine, layout.work_mass = len(routines), BLOCK * len(tree.shape)
             routines += Routine(rigid_body_source(tree.shape)), Routine(solver_source(tree.shape))
-            layout.figures_start, layout.figures_end = (
-                len(figures),
-                len(figures) + len(tree.figures),
+            layout.inputs_start, layout.inputs_end = (
+                len(parameters),
+                len(parameters) + len(tree.parameters),
             )
-            figures += tree.figures
-            for i, freedom in enumerate(own):
-                freedom.stages = layout.work_mass + triangle(len(group), 0) + i * STAGES_SIZE
-            work_size = max(work_size, own[-1].stages + STAGES_SIZE)
+            parameters += tree.parameters
+            for i, dof in enumerate(members):
+                dof.stages = layout.work_mass + triangle(len(group), 0) + i * STAGES_SIZE
+            work_size = max(work_size, members[-1].stages + STAGES_SIZE)
         if solver == LINEAR_RESPONSE:
             responses = _responses(states[group[0]], lead.joints, machine.period)
             layout.responses = len(responses)
-            figures += [number for response in responses for number in response]
+            parameters += [number for response in responses for number in response]
     work = [0.0] * work_size
-    return Mechanisms(layouts, freedoms, pushes, figures, work, routines, machine.period_ns)
+    return Mechanisms(layouts, dofs, disturbances, parameters, work, routines, machine.period_ns)
 
 
-def _push(settings: Settings, name: str, index: int) -> Push:
-    own = settings.of(name)
-    start, length = round(own["disturbance_time"] * 1e9), own["disturbance_duration"] * 1e9
-    return Push(index, own["disturbance"], start, start + round(min(length, NEVER_NS)))
+def _disturbance(settings: Settings, name: str, index: int) -> Disturbance:
+    values = settings.of(name)
+    start, length = round(values["disturbance_time"] * 1e9), values["disturbance_duration"] * 1e9
+    return Disturbance(index, values["disturbance"], start, start + round(min(length, NEVER_NS)))
 
 
-def _freedoms(machine: Machine, group: list[int], states: list[CoordinateState]) -> list[Freedom]:
+def _dofs(machine: Machine, group: list[int], states: list[CoordinateState]) -> list[Dof]:
     members, gaps = [], []
     for place, (i, block) in enumerate(zip(group, blocks_of(machine, group), strict=True)):
         coordinate, state = machine.coordinates[i], states[i]
         motor = coordinate.drive.as_fields() | {"driven": True}
         if half := state.backlash / 2:
-            gaps.append(Freedom(i, place, block, 0, 0, -half, half, **motor))
+            gaps.append(Dof(i, place, block, 0, 0, -half, half, **motor))
             motor = {}
-        dof = Freedom(i, place, block, state.first, state.last, state.lower, state.upper, **motor)
+        dof = Dof(i, place, block, state.first, state.last, state.lower, state.upper, **motor)
         dof.kick, dof.dry, dof.viscous = state.kick, state.dry, state.viscous
         if coordinate.coupled:  # the rigid-body routine accounts for gravity
             first, *mimics = coordinate.joints
             dof.bearing = any(joint.load_friction for joint in coordinate.joints)
-            dof.plain = not mimics and has_only(first, LINEAR | {"gravity_torque"})
+            dof.is_linear = not mimics and has_only(first, LINEAR | {"gravity_torque"})
         members.append(dof)
     return members + gaps
 

@@ -1,11 +1,11 @@
-"""One trial step of a mechanism, while the same freedoms stay held.
+"""One trial step of a mechanism, while the same dofs stay held.
 
-Each method leaves the step's changes in `turn`, `gain` and `surge`, and estimates of their errors.
-The explicit ones also leave the rates at the step's end.
+Each method leaves the step's changes in `dq`, `dv` and `di`, and estimates of their errors.
+The explicit ones also leave the accelerations at the step's end.
 """
 
 from clock_core.maths.drive import has_current_state, implicit_current_change, implicit_terms
-from clock_sim.plant.dofs import System, accelerate, apply_forces, is_play, place_bodies, solve
+from clock_sim.plant.dofs import System, accelerate, apply_forces, is_gap, place_bodies, solve
 
 COMPILED = True
 
@@ -28,58 +28,66 @@ STAGES_SIZE = 3 * len(TABLEAU)  # a velocity, an acceleration and a current's ra
 
 def runge_kutta(system: System, step: float) -> None:
     """The classical fourth-order method. The rates at the end give a third-order one to compare."""
-    for own in system.freedoms:
-        own.gain, own.rate, own.current_rate = 0.0, own.start_rate, own.start_current_rate
-        own.turn_sum = own.gain_sum = own.surge_sum = 0.0
+    for dof in system.dofs:
+        dof.dv, dof.acceleration, dof.current_rate = (
+            0.0,
+            dof.start_acceleration,
+            dof.start_current_rate,
+        )
+        dof.dq_sum = dof.dv_sum = dof.di_sum = 0.0
     sixth = step / 6.0
     for stage in range(4):
         weight = sixth if stage == 0 or stage == 3 else 2.0 * sixth
         reach = step if stage == 2 else 0.5 * step
-        for own in system.freedoms:
-            speed = own.velocity + own.gain
-            own.turn_sum += weight * speed
-            own.gain_sum += weight * own.rate
-            own.surge_sum += weight * own.current_rate
+        for dof in system.dofs:
+            speed = dof.velocity + dof.dv
+            dof.dq_sum += weight * speed
+            dof.dv_sum += weight * dof.acceleration
+            dof.di_sum += weight * dof.current_rate
             if stage < 3:
-                own.turn, own.gain = reach * speed, reach * own.rate
-                own.surge = reach * own.current_rate
+                dof.dq, dof.dv = reach * speed, reach * dof.acceleration
+                dof.di = reach * dof.current_rate
             else:
-                own.turn_error = sixth * (own.gain - own.gain_sum)
-                own.gain_error, own.surge_error = own.rate, own.current_rate
-                own.turn, own.gain, own.surge = own.turn_sum, own.gain_sum, own.surge_sum
+                dof.dq_error = sixth * (dof.dv - dof.dv_sum)
+                dof.dv_error, dof.di_error = dof.acceleration, dof.current_rate
+                dof.dq, dof.dv, dof.di = dof.dq_sum, dof.dv_sum, dof.di_sum
         accelerate(system)
-    for own in system.freedoms:
-        own.gain_error = sixth * (own.gain_error - own.rate)
-        own.surge_error = sixth * (own.surge_error - own.current_rate)
+    for dof in system.dofs:
+        dof.dv_error = sixth * (dof.dv_error - dof.acceleration)
+        dof.di_error = sixth * (dof.di_error - dof.current_rate)
 
 
 def dormand_prince(system: System, step: float) -> None:
     """A fifth-order method: six stages to `runge_kutta`'s four, for much longer steps."""
     work = system.work
-    for own in system.freedoms:
-        own.gain, own.rate, own.current_rate = 0.0, own.start_rate, own.start_current_rate
+    for dof in system.dofs:
+        dof.dv, dof.acceleration, dof.current_rate = (
+            0.0,
+            dof.start_acceleration,
+            dof.start_current_rate,
+        )
     for stage in range(7):
         weights = TABLEAU[stage]
-        for own in system.freedoms:
-            at = own.stages + 3 * stage
+        for dof in system.dofs:
+            at = dof.stages + 3 * stage
             work[at], work[at + 1], work[at + 2] = (
-                own.velocity + own.gain,
-                own.rate,
-                own.current_rate,
+                dof.velocity + dof.dv,
+                dof.acceleration,
+                dof.current_rate,
             )
-            turn = gain = surge = 0.0
+            dq = dv = di = 0.0
             for i in range(stage + 1):
-                at, weight = own.stages + 3 * i, weights[i]
-                turn += weight * work[at]
-                gain += weight * work[at + 1]
-                surge += weight * work[at + 2]
+                at, weight = dof.stages + 3 * i, weights[i]
+                dq += weight * work[at]
+                dv += weight * work[at + 1]
+                di += weight * work[at + 2]
             if stage < 6:
-                own.turn, own.gain, own.surge = step * turn, step * gain, step * surge
+                dof.dq, dof.dv, dof.di = step * dq, step * dv, step * di
             else:
-                own.turn_error, own.gain_error, own.surge_error = (
-                    step * turn,
-                    step * gain,
-                    step * surge,
+                dof.dq_error, dof.dv_error, dof.di_error = (
+                    step * dq,
+                    step * dv,
+                    step * di,
                 )
         if stage < 6:
             accelerate(system)
@@ -90,41 +98,43 @@ def extrapolated_euler(system: System, step: float) -> None:
 
     It costs more than `runge_kutta`, but is stable however quickly those decay.
     """
-    for own in system.freedoms:
-        own.turn_sum = own.gain_sum = own.surge_sum = 0.0
-        own.turn_error = own.gain_error = own.surge_error = 0.0
+    for dof in system.dofs:
+        dof.dq_sum = dof.dv_sum = dof.di_sum = 0.0
+        dof.dq_error = dof.dv_error = dof.di_error = 0.0
     for i in range(4):
-        for own in system.freedoms:
-            own.turn = own.gain = own.surge = 0.0
+        for dof in system.dofs:
+            dof.dq = dof.dv = dof.di = 0.0
         for _ in range(i + 1):
             _implicit_euler(system, step / (i + 1))
         weight, difference = FOURTH_ORDER[i], FOURTH_ORDER[i] - THIRD_ORDER[i]
-        for own in system.freedoms:
-            own.turn_sum += weight * own.turn
-            own.gain_sum += weight * own.gain
-            own.surge_sum += weight * own.surge
-            own.turn_error += difference * own.turn
-            own.gain_error += difference * own.gain
-            own.surge_error += difference * own.surge
-    for own in system.freedoms:
-        own.turn, own.gain, own.surge = own.turn_sum, own.gain_sum, own.surge_sum
+        for dof in system.dofs:
+            dof.dq_sum += weight * dof.dq
+            dof.dv_sum += weight * dof.dv
+            dof.di_sum += weight * dof.di
+            dof.dq_error += difference * dof.dq
+            dof.dv_error += difference * dof.dv
+            dof.di_error += difference * dof.di
+    for dof in system.dofs:
+        dof.dq, dof.dv, dof.di = dof.dq_sum, dof.dv_sum, dof.di_sum
 
 
 def _implicit_euler(system: System, step: float) -> None:
     """Advance the trial state. Taken at the step's end, drag and back-EMF act as added inertia."""
     place_bodies(system)
     apply_forces(system)
-    for own in system.freedoms:
-        inertia, torque = implicit_terms(own, step, own.current_rate)
-        own.inertia = own.inertia + step * own.drag + inertia
-        own.force += torque
+    for dof in system.dofs:
+        inertia, torque = implicit_terms(dof, step, dof.current_rate)
+        dof.inertia = dof.inertia + step * dof.drag + inertia
+        dof.force += torque
     solve(system)
-    for own in system.freedoms:
-        own.turn += step * (own.velocity + own.gain + 0.5 * step * own.rate)
-        own.gain += step * own.rate
-        if has_current_state(own):
-            shaft_rate = own.rate + (system.coordinates[own.place].rate if is_play(own) else 0.0)
-            own.surge += implicit_current_change(own, step, own.current_rate, shaft_rate)
+    for dof in system.dofs:
+        dof.dq += step * (dof.velocity + dof.dv + 0.5 * step * dof.acceleration)
+        dof.dv += step * dof.acceleration
+        if has_current_state(dof):
+            shaft_acceleration = dof.acceleration + (
+                system.coordinates[dof.place].acceleration if is_gap(dof) else 0.0
+            )
+            dof.di += implicit_current_change(dof, step, dof.current_rate, shaft_acceleration)
 
 
 for _function in (dormand_prince, extrapolated_euler):
