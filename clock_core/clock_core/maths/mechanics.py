@@ -27,6 +27,8 @@ class Joint:
     weight_moment: float = 0.0  # |Σ mass × position| · |gravity|
     axial_moment: float = 0.0  # the part of (Σ mass × position) · gravity along the axis
     stiffness: float = 0.0
+    cogging: float = 0.0
+    cogging_periods: float = 0.0
     damping: float = 0.0
     friction: float = 0.0
     breakaway: float = 0.0
@@ -94,8 +96,8 @@ def loads(
 
         inertia · acceleration + centripetal + holding + friction = motor torque
 
-    `holding` balances gravity, springs and disturbances. `direction` is the sign of the motion,
-    which Coulomb friction opposes, or 0 to leave that friction out.
+    `holding` balances gravity, springs, cogging and disturbances. `direction` is the sign of the
+    motion, which Coulomb friction opposes, or 0 to leave that friction out.
     """
     inertia = centripetal = holding = friction = 0.0
     for joint in joints:
@@ -106,6 +108,8 @@ def loads(
         holding += ratio * (joint.stiffness * turned - steady)
         if joint.gravity_torque != 0.0:
             holding += ratio * joint.gravity_torque * math.sin(turned - joint.rest_angle)
+        if joint.cogging != 0.0:
+            holding += ratio * joint.cogging * math.sin(joint.cogging_periods * turned)
         drag = joint.damping * ratio * speed + makkar(joint, turned, ratio * speed)
         friction += ratio * drag + abs(ratio) * direction * joint.friction
     return inertia, centripetal, holding, friction

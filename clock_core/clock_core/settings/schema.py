@@ -177,6 +177,10 @@ _declare(
             "Growth of makkar_r4 per N·m of gravity's moment on the bearing.",
             tags={FRICTION, DRY_FRICTION}),
     Setting("stiffness", 0.0, "N·m/rad", NOT_NEGATIVE, "A spring that pulls toward zero."),
+    Setting("cogging", 0.0, "N·m", number(),
+            "A motor's cogging torque at the joint: −cogging·sin(cogging_periods·angle)."),
+    Setting("cogging_periods", 12.0, "", number(0, 1e6),
+            "Its periods in a turn of the joint, or in 2π metres."),
     per_joint=True, tags={LOAD, TERM},
 )
 _declare(
