@@ -71,7 +71,7 @@ def compiled_law(experiment: Experiment) -> CompiledLaw:
 
 def _interpreted(reason: str) -> CompiledLaw:
     notice = f"the law runs as plain Python, which is slower, because {reason}"
-    if re.search(r"\b(np|numpy)\.|NumPy|@", reason):
+    if re.search(r"\b(np|numpy|dot|clip)\b|@", reason):
         notice += "; `dot` and `clip` from clock_control do compile"
     return CompiledLaw(0, [notice])
 

@@ -143,7 +143,7 @@ def test_a_payloads_shift_is_drawn_and_kept_from_the_controllers_model(tmp_path)
     (tmp_path / "nominal.yaml").write_text("payload_mass: 1\n")
     loaded = {"model": "arm", "payload_mass": 1, "controller_model": tmp_path / "nominal.yaml"}
     plain, shifted = (Experiment(**loaded | shift) for shift in ({}, {"payload_x": 0.3}))
-    assert shifted.control.model.dynamics.figures == plain.control.model.dynamics.figures
+    assert shifted.control.model.dynamics.parameters == plain.control.model.dynamics.parameters
     before, after = (
         next(iter(read_staging(each.machine, lambda _: None).payloads.values()))
         for each in (plain, shifted)

@@ -26,7 +26,7 @@ def unhindered(tmp_path, model):
     """A machine with no friction or stops, its plant, and a random state."""
     path = PUBLIC.get(model) or random_tree(tmp_path / "a.urdf", model, mimics=model % 5 == 4)
     machine, plant = plant_of(path, damping=0, friction=0, motor_torque=math.inf)
-    for own in [*plant.coordinates, *plant.mechanisms.freedoms]:
+    for own in [*plant.coordinates, *plant.mechanisms.dofs]:
         own.lower, own.upper = -math.inf, math.inf
     random = np.random.default_rng(MODELS.index(model))
     return machine, plant, *random.uniform(-1, 1, (2, len(plant.coordinates)))
@@ -55,8 +55,8 @@ def test_accelerations_match_mujoco(tmp_path, model):
     run(plant, [torques])
     now = np.array([(state.angle, state.velocity) for state in plant.coordinates]).T
     wanted = accelerations(Peer(machine), *now, torques)
-    for own in plant.mechanisms.freedoms:
-        assert own.rate == pytest.approx(wanted[own.coordinate], abs=1e-9)
+    for own in plant.mechanisms.dofs:
+        assert own.acceleration == pytest.approx(wanted[own.coordinate], abs=1e-9)
     smooth = ContinuousPlant(machine).derivative(now.ravel(), torques)
     assert smooth == pytest.approx([*now[1], *wanted], abs=1e-9)
 

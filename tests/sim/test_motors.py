@@ -156,7 +156,7 @@ def test_a_heavy_rotor_that_creeps_back_leaves_its_joint_on_the_stop(tmp_path, m
     _, plant = plant_of(write(tmp_path / "a.urdf", *parts), backlash=0.1, rotor_inertia=30)
     state = plant.coordinates[0]
     state.velocity, state.gap, state.gap_velocity = 1e-6, 0.05, -4e-6
-    plant.mechanisms.freedoms[0].rate = 50.0  # as if it had just fallen there
+    plant.mechanisms.dofs[0].acceleration = 50.0  # as if it had just fallen there
     assert set(run(plant, [[0.0]] * 3).positions[:, 0]) == {0}
 
 

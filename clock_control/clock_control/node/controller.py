@@ -65,7 +65,7 @@ class Controller:
     def change(self, settings: Settings) -> None:
         """Take new gains, limits and references. The memory stays."""
         before = self.control
-        kept = {name: getattr(before, name) for name in ("trackers", "progress", "points")}
+        kept = {name: getattr(before, name) for name in ("trackers", "playback", "points")}
         self.control = build_control(settings, self.machine)._replace(**kept)
         self.changed = True
         self.control.references[:] = before.references
