@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -105,5 +106,6 @@ def run_pages() -> None:
 
 if __name__ == "__main__":
     (DOCS / "settings.md").write_text(with_table("settings.md"), "utf-8")
-    run_pages()
-    draw_clockwork()
+    if sys.argv[1:] != ["settings"]:
+        run_pages()
+        draw_clockwork()
