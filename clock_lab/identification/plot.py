@@ -26,7 +26,7 @@ def plot_fits(fits: Sequence[JointFit], path: PlotTarget) -> Any:
             unused.set_visible(False)
         for panel in panels[-1]:
             panel.set_xlabel("time [s]")
-    return panels[0, 0].quantity
+    return panels[0, 0].figure
 
 
 def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:

@@ -95,9 +95,11 @@ def score(
 def _jobs(batch: Batch) -> Iterator[Batch]:
     experiment, runs = batch.experiment, len(batch.seeds)
     cost = sum(COUPLED_COST if c.coupled else len(c.joints) for c in experiment.machine.coordinates)
-    cost *= (experiment.periods + 1) * (1 if compiled_law(experiment).address else PYTHON_COST)
+    is_compiled = compiled_law(experiment).address
+    cost *= (experiment.periods + 1) * (1 if is_compiled else PYTHON_COST)
     share = min(max(runs * cost // (4 * CORES), LEAST_JOB), LARGEST_JOB)
-    size = -(-runs // max(runs * cost // share, 1))
+    # An interpreted law may be slow however short its runs are, so it always gets every core.
+    size = -(-runs // max(runs * cost // share, 1 if is_compiled else CORES))
     for first in range(0, runs, size):
         yield Batch(experiment, *(array[first : first + size] for array in batch[1:]))
 

@@ -116,7 +116,7 @@ def test_a_massless_finger_is_locked_with_a_notice_but_a_massless_gimbal_moves(t
 
 
 def test_a_lock_outside_the_range_gets_a_notice():
-    notices = machine_of(PUBLIC["panda"], locked=0, **{"panda_joint1.locked": "free"}).notices()
+    notices = machine_of(PUBLIC["panda"], locked=0, **{"panda_joint1.locked": "free"}).notices
     assert [n for n in notices if "panda_joint4 is locked at 0, outside its range" in n]
 
 

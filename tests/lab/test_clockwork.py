@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answers import INERTIA, WALL_TORQUE
-from clock_bringup.experiment.experiment import Experiment
 from clock_control.references.signals import levelling_quadratic, lift
 from clock_core.maths.mechanics import hooke
-from clock_lab import find_gears, gears, inspect, simulate
+from clock_lab import Experiment, find_gears, gears, inspect, simulate
 from clock_lab.clockwork import escapement
 from clock_sim.plant.lone import advance
 from command import clock, clock_json, refusal
@@ -164,8 +163,8 @@ def test_the_oscillator_kicked_every_second_reaches_the_textbook_state():
 
 
 def test_the_escapement_settles_into_the_textbook_energy_balance():
-    trace = simulate("escapement", duration=600, **{"balance_joint.initial_velocity": 0.3})
-    found = escapement.measure(trace)["balance_joint"]
+    rig = Experiment("escapement", duration=600, initial_velocity={"balance_joint": 0.3})
+    found = escapement.measure(rig, trace := simulate(rig))["balance_joint"]
     assert found["beat_period"] == pytest.approx(3.142221, abs=1e-6)
     assert [found["energy_gained"], found["energy_lost"]] == pytest.approx([0.179249] * 2, abs=1e-6)
     assert found["energy_gained"] / 0.15 - 0.075 == pytest.approx(

@@ -148,9 +148,8 @@ def test_a_log_slower_than_its_controller_is_realigned_and_fits_a_users_model(tm
     assert "of a row earlier" in result.notices[0]
     assert result.scenario()["model"] == model
     assert result.scenario().of("j")["friction"] == pytest.approx(0.1, rel=0.02)
-    result.settings["model"] = "clock"
     with pytest.raises(InputError, match=r"hour_joint\.position"):
-        result.scenario()
+        identify(tmp_path / "a.csv", model="clock").scenario()
 
 
 def test_a_reset_in_the_log_does_no_harm():

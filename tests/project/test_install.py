@@ -38,7 +38,7 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     [data] = (tmp_path / "prefix/lib").glob("*.data/data/share")
     data.rename(tmp_path / "prefix/share")
     code = (
-        "import clock_lab.cli.main, clock_bringup.scenario as s; print(s.bundled_scenarios()['row']);"
+        "import clock_lab.cli.main, clock_bringup.experiment.scenario as s; print(s.bundled_scenarios()['row']);"
         "clock_lab.cli.main.dispatch('run namespace:=wheel scenario:=row speed:=0 duration:=2 --out a.csv'.split())"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "prefix/lib")}

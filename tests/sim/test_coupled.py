@@ -235,14 +235,14 @@ def test_a_start_from_which_joints_could_move_no_mass_is_refused(tmp_path):
 
 
 def test_dozens_of_fingers_that_rattle_on_their_stops_come_to_rest(monkeypatch):
-    monkeypatch.setattr("clock_sim.maths.coupled.MAX_STEPS", 1000)
+    monkeypatch.setattr("clock_sim.plant.coupled.MAX_STEPS", 1000)
     machine, plant = plant_of(EXAMPLES / "tiago_description/robots/tiago.urdf", period=0.01)
     motion = run(plant, np.zeros((9, len(machine.coordinates))))
     assert (motion.velocities[-1] == 0).sum() > 5
 
 
 def test_a_speed_that_decays_quickly_is_not_taken_for_one_that_reverses(monkeypatch):
-    monkeypatch.setattr("clock_sim.maths.coupled.MAX_STEPS", 300)
+    monkeypatch.setattr("clock_sim.plant.coupled.MAX_STEPS", 300)
     _, plant = plant_of("arm", friction=0.1, damping=100, gravity=0)
     torques = np.repeat(np.random.default_rng(0).uniform(0.3, 1, (20, 4)), 5, axis=0)
     assert run(plant, torques).velocities[5::5] == pytest.approx(
@@ -251,7 +251,7 @@ def test_a_speed_that_decays_quickly_is_not_taken_for_one_that_reverses(monkeypa
 
 
 def test_a_speed_that_dies_away_without_reversing_does_not_stall_the_search(monkeypatch):
-    monkeypatch.setattr("clock_sim.maths.coupled.MAX_STEPS", 500)
+    monkeypatch.setattr("clock_sim.plant.coupled.MAX_STEPS", 500)
     _, plant = plant_of("arm", breakaway=1, damping=100, gravity=0, initial_velocity=1)
     assert run(plant, np.zeros((30, 4))).velocities[-1] == pytest.approx(0, abs=1e-9)
 

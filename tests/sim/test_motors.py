@@ -147,7 +147,7 @@ def test_backlash_matches_a_fine_fixed_step_scheme(tmp_path, coupled):
 
 
 def test_a_heavy_rotor_that_creeps_back_leaves_its_joint_on_the_stop(tmp_path, monkeypatch):
-    monkeypatch.setattr("clock_sim.maths.coupled.MAX_STEPS", 100)
+    monkeypatch.setattr("clock_sim.plant.coupled.MAX_STEPS", 100)
     limit = '<limit lower="-1" upper="0" effort="1" velocity="1"/>'
     parts = (
         link("a", 1, (0.01,) * 3, "0.1 0 0"),
@@ -201,7 +201,7 @@ def test_a_disturbance_slows_a_motor_and_is_no_part_of_its_effort():
 
 def test_a_joint_with_no_motor_ignores_a_shared_voltage_drive():
     machine, plant = plant_of("clock", **CIRCUIT, **{"hour_joint.motor_torque": 0})
-    assert [(c.command_limit, c.command_unit) for c in machine.coordinates] == [
+    assert [(c.command_limit, c.info.command_unit) for c in machine.coordinates] == [
         (0, "N·m"),
         (12, "V"),
     ]

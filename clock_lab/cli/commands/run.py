@@ -118,4 +118,5 @@ class StatusLine:
                     errors.setdefault(unit, []).append(
                         scale * abs(references[slot] - positions[slot])
                     )
-        return [f"error {max(values):6.2f} {unit}" for unit, values in errors.items()]
+        largest = (f"error {max(values):6.2f} {unit}" for unit, values in errors.items())
+        return [text.replace(" deg", "°") for text in largest]
