@@ -31,7 +31,7 @@ SECONDS_PER_TURN = {"hour": 43200.0, "minute": 3600.0, "second": 60.0}
 
 
 def build_control(settings: Settings, machine: Machine) -> Control:
-    """`machine` is the one that the controller knows. With no law, it only aims."""
+    """`machine` is the one that the controller knows. With no law, it only finds the targets."""
     dynamics, period = build_dynamics(machine), machine.period
     slots = {name: slot for slot, name in enumerate(machine.names)}
     hands = revolutions(settings, [*machine.names, *machine.locked])
@@ -69,11 +69,29 @@ def _trajectory(settings: Settings, machine: Machine) -> tuple[list[Playback], S
     return fill_table(points, [Playback(restarts=True, delay=delay) for delay in delays])
 
 
+def passes_through(settings: Settings, coordinate: Coordinate) -> bool:
+    """True for a servo whose goal is its target."""
+    is_set = settings.of(coordinate.name)["passthrough"] and settings.law.name != NO_LAW
+    return bool(is_set and coordinate.info.is_servo)
+
+
 def _joint(
     settings: Settings, values: Mapping[str, Any], i: int, coordinate: Coordinate
 ) -> JointView:
     law = settings.law
-    limit = 0.0 if law.name == NO_LAW else given_or(values["max_effort"], coordinate.command_limit)
+    info, has_law = coordinate.info, law.name != NO_LAW and not passes_through(settings, coordinate)
+    if info.is_servo and given_or(values["max_effort"], math.inf) < math.inf:
+        raise InputError(
+            f"{info.name} is a servo, so max_effort has nothing to limit; set its "
+            f"{info.drive.limit_setting}"
+        )
+    limit = given_or(values["max_effort"], info.command_limit) if has_law else 0.0
+    if limit and info.interface not in law.traits.suits:
+        raise InputError(
+            f"the {law.name} law cannot drive {info.name}, whose command is "
+            f"{f'a {info.interface} for its servo' if info.is_servo else f'a {info.input_name}'}"
+            + (f"; choose another law, or set {info.name}.passthrough:=true" * info.is_servo)
+        )
     if law.traits.needs_limit and limit == math.inf:
         raise InputError(
             f"the {law.name} law needs a torque limit; set {coordinate.name}.max_effort"
@@ -113,7 +131,8 @@ def _signal(
     if counts_beats and values["balance"] not in slots:
         raise unknown("balance joint", values["balance"], slots)
     corrects = settings.law.traits.corrects_hooke
-    is_command = settings.law.traits.reference_is_command
+    passthrough = passes_through(settings, coordinate)
+    is_command = settings.law.traits.reference_is_command and not passthrough
     is_own_position = name == coordinate.name and not (tracks_velocity or is_command)
     shape = {key: values[key] for key in tagged(SIGNAL)}
     shape["offset"] = given_or(values["offset"], coordinate.home if is_own_position else 0.0)
@@ -121,7 +140,8 @@ def _signal(
         reference=REFERENCES.index(values["reference"]),
         tracks_velocity=tracks_velocity,
         is_command=is_command,
-        is_idle=not (coordinate.command_limit or _has_own_reference(settings, name)),
+        passthrough=passthrough,
+        is_idle=not (coordinate.input_limit or _has_own_reference(settings, name)),
         slot=joint.slot,
         ratio=joint.ratio,
         ratio_offset=joint.offset,

@@ -2,7 +2,7 @@
 
 import math
 
-from clock_control.defaults import describe_choice, suits_default_gains
+from clock_control.defaults import describe_choice, suits_default_gains, under_law
 from clock_control.law.settings import BUILT_IN_GAINS
 from clock_control.maths.control import Control
 from clock_control.references.choice import CAM, CHIRP, RAMP, SINE, STEP, TRIANGLE
@@ -21,6 +21,7 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
         [
             *describe_choice(settings),
             *_unused_gains(settings),
+            *_servos_alone(settings, machine, control),
             *_namesakes(settings),
             *_poor_fit(settings, machine),
             *_trajectory_columns(settings, machine),
@@ -30,11 +31,11 @@ def control_notices(settings: Settings, machine: Machine, control: Control) -> l
     for coordinate, signal, joint in zip(
         machine.coordinates, control.signals, control.model.joints, strict=True
     ):
-        if not (joint.driven and coordinate.command_limit):
+        if not ((joint.driven or signal.passthrough) and coordinate.input_limit):
             continue
-        limit = min(
-            control.model.torque(joint.index, joint.max_command, 0.0), coordinate.drive.stall_torque
-        )
+        limit = coordinate.drive.stall_torque
+        if not coordinate.info.is_servo:
+            limit = min(limit, control.model.torque(joint.index, joint.max_command, 0.0))
         notices += _past_stop(settings, coordinate, control, joint.index)
         if control.playback[joint.index].last > control.playback[joint.index].first:
             continue
@@ -140,15 +141,49 @@ def _unused_gains(settings: Settings) -> list[str]:
     return [f"controller:={settings['controller']} does not use {', '.join(unused)}"]
 
 
+def _servos_alone(settings: Settings, machine: Machine, control: Control) -> list[str]:
+    """Where a servo that gets its target directly is unlikely to do what the user expects."""
+    notices = []
+    pairs = zip(machine.coordinates, control.signals, strict=True)
+    servos = [(coordinate.info, signal) for coordinate, signal in pairs if signal.passthrough]
+    if blind := [
+        info.name
+        for info, signal in servos
+        if info.interface == "velocity" and not info.tracks_speed and _asks_for_position(signal)
+    ]:
+        notices.append(
+            f"a velocity servo gets only the target's speed, so nothing corrects the position of "
+            f"{', '.join(blind)}; a law can, as with controller:=pd kp:=2"
+        )
+    typed = {
+        split_key(key)[1] for key in settings.given.keys() - settings.stored - settings.derived
+    }
+    if servos and not under_law(settings, machine) and not typed.isdisjoint(BUILT_IN_GAINS):
+        notices.append(
+            f"no law runs, so nothing uses {', '.join(sorted(typed & BUILT_IN_GAINS.keys()))}; a "
+            "servo's own gains are drive_kp, drive_ki and drive_kd"
+        )
+    return notices
+
+
+def _asks_for_position(signal: Signal) -> bool:
+    return REFERENCES[signal.reference] not in TIMEKEEPERS or signal.revolution > 0
+
+
 def _poor_fit(settings: Settings, machine: Machine) -> list[str]:
     """Where a built-in law is unlikely to do what the user expects of it."""
-    law = settings["controller"]
-    if law in ("pd", "pid", "velocity_free") and "velocity" in settings.values_of("track"):
+    law, driven = settings["controller"], under_law(settings, machine).values()
+    if law in ("pd", "pid", "velocity_free") and any(c.info.tracks_speed for c in driven):
         return [
             f"{law} follows the integral of the speed; controller:=pi acts on the speed's error"
         ]
     has_kp = settings.law.built_in and any(field.name == "kp" for field in settings.law.gains)
-    if has_kp and not settings.is_given("kp") and not suits_default_gains(settings, machine):
+    if (
+        has_kp
+        and driven
+        and not settings.is_given("kp")
+        and not suits_default_gains(settings, machine)
+    ):
         return [f"the default gains of {law} suit the clock; set your own, or try `clock tune`"]
     return []
 

@@ -10,6 +10,7 @@ import viser
 
 from clock_bringup.drawing.readouts import is_driven, number
 from clock_core.machine.joint_info import JointInfo
+from clock_core.maths.drive import INTERFACES
 from clock_lab.browser.entries import BOX, SLIDER, TICK, Entries
 from clock_lab.browser.link import SIM
 from clock_lab.browser.mirror import Mirror
@@ -27,9 +28,11 @@ def gain_names(controller: Mirror, joint: str | None) -> list[str]:
     """The running law's gains for one joint, or with None those that it has for the machine."""
     values = controller.values
     names = list(values.get("law_gains") or ())
+    if values.get("passthrough" if joint is None else f"{joint}.passthrough") is True:
+        return []  # the law does not drive it
     if joint is None:
         return [name for name in names if not any(key.endswith(f".{name}") for key in values)]
-    if values.get("controller") != "none":
+    if values.get("controller") != "none" and values.get(f"{joint}.drive") not in INTERFACES:
         names.append("max_effort")
     return [name for name in dict.fromkeys(names) if f"{joint}.{name}" in values]
 

@@ -5,6 +5,8 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -16,11 +18,11 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 
 from clock_core.machine.machine import Machine
-from clock_core.maths.drive import is_ideal
+from clock_core.maths.drive import takes_torque
 from clock_core.ros import topics
 from clock_core.ros.node import Inbox, PolledNode
 from clock_core.ros.spinner import executor_for
-from clock_core.ros.wire import Joints
+from clock_core.ros.wire import Joints, commands_in
 from clock_lab.browser.mirror import Calls
 
 NAME, SIM, CONTROLLER = "clock_view", "clock_sim", "clock_controller"
@@ -121,9 +123,11 @@ class ViewerNode(PolledNode):
     def read_commands(self, machine: Machine) -> None:
         """Record this machine's commands. States carry torques, so only others are read."""
         self._machine = machine
-        if not all(is_ideal(coordinate.drive) for coordinate in machine.coordinates):
+        if not all(takes_torque(coordinate.drive) for coordinate in machine.coordinates):
             self._read(JointState, topics.COMMANDS, self._on_command)
-            self._read(Float64MultiArray, topics.ARRAY_COMMANDS, self._on_array)
+            for interface in {coordinate.info.interface for coordinate in machine.coordinates}:
+                receive = partial(self._on_array, interface)
+                self._read(Float64MultiArray, topics.ARRAY_COMMANDS[interface], receive)
 
     def push(self, joint: str, torque: float) -> None:
         """Apply an outside torque [N·m], which holds until the next one."""
@@ -167,12 +171,21 @@ class ViewerNode(PolledNode):
     def _on_command(self, command: Joints) -> None:
         answers_state = command.stamp > 0 and command.stamp in self.history
         stamp = command.stamp if answers_state else self.stamp
-        self.history.add(stamp, "command", command.name, command.effort)
+        joints = self._machine.joints if self._machine else []
+        with suppress(ValueError):  # the simulator drops such a command too
+            values = commands_in(
+                command, {joint.name: joint.interface for joint in joints if joint.input_limit}
+            )
+            self.history.add(stamp, "command", command.name, values)
 
-    def _on_array(self, command: Float64MultiArray) -> None:
+    def _on_array(self, interface: str, command: Float64MultiArray) -> None:
         if self._machine:
             machine = self._machine
-            driven = [c.name for c in machine.coordinates if c.command_limit]
+            driven = [
+                c.name
+                for c in machine.coordinates
+                if c.input_limit and c.info.interface == interface
+            ]
             names = driven if len(command.data) == len(driven) else machine.names
             self.history.add(self.stamp, "command", names, command.data)
 

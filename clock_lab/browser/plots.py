@@ -145,9 +145,10 @@ class Plots:
             for key, line in _motion_lines(info, colour, series):
                 lines[key].append(line)
             text = joint
-            if any(joint == member.name for member in members) and (limit := info.command_limit):
-                unit = info.command_unit
-                lines["Command", unit] += _command_lines(joint, colour, series["command"], limit)
+            if any(joint == member.name for member in members) and (limit := info.input_limit):
+                unit = info.input_unit
+                for its_unit, new in _drive_lines(info, colour, series).items():
+                    lines["Command", its_unit] += new
                 text += f" (±{limit:g} {unit})" if math.isfinite(limit) else ""
             legend.append(
                 f'<span style="color: {colour}; display: inline-block">■ {html.escape(text)}</span>'
@@ -174,7 +175,7 @@ class Plots:
                 quantity: rows[:, history.columns[joint]] for quantity, rows in values.items()
             }
             unused = [] if joint in aimed else ["reference", "reference_velocity"]
-            if run.info(joint).drive.command_column in COLUMNS:
+            if _takes_torque(run.info(joint)):
                 series["command"] = series["effort"]
             columns[joint] = series | dict.fromkeys(unused, np.full(len(times), np.nan))
         return times, columns
@@ -190,7 +191,7 @@ class Plots:
         for joint, series in columns.items():
             series["measured"] = series["position"]  # the view knows only what the sensors read
             info = run.info(joint)
-            if info.drive.command_column not in COLUMNS:
+            if not _takes_torque(info):
                 extras[info.command_column] = series["command"]
             if info.tracks_speed:
                 extras[f"{joint}.target"] = series["reference"]
@@ -225,6 +226,24 @@ def _motion_lines(
         (speed, Line(joint, colour, SOLID, scale * series["velocity"])),
         (speed, Line(target, colour, DASHED, scale * series["reference_velocity"])),
     ]
+
+
+def _takes_torque(info: JointInfo) -> bool:
+    """True if its command is the effort that states carry."""
+    return info.command_column == f"{info.name}.effort"
+
+
+def _drive_lines(
+    info: JointInfo, colour: str, series: dict[str, np.ndarray]
+) -> dict[str, list[Line]]:
+    """By unit: the command and, of a servo, the torque that its loop gives."""
+    lines = {
+        info.command_unit: _command_lines(info.name, colour, series["command"], info.command_limit)
+    }
+    if info.is_servo:
+        limit = info.input_limit if info.input_unit == info.effort_unit else math.inf
+        lines[info.effort_unit] = _command_lines(info.name, colour, series["effort"], limit)
+    return lines
 
 
 def _command_lines(joint: str, colour: str, command: np.ndarray, limit: float) -> list[Line]:

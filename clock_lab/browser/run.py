@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from clock_bringup.drawing.readouts import command_limit, is_driven
+from clock_bringup.drawing.readouts import input_limit, is_driven
 from clock_core.errors import InputError
 from clock_core.machine.build import build_machine
 from clock_core.machine.joint_info import JointInfo
 from clock_core.machine.machine import Machine
-from clock_core.maths.drive import is_ideal
+from clock_core.maths.drive import takes_torque
 from clock_core.model.robot import Robot
 from clock_core.model.row import place_in_row
 from clock_core.settings.schema import MACHINE, owned_by
@@ -53,7 +53,7 @@ def grouped(machine: Machine) -> dict[str, list[Steered]]:
                 coordinate.name,
                 joints,
                 home.inertia(i),
-                is_ideal(coordinate.drive),
+                takes_torque(coordinate.drive),
                 coordinate.lower,
                 coordinate.upper,
             )
@@ -149,9 +149,7 @@ class Run:
         assert self.machine
         info = self.machine.joints[self.machine.names.index(joint)]
         tracks_speed = self.setting(f"{joint}.track") == "velocity"
-        return info._replace(
-            command_limit=command_limit(self.setting, info), tracks_speed=tracks_speed
-        )
+        return info._replace(input_limit=input_limit(self.setting, info), tracks_speed=tracks_speed)
 
     def aimed(self, joints: Iterable[str]) -> dict[str, float]:
         """The targets of those of these joints that a motor moves toward one."""

@@ -35,7 +35,10 @@ NODE_PATH = Path(__file__).with_name("node_path")
 WHEELS_STARTED = "_ROS_WHEELS_BOOTSTRAP_COMPLETE"
 EVERY_NODE_HAS = ("/rosout", "/parameter_events", f"/{topics.CLOCK}")
 STATES = {f"/{topics.STATES} (JointState)", f"/{topics.OBSERVATIONS} (JointState)"}
-COMMANDS = {f"/{topics.COMMANDS} (JointState)", f"/{topics.ARRAY_COMMANDS} (Float64MultiArray)"}
+COMMANDS = [
+    f"/{topics.COMMANDS} (JointState)",
+    *(f"/{topic} (Float64MultiArray)" for topic in topics.ARRAY_COMMANDS.values()),
+]
 ANSWER = (
     "answer for every driven joint from the state's callback; "
     "a timer needs timer_driven in the spec"
@@ -93,7 +96,7 @@ class NodeTopics(NamedTuple):
         if self.read.isdisjoint(STATES):
             needs.append(f"read {' or '.join(sorted(STATES))}")
         if self.published.isdisjoint(COMMANDS):
-            needs.append(f"publish {' or '.join(sorted(COMMANDS, reverse=True))}")
+            needs.append(f"publish {' or '.join(COMMANDS)}")
         need = " and ".join(needs) or ANSWER
         return f"it reads {read} and publishes {published}; it must {need}"
 

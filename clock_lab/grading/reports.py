@@ -81,7 +81,7 @@ def draw_case(upper: Any, lower: Any, case: Case, result: CaseResult) -> None:
             f"{'speed' if response.joint.tracks_speed else 'position'} "
             f"[{response.joint.tracked_unit}]"
         )
-        lower.set_ylabel(f"command [{response.joint.command_unit}]")
+        lower.set_ylabel(f"command [{response.joint.input_unit}]")
     if result.responses:
         lower.sharex(upper)
         lower.set_xlabel("time [s]")

@@ -207,7 +207,7 @@ def _settings(node: yaml.Node | None, folder: Path) -> dict[str, Any]:
 def _check(experiment: Experiment) -> None:
     if experiment.settings["start_time"] == "now":
         raise InputError("start_time now would not repeat; give a time, such as 5:08")
-    if not any(coordinate.command_limit for coordinate in experiment.machine.coordinates):
+    if not any(coordinate.input_limit for coordinate in experiment.machine.coordinates):
         raise InputError("no joint has a motor, so there is nothing to control")
     if (experiment.periods + 1) * len(experiment.columns) > MAX_NUMBERS:
         raise InputError(

@@ -233,9 +233,9 @@ class _Fitter:
         drives, held = {}, dict[str, float]()
         for coordinate, motion in zip(coordinates, motions, strict=True):
             name = coordinate.name
-            command = self._column(name, coordinate.info.drive.command_column)
+            command = self._column(name, coordinate.info.drive.input_column)
             drive = self._column(name, "effort") if command is None else command
-            if drive is None and coordinate.command_limit:
+            if drive is None and coordinate.input_limit:
                 self.left_out.append(f"{name} has a motor, but no torque in the log")
             elif (motion.inner & ~motion.resting).sum() < 2 * MIN_SAMPLES:
                 self.left_out.append(f"{name} hardly moves, so its friction is unknown")

@@ -40,7 +40,7 @@ def _draw(fit: JointFit, motion: Any, residual: Any, drive: Any) -> None:
     residual.plot(curves.time, curves.angle - curves.fitted_angle, "C0", lw=0.7)
     residual.set_ylabel(f"measured − fitted [{length}]")
     _compare(drive, curves.drive_time, curves.drive, curves.fitted_drive)
-    drive.set_ylabel(f"smoothed {fit.joint.command_name} [{fit.joint.command_unit}]")
+    drive.set_ylabel(f"smoothed {fit.joint.input_name} [{fit.joint.input_unit}]")
     for panel in (motion, residual, drive):
         for i, (start, end) in enumerate(curves.pushes):
             panel.axvspan(start, end, color="C3", alpha=0.15, lw=0, label=None if i else "pushed")

@@ -50,7 +50,9 @@ class RobotLog:
         self._bodies = RigidBodies(machine, group, motions)
         self._carriers = {machine.bodies[slot]: machine.payloads[slot].radius for slot in carriers}
         self._masses = {
-            body: body.properties if body in self._carriers else machine.loaded(slot)
+            body: machine.payloads[slot]._replace(mass=0.0).on(body)
+            if body in self._carriers
+            else machine.loaded(slot)
             for slot, body in enumerate(machine.bodies)
             if body in self._bodies.bodies
         }

@@ -34,11 +34,13 @@ class EquilibriumSearch:
         self,
         law: LawFunction,
         plant: ContinuousPlant,
+        motors: ContinuousPlant,
         positions: np.ndarray,
         velocities: np.ndarray,
         duration: float,
     ) -> None:
-        self._law, self._plant = law, plant
+        """`motors` is the plant without its servos."""
+        self._law, self._plant, self._motors = law, plant, motors
         self._positions, self._velocities = positions, velocities
         self._targets = np.array([joint.target for joint in law.joints])
         self._late = max(duration, WAIT_PERIODS * law.period)
@@ -77,7 +79,7 @@ class EquilibriumSearch:
             self._hold(inputs)
         law.time = self._late
         self._wait(inputs, floats_too=False)
-        may_fall = may_fall and all(joint.driven for joint in law.joints)
+        may_fall = may_fall and all(law.is_commanded)
         found = self._balance(inputs, may_fall)
         if found is not None and self._wait(found, floats_too=True):
             found = self._balance(found, may_fall)
@@ -104,10 +106,13 @@ class EquilibriumSearch:
         key = positions.tobytes() + velocities.tobytes()
         if key not in self._holding:
             commands = self._plant.equilibrium(positions.tolist(), velocities.tolist())[1]
-            currents = list(map(steady_current, self._plant.drives, commands, velocities))
+            needed = commands
+            if self._motors is not self._plant:
+                needed = self._motors.equilibrium(positions.tolist(), velocities.tolist())[1]
+            currents = list(map(steady_current, self._plant.drives, needed, velocities))
             self._holding = {key: (commands, np.array(currents))}
         commands, inputs[law.signal(CURRENT)] = self._holding[key]
-        inputs[law.signal(PREVIOUS_COMMAND)] = commands * [joint.driven for joint in law.joints]
+        inputs[law.signal(PREVIOUS_COMMAND)] = commands * law.is_commanded
         return commands
 
     def _wait(self, inputs: np.ndarray, floats_too: bool) -> bool:

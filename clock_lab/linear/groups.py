@@ -17,6 +17,7 @@ from clock_core.settings.schema import DRY_FRICTION, tagged
 from clock_lab.linear.crossings import LoopMargins, loop_margins
 from clock_lab.linear.equilibrium import EquilibriumSearch
 from clock_lab.linear.law import (
+    CURRENT,
     POSITION,
     PREVIOUS_COMMAND,
     VELOCITY,
@@ -27,6 +28,7 @@ from clock_lab.linear.law import (
 from clock_lab.linear.loop import LinearLoop, LinearPlant, linear_plant
 from clock_lab.linear.plant import plant_of, sample_plant
 from clock_lab.linear.pose import Angles, Setpoint, start_pose
+from clock_lab.linear.servos import with_loops
 
 MAX_COORDINATES = 64  # in one group
 FINE_GRID, COARSE_GRID = 1200, 200  # frequencies: for a plot, and for the figures alone
@@ -56,19 +58,35 @@ class LoopGroup:
     """Coordinates whose loops act on each other, through the machine or through the law."""
 
     def __init__(
-        self, experiment: Experiment, pose: Setpoint, members: list[int], memory: np.ndarray
+        self,
+        experiment: Experiment,
+        pose: Setpoint,
+        members: list[int],
+        memory: np.ndarray,
+        of_servos: bool,
     ) -> None:
-        self.members, self._period = members, experiment.machine.period
+        """`of_servos` says that the experiment is `with_loops` of one whose servos run alone."""
+        self.experiment, self.members, self.of_servos = experiment, members, of_servos
         self.law = LawFunction(experiment, pose.control, members, memory)
-        self.name = self.law.coordinates[0].name
-        self.plant = plant = plant_of(experiment.machine, members)
-        for joint in plant.dynamics.joints:
-            values = experiment.settings.of(experiment.machine.names[joint.slot])
-            joint.scheduled = (
-                values["disturbance"] if values["disturbance_duration"] == np.inf else 0.0
-            )
+        self.name, machine = self.law.coordinates[0].name, experiment.machine
+        self.plant = self._motors = plant_of(machine, members)
+        for coordinate in (c for c in self.law.coordinates if c.info.is_servo):
+            steps = machine.period / coordinate.drive.loop_period
+            if not math.isclose(steps, max(round(steps), 1), rel_tol=1e-6):
+                raise NoMargins(
+                    f"the drive_period of {coordinate.name} does not divide period, so the loop "
+                    "differs from one period to the next and has no margins"
+                )
+        if any(coordinate.info.is_servo for coordinate in self.law.coordinates):
+            self._motors = plant_of(machine.without_servos(), members)
+        for joint in (*self.plant.dynamics.joints, *self._motors.dynamics.joints):
+            values = experiment.settings.of(machine.names[joint.slot])
+            lasts = values["disturbance_duration"] == np.inf
+            joint.scheduled = values["disturbance"] if lasts else 0.0
         start = pose.positions[members], pose.velocities[members]
-        self._equilibrium = EquilibriumSearch(self.law, plant, *start, experiment.duration)
+        self._equilibrium = EquilibriumSearch(
+            self.law, self.plant, self._motors, *start, experiment.duration
+        )
         states = [experiment.plant.coordinates[i] for i in members]
         self._delays = np.array([state.delay_periods + state.delay_fraction for state in states])
         self._linear: dict[bytes, LinearPlant] = {}  # only the latest, by where it rests
@@ -118,14 +136,18 @@ class LoopGroup:
 
     def _obstacle(self, equilibrium: np.ndarray) -> str:
         law = self.law
-        positions, commands = (
-            equilibrium[law.signal(POSITION)],
-            equilibrium[law.signal(PREVIOUS_COMMAND)],
-        )
-        for joint, coordinate, position, command in zip(
-            law.joints, law.coordinates, positions, commands, strict=True
-        ):
-            if joint.driven and abs(command) >= min(joint.max_command, coordinate.command_limit):
+        positions, speeds = (equilibrium[law.signal(each)] for each in (POSITION, VELOCITY))
+        inputs = equilibrium[law.signal(PREVIOUS_COMMAND)]
+        if self._motors is not self.plant:
+            inputs = self._motors.equilibrium(positions.tolist(), speeds.tolist())[1]
+        currents = equilibrium[law.signal(CURRENT)]
+        for k, (joint, coordinate) in enumerate(zip(law.joints, law.coordinates, strict=True)):
+            limit, position = coordinate.input_limit, positions[k]
+            limit = min(limit, joint.max_command) if joint.driven else limit
+            is_limited = (
+                abs(inputs[k]) >= limit or abs(currents[k]) >= coordinate.drive.current_limit
+            )
+            if law.is_commanded[k] and is_limited:
                 return f"{coordinate.name} saturates at its target"
             if not coordinate.lower - 1e-9 <= position <= coordinate.upper + 1e-9:
                 return f"{coordinate.name} comes to rest on a stop"
@@ -137,13 +159,18 @@ class LoopGroup:
         )
         key = np.round([positions, velocities], 9).tobytes()
         if key not in self._linear:
-            sampled = sample_plant(self.plant, positions, velocities, self._period, self._delays)
+            point = self.plant.drives, positions, velocities, self.experiment.machine.period
+            sampled = sample_plant(self._motors, *point, self.of_servos).delayed(self._delays)
             self._linear = {key: linear_plant(sampled)}
         return self._linear[key]
 
 
 def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGroup]:
-    """A LoopGroup for each of `linked_coordinates`, about the reference's start or `at`."""
+    """A LoopGroup for each of `linked_coordinates`, about the reference's start or `at`.
+
+    Where servos run alone, the loops are their own.
+    """
+    of_servos, experiment = experiment.is_servos_alone, with_loops(experiment)
     groups = linked_coordinates(experiment)
     if (largest := max(map(len, groups))) > MAX_COORDINATES:
         raise NoMargins(
@@ -156,8 +183,8 @@ def loop_groups(experiment: Experiment, at: Angles | None = None) -> list[LoopGr
     for joint, coordinate in zip(
         pose.control.model.joints, experiment.machine.coordinates, strict=True
     ):
-        joint.driven = joint.driven and coordinate.command_limit > 0
-    return [LoopGroup(experiment, pose, members, memory) for members in groups]
+        joint.driven = joint.driven and coordinate.input_limit > 0
+    return [LoopGroup(experiment, pose, members, memory, of_servos) for members in groups]
 
 
 def depends_on_pose(coordinates: Sequence[Coordinate]) -> bool:
@@ -171,7 +198,7 @@ def depends_on_pose(coordinates: Sequence[Coordinate]) -> bool:
 
 def driven_coordinates(experiment: Experiment) -> list[int]:
     pairs = zip(experiment.control.model.joints, experiment.machine.coordinates, strict=True)
-    return [joint.index for joint, coordinate in pairs if joint.driven and coordinate.command_limit]
+    return [joint.index for joint, coordinate in pairs if joint.driven and coordinate.input_limit]
 
 
 def linked_coordinates(experiment: Experiment) -> list[list[int]]:

@@ -16,8 +16,9 @@ MAX_JOINTS = 16  # in a group whose margins are worth the wait
 
 def instability_notices(experiment: Experiment, trace: Trace) -> list[str]:
     """Margins cost more than most runs, so they are worked out only for joints that look wild."""
-    joints = experiment.control.model.joints
-    wild = [j.index for j in joints if j.driven and _looks_wild(experiment, trace, j.index)]
+    pairs = zip(experiment.control.model.joints, experiment.control.signals, strict=True)
+    looped = (joint.index for joint, signal in pairs if joint.driven or signal.passthrough)
+    wild = [i for i in looped if _looks_wild(experiment, trace, i)]
     if not wild:
         return []
     from clock_lab.linear.groups import loop_groups
@@ -27,7 +28,7 @@ def instability_notices(experiment: Experiment, trace: Trace) -> list[str]:
         for group in loop_groups(experiment):
             if len(group.members) <= MAX_JOINTS and not set(wild).isdisjoint(group.members):
                 with undone(experiment.law.function):
-                    found = group.analyse(experiment.gains()).margins
+                    found = group.analyse(group.experiment.gains()).margins
                 unstable += [i for i in wild if i in found and not found[i].stable]
             if len(unstable) > MAX_JOINTS:
                 break
@@ -51,7 +52,7 @@ def _looks_wild(experiment: Experiment, trace: Trace, i: int) -> bool:
         return False
     if swing > 2 * np.ptp(np.unwrap(reference[size:])):  # a hand's target jumps by whole turns
         return _reversals(np.diff(error)) >= LEAST_REVERSALS
-    command = trace[coordinate.info.command_column][-size:]
+    command = trace[coordinate.info.input_column][-size:]
     return _reversals(command[np.abs(command) > 0.5 * np.abs(command).max()]) > CHATTER * size
 
 

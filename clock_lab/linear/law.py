@@ -11,9 +11,10 @@ from clock_bringup.experiment.experiment import Experiment
 from clock_control.law.interpreter import Interpreter
 from clock_control.law.mistakes import LawError
 from clock_control.law.records import gain_objects, memory_objects
-from clock_control.maths.control import Control
+from clock_control.maths.control import Control, without_law
 from clock_core.errors import InputError
 from clock_core.maths.drive import is_ideal
+from clock_core.maths.servo import rest_command
 from clock_lab.linear.plant import reachable
 from clock_lab.linear.pose import measure
 
@@ -50,6 +51,14 @@ class LawFunction:
         self.coordinates = [experiment.machine.coordinates[i] for i in members]
         self.joints = [control.model.joints[i] for i in members]
         self.period, self.count = experiment.machine.period, len(members)
+        self.is_commanded = [
+            joint.driven or control.signals[joint.index].passthrough for joint in self.joints
+        ]
+        # The position among the inputs is the true one, and the law is given the sensor's.
+        self._offsets = [
+            experiment.plant.sensors[slot].encoder_offset
+            for slot in range(len(experiment.machine.names))
+        ]
         self.limits = np.array([j.max_command if j.driven else np.inf for j in self.joints])
         driven = [joint.index for joint in self.joints if joint.driven]
         self._owners = [0] if self._law.whole_machine else driven
@@ -103,8 +112,12 @@ class LawFunction:
             signals = values[k : self.memory_start : self.count]
             joint.position, joint.velocity, joint.current, joint.previous_command = signals[:TARGET]
             joint.target, joint.time, joint.first = signals[TARGET], self.time, self.time == 0.0
-            joint.command, model.nominals[joint.index].evaluated = 0.0, False
+            joint.command = rest_command(coordinate.drive, joint.target)
+            model.nominals[joint.index].evaluated = False
             measure(self._control, coordinate, joint.position)
+            for moved in coordinate.joints:
+                model.measured[moved.slot] += self._offsets[moved.slot]
+            joint.position += self._offsets[coordinate.joints[0].slot]
         for owner, name, at, shape in self._floats:
             value = (
                 inputs[at : at + math.prod(shape)].reshape(shape).copy() if shape else values[at]
@@ -113,7 +126,10 @@ class LawFunction:
         for (owner, name), mode in zip(self._modes, self.modes, strict=True):
             setattr(owner, name, np.array(mode) if isinstance(mode, list) else copy.copy(mode))
         self._interpreter(model, self._gains, self._memory)  # type: ignore[arg-type]
-        commands = [joint.command if joint.driven else 0.0 for joint in self.joints]
+        commands = [
+            joint.command if joint.driven else without_law(self._control, joint.index)
+            for joint in self.joints
+        ]
         return np.array(commands + self._read_floats())
 
     def modes_after(self) -> list[Any]:

@@ -23,8 +23,8 @@ class Linearization(Result):
 
     A: np.ndarray
     B: np.ndarray
-    states: list[str]  # positions, velocities, then the currents of motors with inductance
-    inputs: list[str]  # the torque or the voltage of each joint that has a motor
+    states: list[str]  # positions, velocities, then any motors' currents and servos' integrals
+    inputs: list[str]  # the torque, the voltage or the servo's goal of each joint that has a motor
     state: np.ndarray
     command: np.ndarray  # that holds the plant there
     notices: list[str]
@@ -68,7 +68,8 @@ def linearize(
 ) -> Linearization:
     """The plant as a linear model, about where the reference starts.
 
-    Dry friction, backlash, stops, limits, the sampling and the delay are left out.
+    Dry friction, backlash, stops, limits, the sampling and the delay are left out. A servo's loop
+    is part of the plant.
 
     Args:
         scenario: a bundled scenario's name, a scenario file, or an Experiment.
@@ -83,22 +84,26 @@ def linearize(
         )
     plant, pose = ContinuousPlant(experiment.machine), start_pose(experiment, at)
     state, holding = plant.equilibrium(pose.positions.tolist(), pose.velocities.tolist())
-    limits = np.array([coordinate.command_limit for coordinate in coordinates])
+    motors = ContinuousPlant(experiment.machine.without_servos())
+    _, inputs_needed = motors.equilibrium(pose.positions.tolist(), pose.velocities.tolist())
+    limits = np.array([coordinate.input_limit for coordinate in coordinates])
     driven, commands = np.flatnonzero(limits), np.where(limits > 0, holding, 0.0)
     a, b = plant_jacobians(plant, state, commands)
 
     notices = list(experiment.machine.notices)
     accelerations = plant.derivative(state.tolist(), commands.tolist())[len(coordinates) :]
-    for coordinate, needed, acceleration in zip(coordinates, holding, accelerations, strict=False):
-        if not coordinate.command_limit and abs(acceleration) > BALANCED:
+    for coordinate, needed, acceleration in zip(
+        coordinates, inputs_needed, accelerations, strict=False
+    ):
+        if not coordinate.input_limit and abs(acceleration) > BALANCED:
             notices.append(
                 f"{coordinate.name} has no motor and is not balanced here, so this is no "
                 f"equilibrium; choose one with --at {coordinate.name}=ANGLE"
             )
-        elif 0 < coordinate.command_limit < abs(needed):
+        elif 0 < coordinate.input_limit < abs(needed):
             notices.append(
-                f"{coordinate.name} needs {abs(needed):.4g} {coordinate.info.command_unit} to "
-                f"stay here, and has {coordinate.command_limit:g}"
+                f"{coordinate.name} needs {abs(needed):.4g} {coordinate.info.input_unit} to "
+                f"stay here, and has {coordinate.input_limit:g}"
             )
     inputs = [plant.inputs[i] for i in driven]
     return Linearization(a, b[:, driven], plant.states, inputs, state, commands[driven], notices)

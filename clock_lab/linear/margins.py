@@ -75,14 +75,16 @@ def margins(
         settings: as for Experiment.
     """
     experiment = experiment_for(scenario, settings)
-    coordinates, gains = experiment.machine.coordinates, experiment.gains()
+    coordinates, groups = experiment.machine.coordinates, loop_groups(experiment, at)
+    analysed = groups[0].experiment
+    gains = analysed.gains()
     notices = experiment.machine.notices + describe_choice(experiment.settings)
     targets = start_pose(experiment, at).positions
     run_end = cache(partial(_end_of_run, experiment))
     positions: dict[int, float] = {}
     found: dict[int, LoopMargins] = {}
     points = []
-    for group in loop_groups(experiment, at):
+    for group in groups:
         analysis = group.analyse(gains, may_fall=not at)
         sags = any(abs(q - targets[i]) > SAG for i, q in analysis.positions.items())
         if sags and not at and _topples(analysis):
@@ -102,10 +104,11 @@ def margins(
         else:
             others = " or to the joints linked to it" if len(analysis.positions) > 1 else ""
             notices.append(f"{analysis.obstacle}, so margins do not apply to it{others}")
-    validate(experiment, points)
+    validate(points)
+    notices += _servo_notices(experiment)
 
     unit = " or ".join(sorted({coordinates[i].info.position_unit for i in positions}, reverse=True))
-    result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, experiment.machine.period)
+    result = Margins({}, {}, notices, {}, UNITS | {"position": unit}, analysed.machine.period)
     for i, position in sorted(positions.items()):
         name, loop = coordinates[i].name, found.get(i)
         metrics = {key: getattr(loop, key, None if key == "stable" else math.nan) for key in UNITS}
@@ -114,6 +117,17 @@ def margins(
             result.responses[name], result.poles[name] = (loop.frequency, loop.response), loop.poles
             notices += _remarks(coordinates[i], loop, position - targets[i])
     return result
+
+
+def _servo_notices(experiment: Experiment) -> list[str]:
+    pairs = zip(experiment.coordinate_names, experiment.control.signals, strict=True)
+    if experiment.is_servos_alone:
+        return ["no law runs, so these are the margins of the servos' own loops"]
+    if alone := [name for name, signal in pairs if signal.passthrough]:
+        return [
+            f"the law does not drive {', '.join(alone)}, whose servos count as part of the plant"
+        ]
+    return []
 
 
 def _topples(analysis: Analysis) -> bool:

@@ -1,25 +1,30 @@
 """The plant of some coordinates, linearised: in continuous time, and as it is sampled."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clock_core.machine.graphs import connected
 from clock_core.machine.machine import Machine
-from clock_core.maths.drive import present_current
+from clock_core.maths.drive import Drive, is_servo, present_current
+from clock_core.maths.servo import servo_demand, servo_error
 from clock_sim.plant.continuous import ContinuousPlant
 
 DIFFERENCE_STEP = 2.0**-17  # a power of two, so that adding it is exact
+DIGITS = 14  # of a share of the period; times that agree so far are the same
 ROUNDING = 1e-15  # a change under this share of a value is taken as none
 
 
 class SampledPlant(NamedTuple):
     """x[k+1] − x[k] = change·x[k] + newer·u[k − delay] + older·u[k − delay − 1].
 
-    The state is the continuous plant's, then each coordinate's mean velocity and mean current over
-    the last period. Keeping the change, and not the next state, keeps a short period precise.
+    The state is that of the motors' continuous plant, then each coordinate's mean velocity and mean
+    current over the last period, then each servo's integral. Keeping the change, and not the next
+    state, keeps a short period precise.
     """
 
     change: np.ndarray
@@ -27,20 +32,59 @@ class SampledPlant(NamedTuple):
     older: np.ndarray  # 0 unless the delay has a fraction of a period
     delays: np.ndarray  # of each command, in whole periods
     fractions: np.ndarray  # of one more period
-    sensed: np.ndarray  # picks the positions, the mean velocities and the mean currents
-    period: float
-    rates: np.ndarray  # of the state in continuous time, by the state and then the commands
+    sensed: np.ndarray  # picks the positions, the velocities and the mean currents
+    within: "WithinPeriod"
+
+    @property
+    def period(self) -> float:
+        return self.within.period
 
     def delayed(self, periods: np.ndarray) -> "SampledPlant":
         """The plant with each command later by this many periods, which need not be whole."""
         whole, fractions = np.divmod(self.fractions + periods, 1.0)
-        held, inputs = self.newer + self.older, self.rates[:, len(self.rates) :]
-        newer = held.copy()
-        for fraction in set(fractions) - {0.0}:
-            same = fractions == fraction
-            newer[:, same] = _integral(self.rates, self.period * (1 - fraction)) @ inputs[:, same]
+        newer = held = self.newer + self.older
+        if (late := np.flatnonzero(fractions)).size:
+            newer = held.copy()
+            newer[:, late] = self.within.change(dict(zip(late, fractions[late], strict=True)))
         delays = self.delays + whole.astype(int)
         return self._replace(newer=newer, older=held - newer, delays=delays, fractions=fractions)
+
+
+class WithinPeriod(NamedTuple):
+    """The linear motion within one period, during which servos take their samples."""
+
+    rates: np.ndarray  # of the state in continuous time, by the state and then the motors' inputs
+    drives: Sequence[Drive]
+    integrals: dict[int, int]  # by coordinate, where its servo's integral lies in the state
+    period: float
+
+    def change(self, begins: Mapping[int, float], of_states: bool = False) -> np.ndarray:
+        """The state's change, with a column for each state if asked, and then for each command.
+
+        `begins` gives those commands by coordinate, with the share of the period before each acts.
+        """
+        size, count = len(self.rates), len(self.drives)
+        start = np.eye(size, size * of_states + len(begins)) * of_states
+        start[:, size * of_states :] = 0.0
+        change, (commands, inputs) = np.zeros(start.shape), np.zeros((2, count, start.shape[1]))
+        samples: dict[float, list[int]] = {round(share, DIGITS): [] for share in begins.values()}
+        for i in self.integrals:
+            steps = round(self.period / self.drives[i].loop_period)
+            for k in range(steps):
+                samples.setdefault(round(k / steps, DIGITS), []).append(i)
+        is_direct = [i not in self.integrals for i in range(count)]
+        integral = cache(lambda share: _integral(self.rates, share * self.period) @ self.rates)
+        for now, until in pairwise([*sorted(samples), 1.0]):
+            for column, (i, share) in enumerate(begins.items(), size * of_states):
+                commands[i, column] = round(share, DIGITS) <= now
+            inputs[is_direct], state = commands[is_direct], start + change
+            for i in samples[now]:  # given rows, a servo's equations return a row
+                drive, speed, at = self.drives[i], state[count + i], self.integrals[i]
+                error = servo_error(drive, commands[i], state[i], speed)
+                inputs[i] = servo_demand(drive, error, speed, state[at])
+                change[at] += drive.ki * drive.loop_period * error
+            change += integral(round(until - now, DIGITS)) @ np.vstack([state, inputs])
+        return change
 
 
 def plant_of(machine: Machine, members: Sequence[int]) -> ContinuousPlant:
@@ -67,24 +111,32 @@ def plant_jacobians(
 
 
 def sample_plant(
-    plant: ContinuousPlant,
+    motors: ContinuousPlant,
+    drives: Sequence[Drive],
     positions: np.ndarray,
     velocities: np.ndarray,
     period: float,
-    delays: np.ndarray,
+    exact_speed: bool,
 ) -> SampledPlant:
-    """The plant behind a zero-order hold. The delays are in periods."""
-    a, b = plant_jacobians(plant, *plant.equilibrium(positions.tolist(), velocities.tolist()))
-    (size, count), means = b.shape, _mean_rates(plant, period)
-    total = size + 2 * count
+    """The plant behind a zero-order hold, with no delay. `motors` is the plant without its servos.
+
+    A law is given mean velocities, but with `exact_speed` the true ones, as a servo's own loop is.
+    """
+    a, b = plant_jacobians(motors, *motors.equilibrium(positions.tolist(), velocities.tolist()))
+    (size, count), means = b.shape, _mean_rates(motors, period)
+    servos = [i for i, drive in enumerate(drives) if is_servo(drive)]
+    of_means, total = slice(size, size + 2 * count), size + 2 * count + len(servos)
     rates = np.zeros((total, total + count))
     rates[:size, :size], rates[:size, total:] = a, b
-    rates[size:, :size], rates[size:, total:] = means[:, :size], means[:, size:]
-    change, held = np.split(_integral(rates, period) @ rates, [total], axis=1)
-    change[size:, size:] = -np.eye(2 * count)  # each mean starts afresh
-    sensed = np.eye(total)[[*range(count), *range(size, total)]]
+    rates[of_means, :size], rates[of_means, total:] = means[:, :size], means[:, size:]
+    integrals = {i: of_means.stop + k for k, i in enumerate(servos)}
+    within = WithinPeriod(rates, drives, integrals, period)
+    change, held = np.split(within.change(dict.fromkeys(range(count), 0.0), True), [total], axis=1)
+    change[of_means, of_means] = -np.eye(2 * count)  # each mean starts afresh
+    speeds = range(count, 2 * count) if exact_speed else range(size, size + count)
+    sensed = np.eye(total)[[*range(count), *speeds, *range(size + count, of_means.stop)]]
     none = np.zeros(count, int)
-    return SampledPlant(change, held, 0 * held, none, none, sensed, period, rates).delayed(delays)
+    return SampledPlant(change, held, 0 * held, none, none, sensed, within)
 
 
 def _integral(rates: np.ndarray, span: float) -> np.ndarray:

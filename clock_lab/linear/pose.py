@@ -52,7 +52,7 @@ def start_pose(experiment: Experiment, at: Angles | None = None) -> Setpoint:
                 joint.reference = signal.ratio * given[i] + signal.ratio_offset
         positions.append(min(max(joint.target, coordinate.lower), coordinate.upper))
     velocities = [
-        joint.target_velocity if coordinate.command_limit else 0.0
+        joint.target_velocity if coordinate.input_limit else 0.0
         for joint, coordinate in zip(control.model.joints, machine.coordinates, strict=True)
     ]
     return Setpoint(np.array(positions), np.array(velocities), control)

@@ -38,11 +38,13 @@ RUN_PERIODS, COUPLED_RUN_PERIODS = 3000, 500
 ADAPTATION = 0.01  # the share by which that run may change a loop's sensitivity
 
 
-def validate(experiment: Experiment, points: Sequence[OperatingPoint]) -> None:
+def validate(points: Sequence[OperatingPoint]) -> None:
     """Raises NoMargins if the simulation contradicts the linear model at one of the points."""
     if not points:
         return
-    periods = BUILT_IN_PERIODS if experiment.law.built_in else PERIODS
+    experiment = points[0].group.experiment
+    is_ours = experiment.law.built_in or points[0].group.of_servos
+    periods = BUILT_IN_PERIODS if is_ours else PERIODS
     plant, pending = _smooth_plant(experiment), [p for p in points if not _leaves_model(p)]
     for size in PERTURBATIONS:
         if not (pending := pending and _mispredicted(plant, pending, size, periods)):
@@ -53,7 +55,7 @@ def validate(experiment: Experiment, points: Sequence[OperatingPoint]) -> None:
             "linear model of its loop, as when a law acts only every few periods or varies in "
             "time, so it has no margins"
         )
-    if not experiment.law.built_in and (adaptive := [p for p in points if _may_adapt(p)]):
+    if not is_ours and (adaptive := [p for p in points if _may_adapt(p)]):
         _check_adaptation(experiment, adaptive)
 
 
@@ -67,8 +69,9 @@ def _smooth_plant(experiment: Experiment) -> Plant:
     """The simulator's own plant, less what margins leave out."""
     machine, coordinates = experiment.machine.without_dry_friction(), []
     for each in machine.coordinates:
-        drive = replace(each.drive, backlash=0.0, command_limit=each.command_limit and math.inf)
-        coordinates.append(each._replace(lower=-math.inf, upper=math.inf, drive=drive))
+        coordinates.append(
+            each._replace(lower=-math.inf, upper=math.inf, drive=each.drive.smooth())
+        )
     machine = replace(machine, coordinates=coordinates)
     return build_plant(experiment.settings.without(("kick", "disturbance")), machine)
 
@@ -156,6 +159,13 @@ class _PerturbedRun:
             state.winding_current = signal[CURRENT]
             for place in range(state.delay_periods + 2):
                 plant.queue[state.queue + place] = signal[PREVIOUS_COMMAND]
+        plant_state = point.group.plant.equilibrium(
+            *(point.inputs[law.signal(each)].tolist() for each in (POSITION, VELOCITY))
+        )[0]
+        for k, integral in zip(
+            point.group.plant.integrating[::-1], plant_state[::-1], strict=False
+        ):
+            self.states[k].integral = float(integral)
         joints = [
             joint for state in self.states for joint in plant.joints[state.first : state.last]
         ]
@@ -174,6 +184,8 @@ class _PerturbedRun:
                 state.angle,
                 (state.angle - signal[POSITION]) / law.period,
             )
+            if self._point.group.of_servos:
+                signal[VELOCITY] = state.velocity
             signal[CURRENT] = current_for(state, state.effort)
             signal[PREVIOUS_COMMAND] = state.command
             signal[TARGET] += joint.target_velocity * law.period

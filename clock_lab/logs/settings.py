@@ -54,7 +54,7 @@ def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
         if info.name in trace.joints:
             logged = trace.info[info.name]
             slides = logged.slides or info.slides
-            trace.info[info.name] = logged._replace(slides=slides, command_limit=info.command_limit)
+            trace.info[info.name] = logged._replace(slides=slides, input_limit=info.input_limit)
     _take_from(experiment, trace, joints, replaces)
 
 

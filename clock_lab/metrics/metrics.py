@@ -31,8 +31,9 @@ class Response(NamedTuple):
     reference: np.ndarray
     position: np.ndarray
     velocity: np.ndarray
-    command: np.ndarray
+    command: np.ndarray  # the motor's input
     resolution: float = 0.0  # of `value`, where that was measured
+    goal: np.ndarray | None = None  # a servo's
 
     @property
     def value(self) -> np.ndarray:
@@ -50,7 +51,7 @@ def metric_units(joint: JointInfo) -> dict[str, str]:
         "steady_state_error": joint.tracked_unit,
         "final_error": joint.tracked_unit,
         "rms_error": joint.tracked_unit,
-        "peak_effort": joint.command_unit,
+        "peak_effort": joint.input_unit,
     }
 
 
@@ -153,7 +154,7 @@ def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
     unknown_reference = np.isnan(response.reference)
     guided = not unknown_reference.all()
     known = ~np.isnan(response.value) & ~(unknown_reference & guided)
-    if not known.any() or not (guided or final or response.joint.command_limit):
+    if not known.any() or not (guided or final or response.joint.input_limit):
         return  # a joint with neither a reference nor a motor makes no steps
     rows = slice(None) if known.all() else known
     time = response.time[rows] - response.time[0]

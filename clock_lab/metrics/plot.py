@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from matplotlib import colormaps
 
+from clock_core.settings.values import given_or
 from clock_lab.metrics.metrics import Band, Response, response_steps
 from clock_lab.plotting import MAX_COLUMNS, MAX_LINES, draw_line, figure_panels
 from clock_lab.results import PlotTarget
@@ -49,7 +50,9 @@ def overlay(
     groups = _groups({label: trace.responses() for label, trace in traces.items()}, band, about)
     curves = [curve for group in groups.values() for curve in group]
     span = _transient(curves)
-    kinds = ["value", "error", "other", "command", "whole"]
+    kinds = ["value", "error", "other", "goal", "command", "whole"]
+    if not any(_has_own_goal(curve.response) for curve in curves):
+        kinds.remove("goal")
     if all(np.isnan(curve.response.reference).all() for curve in curves):
         kinds.remove("error")
     if all(np.isnan(curve.response.command).all() for curve in curves):
@@ -71,6 +74,11 @@ def overlay(
             panel.set_xlabel("time [s]")
         _add_legend(figure := grid[0, 0].figure)
     return figure
+
+
+def _has_own_goal(response: Response) -> bool:
+    """True for a servo whose goal is not just the reference."""
+    return response.goal is not None and not np.array_equal(response.goal, response.reference, True)
 
 
 def _groups(
@@ -135,13 +143,13 @@ def _draw(kind: str, panel: Any, curves: Sequence[Curve], span: tuple[float, flo
         first, last = np.searchsorted(response.time, [start, end])
         rows = slice(max(first - 1, 0), last + 1)
         time, (label, values) = response.time[rows], _series(kind, response)
-        style = "steps-post" if kind == "command" else "default"
+        style = "steps-post" if kind in ("goal", "command") else "default"
         draw_line(panel, time, values[rows], color=curve.colour, label=curve.label, drawstyle=style)
         labels[label] = None
         if kind in ("value", "whole") and not np.isnan(response.reference).all():
             draw_line(panel, time, response.reference[rows], "k--", lw=0.7, label="reference")
-        if kind == "command" and 0 < response.joint.command_limit < math.inf:
-            _mark_limit(panel, response.joint.command_limit, values[rows])
+        if kind == "command" and 0 < response.joint.input_limit < math.inf:
+            _mark_limit(panel, response.joint.input_limit, values[rows])
         if kind in ("value", "error") and curve.steps and len(curves) <= 10:
             _mark_step(kind, panel, curve, alone=len(curves) == 1, with_band=curve is curves[0])
     panel.set_ylabel("\n".join(labels))
@@ -156,7 +164,10 @@ def _series(kind: str, response: Response) -> tuple[str, np.ndarray]:
     if kind == "error":
         return f"error [{response.joint.tracked_unit}]", response.reference - response.value
     if kind == "command":
-        return f"{response.joint.command_name} [{response.joint.command_unit}]", response.command
+        return f"{response.joint.input_name} [{response.joint.input_unit}]", response.command
+    if kind == "goal":  # a trace's file does not say which kind of servo it is
+        unit = f" [{response.joint.command_unit}]" if response.joint.is_servo else ""
+        return f"servo's goal{unit}", given_or(response.goal, np.full(len(response.time), np.nan))
     if kind == "whole":
         return f"whole run [{response.joint.tracked_unit}]", response.value
     unit = response.joint.position_unit

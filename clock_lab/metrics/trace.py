@@ -29,7 +29,8 @@ class Trace(Mapping[str, np.ndarray], Result):
     """Columns by name: `time` and, per joint, reference, position, velocity, measured and effort.
 
     A row's effort acts until the next row. What a recording does not hold is NaN. `extra_columns`
-    follow: a voltage drive's `voltage` and `current`, and `target` where the reference is a speed.
+    follow: a voltage drive's `voltage` and `current`, a servo's `command`, and `target` where the
+    reference is a speed.
     """
 
     def __init__(
@@ -60,6 +61,9 @@ class Trace(Mapping[str, np.ndarray], Result):
 
     def __contains__(self, name: object) -> bool:
         return name in self._index
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._index else default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._index)
@@ -93,8 +97,8 @@ class Trace(Mapping[str, np.ndarray], Result):
         for name, joint in self.info.items():
             motion = (self[f"{name}.{each}"] for each in ("reference", "position", "velocity"))
             noise = 0.0 if self.simulated else resolution_of(self[joint.tracked_column])
-            columns = self["time"], *motion, self[joint.command_column]
-            responses[name] = Response(joint, *columns, noise)  # type: ignore[arg-type,call-arg]
+            columns = self["time"], *motion, self[joint.input_column]
+            responses[name] = Response(joint, *columns, noise, self.get(f"{name}.command"))  # type: ignore[arg-type,call-arg]
         return responses
 
     def metrics(self, band: Band = None, about: str = "reference") -> dict[str, Metrics]:

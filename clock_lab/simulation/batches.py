@@ -2,6 +2,7 @@
 
 import atexit
 import itertools
+import math
 import os
 import random
 import signal
@@ -52,12 +53,17 @@ class Batch(NamedTuple):
     experiment: Experiment
     gains: np.ndarray
     seeds: np.ndarray
+    servo_gains: np.ndarray  # kp, ki and kd of each coordinate, or no columns to keep the machine's
     scores: np.ndarray  # to be filled, with a column per joint; a run that ran away has no samples
 
 
 def batch_of(experiment: Experiment, gains: np.ndarray, seeds: np.ndarray) -> Batch:
+    """`gains` are the law's or, where servos run alone, theirs."""
+    servo_gains = np.empty((len(seeds), 0))
+    if experiment.is_servos_alone:
+        gains, servo_gains = gain_table(experiment, len(seeds)), gains.view(float)
     scores = np.empty((len(seeds), len(experiment.machine.names)), NEW_SCORE.dtype)
-    return Batch(experiment, gains, seeds, scores)
+    return Batch(experiment, gains, seeds, servo_gains, scores)
 
 
 def gain_table(experiment: Experiment, runs: int) -> np.ndarray:
@@ -94,54 +100,64 @@ def score(
 
 def _jobs(batch: Batch) -> Iterator[Batch]:
     experiment, runs = batch.experiment, len(batch.seeds)
-    cost = sum(COUPLED_COST if c.coupled else len(c.joints) for c in experiment.machine.coordinates)
+    period = experiment.machine.period
+    cost = sum(
+        (COUPLED_COST if c.coupled else len(c.joints))
+        * math.ceil(period / (c.drive.loop_period or period))
+        for c in experiment.machine.coordinates
+    )
     is_compiled = compiled_law(experiment).address
     cost *= (experiment.periods + 1) * (1 if is_compiled else PYTHON_COST)
     share = min(max(runs * cost // (4 * CORES), LEAST_JOB), LARGEST_JOB)
     # An interpreted law may be slow however short its runs are, so it always gets every core.
     size = -(-runs // max(runs * cost // share, 1 if is_compiled else CORES))
     for first in range(0, runs, size):
-        yield Batch(experiment, *(array[first : first + size] for array in batch[1:]))
+        yield _part(batch, slice(first, first + size))
+
+
+def _part(batch: Batch, runs: slice | np.ndarray) -> Batch:
+    return Batch(batch.experiment, *(array[runs] for array in batch[1:]))
 
 
 def _run(job: Batch, blanks: list[Score], tolerant: bool) -> np.ndarray:
     """Threads call this at once: a compiled law releases the GIL, and any other runs in other
     processes."""
-    experiment, gains, seeds, _ = job
+    experiment, gains, seeds, servo_gains, _ = job
     if address := compiled_law(experiment).address:
         scores = records(blanks)[None].repeat(len(seeds), axis=0)
-        engine = compiled_engine(experiment, address, gains, seeds, scores)
+        engine = compiled_engine(experiment, address, gains, seeds, scores, servo_gains=servo_gains)
         engine.run((0, experiment.periods + 1))
         is_due = check_is_due(experiment.law, len(seeds) * (experiment.periods + 1))
         if not is_due or engine.agrees():
             scores[engine.outcomes != FINISHED] = NEW_SCORE
             if (raised := engine.outcomes == RAISED).any():
                 with _lock:  # Python decides, and the law's module is shared
-                    again = _score_in_python(
-                        experiment, gains[raised], seeds[raised], blanks, tolerant
-                    )
+                    again = _score_in_python(_part(job, raised), blanks, tolerant)
                 scores[raised] = again
                 if again["samples"].any():
                     count_repeat()
             return scores
-    arguments = experiment, gains, seeds, blanks, tolerant
-    future = _pool(experiment).submit(_elsewhere, os.getcwd(), _score_in_python, *arguments)
+    future = _pool(experiment).submit(
+        _elsewhere, os.getcwd(), _score_in_python, job, blanks, tolerant
+    )
     return np.asarray(future.result())
 
 
-def _score_in_python(
-    experiment: Experiment,
-    gains: np.ndarray,
-    seeds: np.ndarray,
-    blanks: list[Score],
-    tolerant: bool,
-) -> np.ndarray:
+def _score_in_python(job: Batch, blanks: list[Score], tolerant: bool) -> np.ndarray:
+    experiment, gains, seeds, servo_gains, _ = job
     scores = records(blanks)[None].repeat(len(seeds), axis=0)
     for run, seed in enumerate(seeds.tolist()):
         run_scores = list(map(replace, blanks))
         try:
             with experiment.law.afresh() as law:
-                engine = python_engine(experiment, law, gains[run], seed, run_scores)
+                engine = python_engine(
+                    experiment,
+                    law,
+                    gains[run],
+                    seed,
+                    run_scores,
+                    servo_gains=servo_gains[run].tolist(),
+                )
                 engine.run((0, experiment.periods + 1))
         except LawError:
             if tolerant:

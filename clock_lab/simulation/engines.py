@@ -21,7 +21,7 @@ from clock_lab.simulation.kernel import FINISHED, Runs, run_batch
 from clock_lab.simulation.spot_check import NO_SAMPLES, blank_samples, first_difference
 from clock_sim.plant.period import Plant
 
-NO_ROWS = np.empty(0)
+NO_ROWS, NO_SERVO_GAINS = np.empty(0), np.empty((1, 0))
 CHECK_EVERY = 20_000  # periods of a compiled law; checking each short batch would double its cost
 REPEATED = (
     "a run was repeated as plain Python, which is slower, because the law met a value that "
@@ -138,15 +138,17 @@ def compiled_engine(
     seeds: Sequence[int] | np.ndarray,
     scores: np.ndarray,
     rows: np.ndarray = NO_ROWS,
+    servo_gains: np.ndarray = NO_SERVO_GAINS,
 ) -> Engine:
-    """`gains` and `scores` have a row for each seed. `address` is the compiled law's."""
+    """`gains`, `scores` and `servo_gains` have a row for each seed. `address` is the law's."""
     start = packed_once(experiment)
     memory = start.memory[None].repeat(len(seeds), axis=0)
     outcomes = np.full(len(seeds), FINISHED)
     runs: Any = (gains.view(np.uint8), memory.view(np.uint8), np.asarray(seeds, np.int64))
     control = copied(start.control)
     samples = blank_samples(control.model, runs[1], experiment.periods)
-    batch = copied(start.plant), control, np.uintp(address), Runs(*runs, scores, outcomes)  # type: ignore[call-arg]
+    runs = Runs._make((*runs, servo_gains, scores, outcomes))
+    batch = copied(start.plant), control, np.uintp(address), runs
     tail = experiment.machine.period_ns, rows, start.extras
     run = compiler.compiled(run_batch)
 
@@ -166,10 +168,11 @@ def python_engine(
     seed: int,
     scores: list[Score],
     rows: np.ndarray = NO_ROWS,
+    servo_gains: Sequence[float] = (),
 ) -> Engine:
     """One run. A mistake in the law raises LawError."""
     memory = memory_objects(law, experiment.memory())
-    runs = Runs([gain_objects(law, gains)], [memory], [seed], [scores], [FINISHED])
+    runs = Runs([gain_objects(law, gains)], [memory], [seed], [servo_gains], [scores], [FINISHED])
     plant, control = experiment.new_plant(), experiment.new_control()
     run = partial(run_batch, plant, control, Interpreter(law, control.model), runs, NO_SAMPLES)
     tail: Any = experiment.machine.period_ns, rows.data, extras_of(experiment.machine)

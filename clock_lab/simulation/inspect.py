@@ -11,6 +11,7 @@ from clock_control.notices import cam_torque
 from clock_control.references.choice import CAM
 from clock_core.machine.joint_info import JointInfo
 from clock_core.machine.machine import Coordinate, Machine
+from clock_core.maths.drive import SERVO_GAINS
 from clock_core.maths.mechanics import Joint, largest_gravity_torque, loads
 from clock_lab.results import Result, Table, joint_tables
 
@@ -31,6 +32,8 @@ UNITS = {
     "supply_voltage": "V",
     "speed_gain": "rad/s per V",
     "time_constant": "s",
+    **dict.fromkeys(SERVO_GAINS, ""),
+    "drive_period": "s",
     "backlash": "rad",
     "cam_torque": "N·m",
     "driven_by": "",

@@ -21,6 +21,7 @@ class Runs(NamedTuple):
     gains: Sequence[Any]
     memory: Sequence[Any]
     seeds: Sequence[int]
+    servo_gains: Sequence[Sequence[float]]  # kp, ki and kd of each coordinate; empty to keep them
     scores: Sequence[Sequence[Score]]  # by slot; empty if none are wanted
     outcomes: MutableSequence[int]  # FINISHED, RAISED by the law, or a coordinate that ran away
 
@@ -58,6 +59,7 @@ def run_batch(
         scores, outcome = runs.scores[run], FINISHED
         if ticks[0] == 0:
             _start(plant, control, runs.seeds[run])
+            _set_servo_gains(plant, runs.servo_gains[run])
         while k < len(samples.runs) and (samples.runs[k], samples.ticks[k]) < (run, ticks[0]):
             k += 1
         due = _due(samples, k, run)
@@ -100,6 +102,12 @@ def _start(plant: Plant, control: Control, seed: int) -> None:
     for sensor in plant.sensors:
         sensor.seed = seed
     restart(plant)
+
+
+def _set_servo_gains(plant: Plant, gains: Sequence[float]) -> None:
+    for i in range(len(gains) // 3):
+        state = plant.coordinates[i]
+        state.kp, state.ki, state.kd = gains[3 * i], gains[3 * i + 1], gains[3 * i + 2]
 
 
 def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> int:

@@ -102,7 +102,8 @@ def _seconds_per_period(experiment: Experiment) -> float:
     """Roughly what Python takes."""
     pairs = zip(experiment.machine.coordinates, experiment.plant.coordinates, strict=True)
     return sum(
-        1e-4 if coordinate.coupled else 6e-6 if state.solver == CLOSED_FORM else 4e-5
+        (1e-4 if coordinate.coupled else 6e-6 if state.solver == CLOSED_FORM else 4e-5)
+        * (experiment.machine.period / state.loop_period if coordinate.info.is_servo else 1)
         for coordinate, state in pairs
     )
 

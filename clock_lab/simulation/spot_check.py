@@ -10,6 +10,7 @@ from clock_bringup.experiment.experiment import Experiment
 from clock_control.law.interpreter import Interpreter
 from clock_control.law.mistakes import LawError
 from clock_control.law.records import gain_objects, memory_objects
+from clock_core.maths.servo import rest_command
 from clock_lab.simulation.kernel import LawSamples
 
 # Where in a run the samples lie, besides its first two periods. They crowd towards the start,
@@ -53,7 +54,8 @@ def first_difference(
             for name, value in zip(inputs, values, strict=True):
                 setattr(joint, name, value)
             commands.append(joint.command)
-            joint.command, nominal.evaluated = 0.0, False
+            drive = model.dynamics.coordinates[joint.index]
+            joint.command, nominal.evaluated = rest_command(drive, joint.target), False
         model.measured[:] = samples.measured[k].tolist()
         memory = memory_objects(law, before[k]) if law.memory else no_memory
         try:

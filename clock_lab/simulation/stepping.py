@@ -45,7 +45,7 @@ class Simulation:
         self.experiment = experiment = experiment_for(scenario, settings)
         machine = experiment.machine
         self.joints, self.period = list(machine.names), machine.period
-        self._driven = [i for i, each in enumerate(machine.coordinates) if each.command_limit]
+        self._driven = [i for i, each in enumerate(machine.coordinates) if each.input_limit]
         self.driven = [machine.coordinates[i].name for i in self._driven]
         limits = (experiment.settings.of(c.name)["max_effort"] for c in machine.coordinates)
         self._limits = np.array([given_or(limit, np.inf) for limit in limits])
@@ -70,8 +70,8 @@ class Simulation:
     def step(self, commands: Sequence[float] | Mapping[str, float]) -> State:
         """Apply a command to each driven joint for one period, and return the state after it.
 
-        A command is in N·m, N or V, as the joint's drive takes it, and is kept within its limit.
-        They may also be given by name.
+        A command is what the joint's drive takes: N·m, N, V or a servo's goal. It is kept within
+        its limit. They may also be given by name.
         """
         if self._failure:
             raise self._failure

@@ -248,7 +248,8 @@ class Plan:
                     part = scores[at][start : start + BATCH_RUNS]
                     places = np.unravel_index(start + np.arange(len(part)), inner) if inner else ()
                     columns = {key: values[key][i] for key, i in zip(direct, places, strict=True)}
-                    yield Batch(experiment, *self._runs(experiment, columns, len(part)), part)
+                    runs = self._runs(experiment, columns, len(part))
+                    yield Batch(experiment, *runs, np.empty((len(part), 0)), part)
 
         score(batches(), self.band, on_done=on_done)
         axes = [(rebuilt + direct).index(key) for key in self.grid]

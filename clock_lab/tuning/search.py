@@ -17,6 +17,7 @@ from clock_lab.linear.groups import (
     loop_groups,
 )
 from clock_lab.linear.law import NoMargins
+from clock_lab.linear.servos import with_loops
 from clock_lab.linear.validation import validate
 from clock_lab.metrics.metrics import metric_units, metrics_of
 from clock_lab.simulation.batches import batch_of, gain_table, score
@@ -55,15 +56,16 @@ class Search:
         self, experiment: Experiment, limits: Limits, duration: float, no_margins: str = ""
     ) -> None:
         """`duration` is of the scenario to be written. `no_margins` is why its law has none."""
-        groups, self.driven = linked_coordinates(experiment), driven_coordinates(experiment)
+        looped = with_loops(experiment)
+        groups, self.driven = linked_coordinates(looped), driven_coordinates(looped)
         self._problems = [[i for i in group if i in self.driven] for group in groups]
-        self.space, self._limits = GainSpace(experiment, self._problems), limits
+        self.space, self._limits = GainSpace(looped, self._problems), limits
         self.notices = [*experiment.notices, *compiled_law(experiment).notices]
         moves = Moves(experiment, groups, self.driven)
         self._experiment = experiment = self._with_steps(experiment, moves)
         seed = experiment.settings["seed"]
         # Later runs tolerate a mistake in the law, so this one reports it.
-        score([batch_of(experiment, gain_table(experiment, 1), np.array([seed]))])
+        score([batch_of(experiment, gain_table(looped, 1), np.array([seed]))])
 
         self._objective = objective = Objective(experiment, self._problems, limits)
         self._counterexamples = (
@@ -82,7 +84,7 @@ class Search:
         try:
             if not no_margins:
                 self._loops = loop_groups(experiment)
-                self._analyse(self._loops, experiment.gains())
+                self._analyse(self._loops, looped.gains())
                 objective.poses.append(Poses(self._loops, limits.delay_margin))
         except NoMargins as reason:
             no_margins, self._loops = str(reason), []
@@ -215,7 +217,7 @@ class Search:
     def _analyse(self, loops: list[LoopGroup], gains: np.ndarray) -> list[Analysis]:
         """Raises NoMargins unless the simulation bears the linear models out."""
         found = [group.analyse(gains) for group in loops]
-        validate(self._experiment, [each.point for each in found if each.point])
+        validate([each.point for each in found if each.point])
         return found
 
     def metrics_by_joint(self, table: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -13,6 +13,7 @@ from clock_core.errors import InputError, unknown
 from clock_core.files import FilePath
 from clock_core.settings.values import Settings, join_key
 from clock_lab.linear.law import NoMargins
+from clock_lab.linear.servos import with_loops
 from clock_lab.metrics.metrics import Band, blank_score
 from clock_lab.results import Result, Table, joint_tables
 from clock_lab.simulation.engines import with_fallback
@@ -37,12 +38,16 @@ class Tuning(Result):
     def settings(self) -> Settings:
         return self.experiment.chosen
 
+    @property
+    def _law(self) -> str | None:
+        return None if self.experiment.is_servos_alone else self.experiment.law.name
+
     def to_dict(self) -> dict[str, Any]:
-        return {"goal": self.goal, "controller": self.experiment.law.name, "joints": self.joints}
+        return {"goal": self.goal, "controller": self._law, "joints": self.joints}
 
     def tables(self) -> list[Table]:
-        title = f"controller:={self.experiment.law.name}, tuned for {self.goal}:"
-        return joint_tables(self.joints, self.units, title)
+        what = f"controller:={self._law}" if self._law else "the servos"
+        return joint_tables(self.joints, self.units, f"{what}, tuned for {self.goal}:")
 
     def save(self, path: FilePath) -> None:
         """Write a scenario that `ros2 launch` and every `clock` command take."""
@@ -63,13 +68,14 @@ def tune(
 ) -> Tuning:
     """Search for the gains that are best for a goal, within limits.
 
+    They are the law's, or the servos' own if those run with no law.
     Where the settings give no move, the limits hold for every move up to half a turn.
 
     Args:
         scenario: a bundled scenario's name, a scenario file, or an Experiment.
         goal: what to minimise: "settling_time" or "rms_error".
         max_overshoot: in percent of the step.
-        min_delay_margin: in seconds; by default one period.
+        min_delay_margin: in seconds; by default one period of the loop that is tuned.
         band: the settling band, such as "2%" of the step, "1deg", or a number in SI units.
         progress: show a bar on a terminal.
         settings: as for Experiment. A `duration` is the search's, and stays out of the result.
@@ -82,7 +88,7 @@ def tune(
         lasting.replace(duration=settings["duration"]) if "duration" in settings else lasting
     )
     if min_delay_margin is None:
-        min_delay_margin = experiment.machine.period
+        min_delay_margin = with_loops(experiment).machine.period
     if not (max_overshoot >= 0 and 0 <= min_delay_margin < math.inf):
         raise InputError("the limits on overshoot and delay margin must be numbers, 0 or more")
 
@@ -108,12 +114,14 @@ def tune(
 
     # What was derived goes in too: once a gain is given, another law might be derived.
     given = experiment.settings.given
-    layer = {key: given[key] for key in given if key in experiment.settings.derived}
+    derived = () if experiment.is_servos_alone else experiment.settings.derived
+    layer = {key: given[key] for key in given if key in derived}
     if search.duration < written or 0 < lasting.settings["duration"] < written:
         layer["duration"] = search.duration  # the figures hold for no other
     for i in search.driven:
         gains = search.space.gains_of(table, i)
         for gain in search.space.fields:
-            owner = experiment.coordinate_names[i] if experiment.law.is_per_joint(gain) else ""
+            is_own = experiment.is_servos_alone or experiment.law.is_per_joint(gain)
+            owner = experiment.coordinate_names[i] if is_own else ""
             layer[join_key(owner, experiment.settings.gain_name(gain.name))] = gains[gain.name]
     return Tuning(joints, lasting.replace(**layer), goal, search.notices, units)

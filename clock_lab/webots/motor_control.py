@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clock_core.machine.machine import Configuration, Coordinate
-from clock_core.maths.drive import command_for
+from clock_core.maths.drive import input_for
 from clock_core.maths.mechanics import clip
 
 INTEGRAL_CORNER = 0.2  # of the loop's bandwidth, which is 1/period
@@ -44,7 +44,7 @@ def commands(pose: Configuration, actuators: list[Actuator], period: float) -> l
         if any(actuators[i].speed is not None for i in members):
             _hold_speeds(pose, members, [actuators[i] for i in members], period)
     return [
-        command_for(
+        input_for(
             terms, actuator.torque, actuator.velocity if actuator.speed is None else actuator.speed
         )
         for terms, actuator in zip(dynamics.coordinates, actuators, strict=True)

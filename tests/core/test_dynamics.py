@@ -7,7 +7,7 @@ from clock_bringup.experiment.scenario import load_settings
 from clock_core.errors import InputError
 from clock_core.machine.build import MAX_COUPLED_JOINTS, build_machine
 from clock_core.machine.machine import build_dynamics
-from clock_core.maths.drive import command_for, steady_torque
+from clock_core.maths.drive import input_for, steady_torque
 from clock_core.maths.dynamics import friction
 from robots import PUBLIC, Peer, random_tree
 from urdfs import joint, link, write
@@ -140,7 +140,7 @@ def test_a_figure_that_depends_on_the_pose_cannot_be_set():
 def test_a_torque_turns_into_volts_and_back():
     motor = {"drive": "voltage", "resistance": 2, "torque_constant": 0.05, "gear_ratio": 10}
     [own] = build_dynamics(machine_of("joint", **motor)).coordinates
-    assert command_for(own, 1.0, 3.0) == pytest.approx(2 * 1.0 / 0.5 + 0.5 * 3)
+    assert input_for(own, 1.0, 3.0) == pytest.approx(2 * 1.0 / 0.5 + 0.5 * 3)
     assert steady_torque(own, 5.5, 3.0) == pytest.approx(1.0)
 
 

@@ -137,7 +137,7 @@ def test_experiments_and_traces_can_be_pickled_and_saved(scenario, tmp_path):
 def test_stepping_with_a_runs_commands_gives_its_bits(scenario, compiled):
     rig = Experiment(scenario, duration=1, command_delay=0, seed=4)
     trace, sim = simulate(rig), Simulation(rig, compiled=compiled)
-    commands = np.transpose([trace[trace.info[name].command_column] for name in sim.driven])
+    commands = np.transpose([trace[trace.info[name].input_column] for name in sim.driven])
     for _ in range(2):
         states = [sim.reset(), *map(sim.step, commands[:-1])]
         assert [state.time for state in states] == trace["time"].tolist()

@@ -201,7 +201,7 @@ def test_a_disturbance_slows_a_motor_and_is_no_part_of_its_effort():
 
 def test_a_joint_with_no_motor_ignores_a_shared_voltage_drive():
     machine, plant = plant_of("clock", **CIRCUIT, **{"hour_joint.motor_torque": 0})
-    assert [(c.command_limit, c.info.command_unit) for c in machine.coordinates] == [
+    assert [(c.input_limit, c.info.input_unit) for c in machine.coordinates] == [
         (0, "N·m"),
         (12, "V"),
     ]

@@ -15,7 +15,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from clock_bringup.drawing.props import WHITE, Prop, Staging, make_props, read_staging
-from clock_bringup.drawing.readouts import Lookup, command_limit, is_driven, time_aimed_at
+from clock_bringup.drawing.readouts import Lookup, input_limit, is_driven, time_aimed_at
 from clock_bringup.drawing.rviz import status_place
 from clock_bringup.experiment.experiment import Experiment
 from clock_bringup.launching.wiring import frame_prefix
@@ -149,7 +149,7 @@ class Painter:
         saturated = [
             joint.name
             for joint in (coordinate.info for coordinate in machine.coordinates)
-            if 0 < command_limit(setting, joint) * (1 - 1e-9) <= abs(row[joint.command_column])
+            if 0 < input_limit(setting, joint) * (1 - 1e-9) <= abs(row[joint.input_column])
         ]
         if saturated:
             words.append(f"saturated={saturated[0] if len(saturated) == 1 else len(saturated)}")

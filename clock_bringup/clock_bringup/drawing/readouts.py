@@ -16,8 +16,8 @@ def number(setting: Lookup, key: str, fallback: float) -> float:
     return value if isinstance(value := setting(key), float) else fallback
 
 
-def command_limit(setting: Lookup, joint: JointInfo) -> float:
-    """The largest command that has any effect on a motor: in N·m, N or V. It may be infinite."""
+def input_limit(setting: Lookup, joint: JointInfo) -> float:
+    """The largest input that a motor gets: in N·m, N or V. It may be infinite."""
     has_law = setting("controller") != "none"
     law_limit = number(setting, f"{joint.name}.max_effort", math.inf) if has_law else math.inf
     return min(number(setting, f"{joint.name}.{joint.drive.limit_setting}", math.inf), law_limit)

@@ -13,7 +13,7 @@ from clock_bringup.experiment.nominal import is_same_robot, nominal_machine
 from clock_bringup.experiment.scenario import DEFAULTS, load_settings, save_scenario
 from clock_bringup.experiment.trace_format import column_names, extra_columns_of
 from clock_control.build import build_control
-from clock_control.defaults import with_defaults
+from clock_control.defaults import under_law, with_defaults, with_tracking
 from clock_control.law.loading import Law
 from clock_control.law.records import gain_records, memory_records
 from clock_control.law.settings import linear_gains, systems_in, under, with_law
@@ -108,6 +108,12 @@ class Experiment:
     def coordinate_names(self) -> list[str]:
         return [coordinate.name for coordinate in self.machine.coordinates]
 
+    @property
+    def is_servos_alone(self) -> bool:
+        """True if servos follow the reference, and the law drives no joint."""
+        has_goals = any(signal.passthrough for signal in self.control.signals)
+        return has_goals and not under_law(self.settings, self.machine)
+
     def new_plant(self) -> Plant:
         """A plant at its start, for one run."""
         return build_plant(self.settings, self.machine)
@@ -181,17 +187,18 @@ class Experiment:
 
     def _build(self, chosen: Settings, like: "Experiment | None", robot: Robot | None) -> None:
         in_lockstep(chosen)
-        changed = _changed_owners(like.chosen, chosen) if like else set()
+        tracked = with_tracking(chosen)
+        changed = _changed_owners(with_tracking(like.chosen), tracked) if like else set()
         if like and MACHINE not in changed:
             machine = like.machine
         else:
             robot = like.machine.robot if like and is_same_robot(like.chosen, chosen) else robot
-            machine = build_machine(chosen, robot)
+            machine = build_machine(tracked, robot)
         _check_mimic_joints(chosen, machine)
         if like and changed.isdisjoint({MACHINE, EXPERIMENT}):
             self._set(chosen, machine, like.nominal)
         else:
-            self._set(chosen, machine, nominal_machine(chosen, machine))
+            self._set(chosen, machine, nominal_machine(tracked, machine))
         if like and self.law is like.law and self.nominal is like.nominal:
             of_control = (
                 _changed_owners(like.settings, self.settings) if self.settings.derived else changed

@@ -47,6 +47,9 @@ def nominal_machine(settings: Settings, plant: Machine) -> Machine:
             f"controller_model has the joints {', '.join(machine.names)}, "
             f"but the plant has {', '.join(plant.names)}"
         )
+    for known, real in zip(machine.joints, plant.joints, strict=True):
+        if known.interface != real.interface:
+            raise InputError(f"controller_model gives {real.name} another kind of drive")
     return machine
 
 

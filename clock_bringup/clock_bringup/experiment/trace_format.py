@@ -27,8 +27,8 @@ COMPILED = True
 
 COLUMNS = ("reference", "position", "velocity", "measured", "effort")  # of each joint
 PER_JOINT = len(COLUMNS)
-EXTRA_COLUMNS = ("voltage", "current", "target")  # of some joints
-VOLTAGE, CURRENT, TARGET = range(len(EXTRA_COLUMNS))
+EXTRA_COLUMNS = ("voltage", "current", "target", "command")  # of some joints
+VOLTAGE, CURRENT, TARGET, COMMAND = range(len(EXTRA_COLUMNS))
 LONGEST_ROW = 1_000_000  # bytes; a row of 2,000 clocks takes half of this
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -73,6 +73,8 @@ def write_row(
         coordinate = plant.coordinates[extra.coordinate]
         if extra.kind == TARGET:
             rows[column] = references[count + extra.slot]
+        elif extra.kind == COMMAND:
+            rows[column] = coordinate.limited
         else:
             rows[column] = coordinate.applied if extra.kind == VOLTAGE else coordinate.current
         column += 1
@@ -83,6 +85,8 @@ def extras_of(machine: Machine) -> list[ExtraColumn]:
     for i, coordinate in enumerate(machine.coordinates):
         for name in coordinate.info.drive.extra_columns:
             extras.append(ExtraColumn(EXTRA_COLUMNS.index(name), coordinate.joints[0].slot, i))
+        if coordinate.info.is_servo:
+            extras.append(ExtraColumn(COMMAND, coordinate.joints[0].slot, i))
         if coordinate.info.tracks_speed:
             extras += [ExtraColumn(TARGET, joint.slot, i) for joint in coordinate.joints]
     return extras
@@ -99,7 +103,7 @@ def column_names(joints: Iterable[str], extra: Iterable[str] = ()) -> list[str]:
 
 def joint_info(name: str, columns: Collection[str]) -> JointInfo:
     """What a trace's columns say of a joint: its kind of drive, and what it tracks."""
-    kinds = [kind for kind in DRIVE_KINDS if f"{name}.{kind.command_column}" in columns]
+    kinds = [kind for kind in DRIVE_KINDS if f"{name}.{kind.input_column}" in columns]
     return JointInfo(name, drive=kinds[-1], tracks_speed=f"{name}.target" in columns)
 
 

@@ -20,6 +20,7 @@ OPTIONS = Settings([
     Setting("rviz_config", "", "", TEXT,
             "Your own RViz configuration; a file that does not exist starts as a copy of ours."),
     Setting("controllers", "", "", TEXT, "A ros2_control parameter file, applied over ours."),
+    Setting("spawn", "", "", TEXT, "The controllers in that file to run, with commas between."),
     Setting("use_sim_time", True, "", FLAG,
             "Accepted, as in other launch files; time is always simulated."),
 ])

@@ -1,6 +1,7 @@
 """The processes that the launch files list. Each function returns none, one or several."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -10,10 +11,13 @@ from ament_index_python.packages import get_packages_with_prefixes
 from launch.actions import LogInfo
 
 from clock_bringup.drawing.rviz import rviz_config
+from clock_bringup.launching.controllers import Controllers
 from clock_bringup.launching.ros2_control import (
     CONTROLLER,
+    fixed_parameters,
     hardware_description,
     manager_parameters,
+    our_controllers,
 )
 from clock_bringup.launching.session import STOPPED, Session, end_launch
 from clock_bringup.launching.wiring import describe_run, loop_nodes, state_publisher
@@ -48,7 +52,10 @@ def control_loop(session: Session, plant_only: bool = False) -> list[Action]:
         words = [f"{key}:={value}" for key, value in session.overrides.items()]
         words += [f"--out={out}"] if out else []
         words += ["--plant-only"] if plant_only else []
-        return [session.node("clock_bringup", "clock_loop", arguments=words)]
+        # Those names may be the inputs of ros2_control's own forward controllers.
+        arrays = topics.ARRAY_COMMANDS.values() if plant_only else ()
+        moved = [(topic, f"clock_sim/{topic}") for topic in arrays]
+        return [session.node("clock_bringup", "clock_loop", arguments=words, remappings=moved)]
     if out:
         raise InputError(
             "a trace needs the simulator and controller in one process; drop apart:=true"
@@ -125,14 +132,16 @@ def is_installed(package: str) -> bool:
     return package in get_packages_with_prefixes()
 
 
-def controller_manager(session: Session) -> list[Action]:
+def controller_manager(session: Session, controllers: Controllers) -> list[Action]:
     """With the robot_state_publisher that gives it the model."""
     if missing := [package for package in PACKAGES if not is_installed(package)]:
         distribution = os.environ.get("ROS_DISTRO", "jazzy")
         names = " ".join(f"ros-{distribution}-{name.replace('_', '-')}" for name in missing)
         raise InputError(f"this needs ros2_control; run `sudo apt install {names}`")
-    description = hardware_description(session.experiment.machine, session.namespace)
-    files = [word for file in _parameter_files(session) for word in ("--params-file", file)]
+    description = hardware_description(session.experiment.machine, session.namespace, controllers)
+    files = [
+        word for file in _parameter_files(session, controllers) for word in ("--params-file", file)
+    ]
     manager = session.node(
         *("controller_manager", "ros2_control_node", None, {"use_sim_time": True}),
         arguments=["--ros-args", *files],
@@ -141,9 +150,11 @@ def controller_manager(session: Session) -> list[Action]:
     return [*robot_state_publisher(session, description, DESCRIPTION), manager]
 
 
-def trajectory_controller(session: Session) -> list[Action]:
+def spawner(session: Session, controllers: Controllers) -> list[Action]:
+    """They start together, since the run begins with the first command."""
+    names = controllers.spawn or list(our_controllers(session.experiment.machine))
     waits = ("--controller-manager-timeout", "--switch-timeout", "--service-call-timeout")
-    arguments = [CONTROLLER, *(f"{wait}={PATIENCE}" for wait in waits)]
+    arguments = [*names, "--activate-as-group", *(f"{wait}={PATIENCE}" for wait in waits)]
     return [
         session.node("controller_manager", "spawner", arguments=arguments, on_exit=_end_if_failed)
     ]
@@ -153,11 +164,14 @@ def _end_if_failed(event: Any, context: LaunchContext) -> list[Action]:
     return end_launch(event, context) if event.returncode else []
 
 
-def _parameter_files(session: Session) -> list[str]:
-    ours = session.scratch / "controllers.yaml"
-    ours.write_text(yaml.safe_dump(manager_parameters(session.experiment)), "utf-8")
-    if not (choice := session.options["controllers"]):
-        return [str(ours)]
-    if not (path := Path(choice).expanduser()).is_file():
-        raise InputError(f"controllers file {choice!r} does not exist")
-    return [str(ours), str(path)]
+def _parameter_files(session: Session, controllers: Controllers) -> Iterator[str]:
+    """Each overrides those before it."""
+    texts = {
+        "defaults": yaml.safe_dump(manager_parameters(session.experiment, controllers)),
+        "controllers": controllers.text,
+        "fixed": yaml.safe_dump(fixed_parameters(session.experiment.machine, controllers)),
+    }
+    for name, text in texts.items():
+        if text:
+            (path := session.scratch / f"{name}.yaml").write_text(text, "utf-8")
+            yield str(path)

@@ -67,9 +67,10 @@ def describe_run(experiment: Experiment, outside: str = "your own node") -> str:
     """One line on what runs. `outside` is what drives under controller:=none."""
     settings, count = experiment.settings, len(experiment.machine.names)
     has_law, speed = settings["controller"] != NO_LAW, settings["speed"]
+    law = Path(settings["controller"]).name if has_law else outside
     parts = [
         f"running {Path(settings['model']).name} ({count} joint{'' if count == 1 else 's'}) "
-        f"under {Path(settings['controller']).name if has_law else outside} "
+        f"under {'its servos alone' if experiment.is_servos_alone else law} "
         f"at {1e9 / experiment.machine.period_ns:g} Hz",
         f"at speed {speed:g}" if speed else "at full speed",
         "in lockstep" if sim.in_lockstep(settings, default=has_law) else "without lockstep",

@@ -16,6 +16,7 @@ from clock_control.law.importing import run_file
 from clock_control.law.leftovers import undo_leftovers, watching
 from clock_core.errors import InputError
 from clock_core.files import bundled, locate
+from clock_core.maths.drive import INTERFACES
 
 MAX_MEGABYTES = 5
 FORMS = {"joint_law": "joint, gains, memory", "machine_law": "joints, gains, memory, model"}
@@ -34,6 +35,7 @@ class Traits(NamedTuple):
     caps_speed: bool = False  # CAPS_SPEED: it keeps to `max_speed`
     corrects_hooke: bool = False  # CORRECTS_HOOKE: targets are carried back through a Hooke's joint
     reference_is_command: bool = False  # REFERENCE_IS_COMMAND: it aims at nothing
+    suits: tuple[str, ...] = INTERFACES  # SUITS: the kinds of command that it can give
     # A function from a joint's name to the joints that it reads, by the field of Memory for each.
     neighbours: Callable[[str], dict[str, str]] | None = None
 
@@ -68,10 +70,11 @@ class Law:
 
     @cached_property
     def traits(self) -> Traits:
-        flags = {
-            name: bool(getattr(self.module, name.upper(), False)) for name in Traits._fields[:-1]
+        usual = Traits._field_defaults
+        said: dict[str, Any] = {
+            name: getattr(self.module, name.upper(), usual[name]) for name in [*usual][:-1]
         }
-        return Traits(**flags, neighbours=getattr(self.module, "neighbours", None))
+        return Traits(**said, neighbours=getattr(self.module, "neighbours", None))
 
     def is_per_joint(self, field: Field) -> bool:
         return field.per_joint or not self.whole_machine

@@ -8,6 +8,8 @@ from clock_control.maths.model import Model
 from clock_control.view import JointView, JointViews
 from clock_core.maths.mechanics import sign
 
+SUITS = ("effort",)
+
 
 @dataclass
 class Gains:

@@ -10,6 +10,7 @@ from clock_control.laws.velocity import present_speed
 from clock_control.view import JointView
 from clock_core.maths.mechanics import sign
 
+SUITS = ("effort",)
 NEEDS_LIMIT = True
 BRAKING_SHARE = 0.96  # of the spare torque; the rest corrects errors on the way down
 LEAST_SPARE = 0.2  # of the limit, assumed left over even where gravity could take it all

@@ -4,6 +4,8 @@ from clock_control.laws import pd
 from clock_control.laws.pd import Gains
 from clock_control.view import JointView
 
+SUITS = ("effort",)
+
 
 def joint_law(joint: JointView, gains: Gains, memory: object) -> float:
     model, speed = joint.model, joint.target_velocity

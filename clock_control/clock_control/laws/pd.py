@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from clock_control import declare
 from clock_control.view import JointView
 
+SUITS = ("effort", "velocity")
 NOT_NEGATIVE = (0.0, 1e9)
 
 

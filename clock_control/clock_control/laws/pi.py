@@ -7,6 +7,8 @@ from clock_control.laws.pd import NOT_NEGATIVE
 from clock_control.laws.pid import Memory, with_integral, within_stops
 from clock_control.view import JointView
 
+SUITS = ("effort", "velocity")
+
 
 @dataclass
 class Gains:

@@ -25,6 +25,8 @@ def joint_law(joint: JointView, gains: Gains, memory: Memory) -> float:
 
 def with_integral(joint: JointView, memory: Memory, command: float, growth: float) -> float:
     """Add an integral with anti-windup: it does not grow further into the limit."""
+    if joint.first:  # 0, except on a position servo, which must start from where it is
+        memory.integral = joint.previous_command
     grown = memory.integral + growth * (0.0 if joint.first else joint.period)
     if abs(command + grown) <= joint.max_command or growth * (command + grown) < 0.0:
         memory.integral = grown

@@ -9,6 +9,7 @@ from clock_control.laws.pid import Memory
 from clock_control.view import JointView
 from clock_core.maths.mechanics import clip
 
+SUITS = ("effort",)
 CAPS_SPEED = True
 
 

@@ -7,6 +7,7 @@ from clock_control.laws.velocity_free import Gains, kept_share, low_pass
 from clock_control.view import JointView
 from clock_core.model.row import place_in_row
 
+SUITS = ("effort",)
 NEEDS_LIMIT = True
 
 

@@ -7,6 +7,7 @@ from clock_control.laws.pid import Memory, with_integral, within_stops
 from clock_control.view import JointView
 from clock_core.maths.mechanics import clip
 
+SUITS = ("effort",)
 CAPS_SPEED = True
 INTEGRAL_CORNER = 0.2  # of the bandwidth
 

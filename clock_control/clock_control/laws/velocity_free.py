@@ -7,6 +7,8 @@ from clock_control import declare
 from clock_control.laws import pd
 from clock_control.view import JointView
 
+SUITS = ("effort", "velocity")
+
 
 @dataclass
 class Gains(pd.Gains):

@@ -9,6 +9,7 @@ from clock_control.references.choice import reference_motion
 from clock_control.references.signals import Motion, Signal, Tracker
 from clock_control.references.trajectory import NOT_YET, Playback, follow, take_up
 from clock_core.maths.mechanics import clip, hooke
+from clock_core.maths.servo import controlled, no_command, rest_command
 
 COMPILED = True
 
@@ -29,10 +30,10 @@ def observe(control: Control, i: int, stamp: int, epoch: int, effort: float) -> 
     `effort` is the motor's mean torque over the last period, which gives its current.
     """
     tracker, joint = control.trackers[i], control.model.joints[i]
-    position = control.model.measured[tracker.slot]
+    position, drive = control.model.measured[tracker.slot], control.model.dynamics.coordinates[i]
     joint.first = tracker.stamp < epoch or stamp < tracker.stamp
     if joint.first:
-        joint.velocity = joint.previous_command = 0.0
+        joint.velocity, joint.previous_command = 0.0, rest_command(drive, position)
         tracker.beats, tracker.travel = -1, position
     else:
         if stamp > tracker.stamp:  # otherwise hardware repeats its stamps, and a period is assumed
@@ -41,17 +42,26 @@ def observe(control: Control, i: int, stamp: int, epoch: int, effort: float) -> 
         joint.previous_command = tracker.command
     tracker.stamp, tracker.position, tracker.elapsed = stamp, position, (stamp - epoch) / 1e9
     joint.time, joint.period, joint.position = tracker.elapsed, tracker.period, position
-    joint.current, joint.command = effort * tracker.amps_per_torque, 0.0
+    joint.current = effort * tracker.amps_per_torque
     control.model.nominals[i].evaluated = False
     _update_setpoint(control, tracker, control.signals[i], control.playback[i], joint)
+    joint.command = rest_command(drive, joint.target)
 
 
 def limit_command(control: Control, i: int) -> float:
     """The command that the law gave a coordinate, within its limit."""
     joint = control.model.joints[i]
-    command = clip(joint.command, joint.max_command) if joint.driven else 0.0
+    command = clip(joint.command, joint.max_command) if joint.driven else without_law(control, i)
     control.trackers[i].command = command
     return command
+
+
+def without_law(control: Control, i: int) -> float:
+    """The command of a coordinate that the law does not drive: a servo's target, or none."""
+    joint, drive = control.model.joints[i], control.model.dynamics.coordinates[i]
+    if control.signals[i].passthrough:
+        return controlled(drive, joint.target, joint.target_velocity)
+    return no_command(drive)
 
 
 def _update_setpoint(

@@ -4,9 +4,10 @@ from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clock_core.maths.drive import command_for, steady_torque
+from clock_core.maths.drive import input_for, steady_torque, within_current_limit
 from clock_core.maths.dynamics import Dynamics, evaluate, mass_entry
 from clock_core.maths.mechanics import breakaway_torque, largest_gravity_torque, loads, sign
+from clock_core.maths.servo import command_for, input_under
 
 COMPILED = True
 
@@ -130,12 +131,19 @@ class Model(NamedTuple):
         return self.torques
 
     def command(self, i: int, torque: float, velocity: float) -> float:
-        """The command that gives a torque at a velocity: the torque itself, or volts."""
-        return command_for(self.dynamics.coordinates[i], torque, velocity)
+        """The command that gives a torque at a velocity: the torque itself, volts, or a goal.
+
+        A servo's goal takes no account of its integral.
+        """
+        drive = self.dynamics.coordinates[i]
+        needed = input_for(drive, torque, velocity)
+        return command_for(drive, needed, self.joints[i].position, velocity)
 
     def torque(self, i: int, command: float, velocity: float) -> float:
-        """The inverse of `command`."""
-        return steady_torque(self.dynamics.coordinates[i], command, velocity)
+        """The inverse of `command`, within any limit on the current."""
+        drive = self.dynamics.coordinates[i]
+        given = input_under(drive, command, self.joints[i].position, velocity, 0.0)
+        return within_current_limit(drive, steady_torque(drive, given, velocity))
 
 
 def _moved(model: Model, i: int) -> slice:

@@ -13,7 +13,7 @@ from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 
 from clock_control.build import build_control, revolutions
-from clock_control.defaults import with_defaults
+from clock_control.defaults import with_defaults, with_tracking
 from clock_control.law.interpreter import Interpreter
 from clock_control.law.loading import NO_LAW, load_law
 from clock_control.law.settings import LAW_GAINS, NODE_SETTINGS, local_time, under
@@ -25,11 +25,12 @@ from clock_control.notices import control_notices
 from clock_core.errors import unknown
 from clock_core.machine.build import build_machine
 from clock_core.machine.machine import Machine
+from clock_core.maths.servo import rest_command
 from clock_core.ros import topics
 from clock_core.ros.node import Inbox, PolledNode
 from clock_core.ros.parameters import LiveParameters, take_overrides
 from clock_core.ros.process import interruptible
-from clock_core.ros.wire import Joints, WireFormat
+from clock_core.ros.wire import CommandFormat, Joints
 from clock_core.settings.kinds import Value, seconds_of_day
 from clock_core.settings.values import Settings, given_or
 
@@ -58,7 +59,7 @@ class ControllerNode(PolledNode):
         self._stamp = 0  # of the latest state
         self._shown_start: str | None = None
         settings = self._read_settings()
-        machine = machine or build_machine(settings)
+        machine = machine or build_machine(with_tracking(settings))
         settings = self._settle(with_defaults(settings, machine))
         names = [coordinate.name for coordinate in machine.coordinates]
         driven = settings["joints"].split(",") if settings["joints"] else names
@@ -108,15 +109,22 @@ class ControllerNode(PolledNode):
         return self._states.drain()
 
     def stop(self) -> None:
-        """Send a command of zero, since a drive keeps its last one, and wait for it to arrive."""
+        """Stop each joint, since a drive keeps its last command, and wait for that to arrive.
+
+        A position servo gets its measured position, and any other drive zero.
+        """
         if not (self._to_stop and self._commands):
             return
-        names = tuple(name for name in self.controller.names if name in self._to_stop)
-        layout = WireFormat(names, (0, 0, len(names)))
-        zero = layout.pack(self._stamp, (), (), [0.0] * len(names))
+        pairs = zip(self.controller.machine.coordinates, self.control.trackers, strict=True)
+        # A joint with no usable state yet has had no command, and has no position to hold.
+        moving = [(c, t.position) for c, t in pairs if c.name in self._to_stop and t.stamp >= 0]
+        commands = [rest_command(coordinate.drive, position) for coordinate, position in moving]
+        stop = CommandFormat([coordinate.info for coordinate, _ in moving]).pack(
+            self._stamp, commands
+        )
         self._to_stop.clear()
-        for _ in range(STOP_COPIES):
-            self._commands.publish(zero)
+        for _ in range(STOP_COPIES if moving else 0):
+            self._commands.publish(stop)
             time.sleep(STOP_INTERVAL)
         self._commands.wait_for_all_acked(Duration(seconds=STOP_TIMEOUT))
 
@@ -200,7 +208,7 @@ class ControllerNode(PolledNode):
             self._on_second_zero_stamp(tuple(positions) == tuple(self._last_state.position))
         epoch = None if self._source == HARDWARE else self._stamps.epoch_at(stamp)
         commands = self.controller.answer(stamp, epoch, self._efforts)
-        self._command = self._command_layout.pack(stamp, (), (), commands)
+        self._command = self._command_layout.pack(stamp, commands)
         self._stamp, self._last_state = stamp, state
         self._targets.after_state(stamp)
         return True
@@ -233,9 +241,7 @@ class ControllerNode(PolledNode):
             tracker.slot for tracker in self.control.trackers if tracker.amps_per_torque
         }
         self._with_current = [entry for entry in self._inputs if entry[1] in with_current]
-        self._command_layout = WireFormat(
-            tuple(controller.names[i] for i in served), (0, 0, len(served))
-        )
+        self._command_layout = CommandFormat([machine.coordinates[i].info for i in served])
         self._outputs.describe(names)
 
     def _on_epoch(self, message: Time, _: object) -> None:
@@ -263,7 +269,7 @@ class ControllerNode(PolledNode):
             shown[f"{joint}.payload_mass"] = payload.mass
         for coordinate in machine.coordinates:
             limit = settings.of(coordinate.name)["max_effort"]
-            shown[f"{coordinate.name}.max_effort"] = given_or(limit, coordinate.command_limit)
+            shown[f"{coordinate.name}.max_effort"] = given_or(limit, coordinate.info.command_limit)
         return shown
 
     def _apply(self, settings: Settings) -> None:

@@ -20,6 +20,7 @@ class Signal:
     reference: int  # a place in REFERENCES
     tracks_velocity: bool
     is_command: bool  # the law passes it on as it is, so nothing is aimed at
+    passthrough: bool  # its target is its servo's goal, and the law does not drive it
     is_idle: bool  # no motor aims at it, and the user gave the joint no reference of its own
     slot: Index  # of the joint that follows the reference
     ratio: float  # from the coordinate to that joint

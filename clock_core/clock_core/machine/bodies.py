@@ -85,18 +85,21 @@ class Body:
 
 
 class Payload(NamedTuple):
+    """What the settings add to a body."""
+
     mass: float = 0.0
     radius: float | None = None  # from the axis; None is the body's tip
     shift: Vector = ZERO  # from there
+    scale: float = 1.0  # of the body's own mass and inertia
 
     def position(self, body: Body) -> Vector:
         return add_scaled(body.payload_position(self.radius), 1.0, self.shift)
 
     def on(self, body: Body) -> Mass:
         """A body's mass properties with this payload."""
-        if not self.mass:
-            return body.properties
-        return body.properties.plus(point_mass(self.mass), self.position(body))
+        mass, moment, tensor = body.properties
+        scaled = Mass(self.scale * mass, self.scale * moment, self.scale * tensor)
+        return scaled.plus(point_mass(self.mass), self.position(body)) if self.mass else scaled
 
 
 @dataclass

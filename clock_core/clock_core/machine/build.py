@@ -6,11 +6,12 @@ from typing import Any
 
 from clock_core.errors import InputError
 from clock_core.machine.bodies import Body, Vector, assemble
+from clock_core.machine.gains import tune_servos
 from clock_core.machine.graphs import connected
 from clock_core.machine.joint_info import JointInfo
 from clock_core.machine.joints import build_joint, carried, payload_of
 from clock_core.machine.machine import Coordinate, Machine
-from clock_core.maths.drive import DRIVE_KINDS, build_drive, drive_notices
+from clock_core.maths.drive import DRIVE_KINDS, INTERFACES, build_drive, drive_notices
 from clock_core.maths.mechanics import Joint, hooke, largest_gravity_torque
 from clock_core.model.robot import Robot
 from clock_core.model.urdf import load_robot
@@ -41,6 +42,7 @@ def build_machine(settings: Settings, robot: Robot | None = None) -> Machine:
         name, effort = coordinate.name, robot.joints[coordinate.name].effort
         machine.notices.extend(drive_notices(coordinate.drive, name, effort, movable[name]))
     machine.notices.extend(_limit_notices(machine))
+    machine.notices.extend(tune_servos(machine, settings))
     return machine
 
 
@@ -145,8 +147,8 @@ def _coordinate(
     # The reference is for the joint behind a Hooke's joint, or else for the motor's own.
     follower = min(joints, key=lambda each: joints[each].cos_bend).joint.name
     tracks_speed = settings.of(follower).get("track") == "velocity"
-    kind = DRIVE_KINDS[drive.kind]
-    info = JointInfo(leader.name, body.slides, kind, drive.command_limit, tracks_speed)
+    kind, interface = DRIVE_KINDS[drive.kind], INTERFACES[drive.interface]
+    info = JointInfo(leader.name, body.slides, kind, drive.input_limit, tracks_speed, interface)
     moved = list(joints.values())
     return Coordinate(info, moved, drive, leader.velocity, lower, upper, home, coupled)
 
@@ -184,6 +186,11 @@ def _check_inertia(machine: Machine, coordinate: Coordinate) -> None:
     else:
         inertias[0] -= coordinate.drive.rotor_inertia if coordinate.drive.backlash else 0.0
         lacking = min(inertias) < 0 or sum(inertias) < LEAST_INERTIA
+    if lacking and not any(link.mass for link in machine.robot.links.values()):
+        raise InputError(
+            f"no link has an <inertial> with any mass{machine.robot.hint}; a rotor_inertia lets "
+            "the model run without, as in rotor_inertia:=0.1"
+        )
     if lacking:
         raise InputError(
             f"joint {coordinate.name!r} has no inertia about its axis; "
@@ -204,7 +211,7 @@ def _limit_notices(machine: Machine) -> list[str]:
             )
     for coordinate in machine.coordinates:
         info = coordinate.info
-        limits = [info.command_name] if info.command_limit == math.inf else []
+        limits = [info.input_name] if info.input_limit == math.inf else []
         if machine.robot.joints[info.name].type != "continuous" and coordinate.upper == math.inf:
             limits.append("travel" if info.slides else "angle")
         if limits:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from clock_core.maths.drive import DRIVE_KINDS, TORQUE, DriveKind
+from clock_core.maths.drive import DRIVE_KINDS, EFFORT, INTERFACES, POSITION, TORQUE, DriveKind
 
 _SLIDING_UNITS = (("N·m·s", "N·s/m"), ("N·m", "N"), ("kg·m²", "kg"), ("rad", "m"))
 
@@ -14,8 +14,9 @@ class JointInfo(NamedTuple):
     name: str
     slides: bool = False  # it is prismatic
     drive: DriveKind = DRIVE_KINDS[TORQUE]
-    command_limit: float = math.inf  # 0 if it has no motor, and follows none
+    input_limit: float = math.inf  # 0 if it has no motor, and follows none
     tracks_speed: bool = False  # its reference is a speed
+    interface: str = INTERFACES[EFFORT]  # what its command is: the motor's input, or a servo's goal
 
     def unit(self, turning: str) -> str:
         """This joint's counterpart of a unit for joints that turn, such as N for N·m."""
@@ -32,17 +33,36 @@ class JointInfo(NamedTuple):
         return self.unit("N·m")
 
     @property
-    def command_unit(self) -> str:
+    def input_unit(self) -> str:
         return self.unit(self.drive.unit)
 
     @property
-    def command_name(self) -> str:
-        """The command as a word: torque, force or voltage."""
+    def input_name(self) -> str:
+        """The motor's input as a word: torque, force or voltage."""
         return self.drive.name.replace("torque", "force") if self.slides else self.drive.name
 
     @property
+    def input_column(self) -> str:
+        return f"{self.name}.{self.drive.input_column}"
+
+    @property
+    def is_servo(self) -> bool:
+        return self.interface != INTERFACES[EFFORT]
+
+    @property
+    def command_unit(self) -> str:
+        if not self.is_servo:
+            return self.input_unit
+        return self.unit("rad" if self.interface == INTERFACES[POSITION] else "rad/s")
+
+    @property
     def command_column(self) -> str:
-        return f"{self.name}.{self.drive.command_column}"
+        return f"{self.name}.command" if self.is_servo else self.input_column
+
+    @property
+    def command_limit(self) -> float:
+        """A servo's goal has none of its own."""
+        return math.inf if self.is_servo else self.input_limit
 
     @property
     def tracked_column(self) -> str:

@@ -26,14 +26,19 @@ def payload_of(body: Body, settings: Settings, coupled: bool) -> Payload:
     name = body.joint.name
     values = settings.of(name)
     shift = values["payload_x"], values["payload_y"], values["payload_z"]
-    if not values["payload_mass"] or not (
-        f"{name}.payload_mass" in settings.given or _ends_arm(body)
-    ):
-        return Payload(0.0, None, shift)
-    has_tip = body.slides or body.reach or (coupled and (len(body.links) > 1 or body.children))
-    if values["payload_radius"] is None and not (has_tip or any(shift)):
+    if values["link_mass"] and not body.mass:
+        raise InputError(f"{name} carries no mass for link_mass to scale; use payload_mass")
+    scale = values["link_mass"] / body.mass if values["link_mass"] else 1.0
+    is_loaded = f"{name}.payload_mass" in settings.given or _ends_arm(body)
+    if not (values["payload_mass"] and is_loaded):
+        return Payload(0.0, None, shift, scale)
+    if values["payload_radius"] is None and not (_has_tip(body, coupled) or any(shift)):
         raise InputError(f"{name} carries no frame off its axis, so set its payload_radius")
-    return Payload(values["payload_mass"], values["payload_radius"], shift)
+    return Payload(values["payload_mass"], values["payload_radius"], shift, scale)
+
+
+def _has_tip(body: Body, coupled: bool) -> bool:
+    return bool(body.slides or body.reach or (coupled and (len(body.links) > 1 or body.children)))
 
 
 def carried(masses: Mapping[Body, Mass]) -> dict[Body, Mass]:
@@ -55,18 +60,18 @@ def build_joint(
         inertia = mass if body.slides else float(load.tensor @ body.axis @ body.axis)
     else:
         radius = given_or(load.radius, body.reach)
-        mass, moment = (
-            body.mass + load.mass,
-            add_scaled(body.moment, load.mass * radius, body.outward),
-        )
+        mass, bare = load.scale * body.mass, add_scaled(ZERO, load.scale, body.moment)
+        moment = add_scaled(bare, load.mass * radius, body.outward)
         if any(load.shift):
             position = load.position(body)
-            moment = add_scaled(body.moment, load.mass, position)
+            moment = add_scaled(bare, load.mass, position)
             radius = math.hypot(*cross(body.axis, position))
         if body.slides:
-            inertia = given_or(values["inertia"], body.mass) + load.mass
+            inertia = given_or(values["inertia"], mass) + load.mass
         else:
-            inertia = given_or(values["inertia"], body.inertia) + load.mass * radius * radius
+            inertia = given_or(values["inertia"], load.scale * body.inertia)
+            inertia += load.mass * radius * radius
+        mass += load.mass
     joint = Joint(
         slot,
         inertia,
@@ -85,11 +90,19 @@ def build_joint(
 
 
 def _ends_arm(body: Body) -> bool:
-    """True for the last body of a chain from the base, or the one where it forks into fingers."""
+    """True for the body at the end of a chain from the base that has the tool or the fingers."""
     inner = body.parent
-    while inner and len(inner.children) == 1:
+    while inner and _arm_goes_on(inner):
         inner = inner.parent
-    return inner is None and len(body.children) != 1
+    return inner is None and not _arm_goes_on(body)
+
+
+def _arm_goes_on(body: Body) -> bool:
+    """True if it carries just one body, which is no gripper's single jaw.
+
+    A jaw is last, and has no frame of its own at which a payload could go.
+    """
+    return len(body.children) == 1 and _has_tip(body.children[0], coupled=True)
 
 
 def _check(body: Body, values: Mapping[str, Any], coupled: bool) -> None:

@@ -13,10 +13,11 @@ from clock_core.compiling.records import Routine
 from clock_core.machine.bodies import Body, Mass, Payload, Vector
 from clock_core.machine.equations import PARAMETERS, UPPER, BodyShape, TreeShape, rigid_body_source
 from clock_core.machine.joint_info import JointInfo
-from clock_core.maths.drive import Drive, command_for
+from clock_core.maths.drive import Drive, input_for
 from clock_core.maths.dynamics import Dynamics, Mechanism, Terms, evaluate, friction, mass_entry
 from clock_core.maths.layout import BLOCK, triangle
 from clock_core.maths.mechanics import Joint, largest_gravity_torque, loads
+from clock_core.maths.servo import command_for
 from clock_core.model.robot import Robot
 from clock_core.settings.schema import DRY_FRICTION, tagged
 
@@ -41,8 +42,8 @@ class Coordinate(NamedTuple):
         return self.info.name
 
     @property
-    def command_limit(self) -> float:
-        return self.drive.command_limit
+    def input_limit(self) -> float:
+        return self.drive.input_limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,14 @@ class Machine:
         configuration.move([c.home for c in self.coordinates] if positions is None else positions)
         return configuration
 
+    def without_servos(self) -> "Machine":
+        """The machine with each motor's input as its command."""
+        motors = [
+            c._replace(drive=c.drive.motor_alone(), info=c.info._replace(interface="effort"))
+            for c in self.coordinates
+        ]
+        return replace(self, coordinates=motors)
+
     def without_dry_friction(self) -> "Machine":
         """The machine that linear models describe. Makkar's tanh terms count as dry friction."""
         zeros: dict[str, Any] = dict.fromkeys(tagged(DRY_FRICTION), 0.0)
@@ -94,7 +103,7 @@ class Machine:
 
 
 class Load(NamedTuple):
-    """What a coordinate's command works against, in units of that command: N·m, N or V."""
+    """What a coordinate's command works against, in units of that command."""
 
     inertia: float
     damping: float  # with a motor's back-EMF
@@ -146,10 +155,11 @@ class Configuration:
         drive, joints = self._coordinates[i].drive, self._coordinates[i].joints
         damping = friction(self.dynamics, i, 2.0) - friction(self.dynamics, i, 1.0)
         springs = sum(joint.stiffness * joint.ratio**2 for joint in joints)
+        stiffness = springs + largest_gravity_torque(joints)
         return Load(
-            command_for(drive, self.inertia(i), 0.0),
-            command_for(drive, damping, 1.0),
-            command_for(drive, springs + largest_gravity_torque(joints), 0.0),
+            command_for(drive, input_for(drive, self.inertia(i), 0.0), 0.0, 0.0),
+            command_for(drive, input_for(drive, damping, 1.0), 0.0, 1.0),
+            command_for(drive, input_for(drive, stiffness, 0.0), 1.0, 0.0),
         )
 
 

@@ -21,13 +21,14 @@ CONSTANT = frozenset(
 COULOMB = frozenset({"friction", "breakaway"})
 LINEAR = CONSTANT | COULOMB | {"stiffness", "damping", "makkar_r6"}
 NO_DRAG = CONSTANT | COULOMB | {"stiffness", "gravity_torque", "cos_bend"}
+UNLOADED = (CONSTANT - {"weight"}) | {"damping", "makkar_r6", "cos_bend"}
 SAME_IN_ANY_POSE = LINEAR | {"load_friction", *(f"makkar_r{i}" for i in range(1, 6))}
 
 
 def has_only(record: Any, names: frozenset[str]) -> bool:
     """True if all of a dataclass's other fields that have a default are at it."""
     others, defaults = _others(record.__class__, names)
-    return bool(others(record) == defaults)
+    return bool(others(record) == defaults)  # a default of NaN is the same object, and so equal
 
 
 @cache

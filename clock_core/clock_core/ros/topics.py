@@ -3,13 +3,15 @@
 from builtin_interfaces.msg import Time
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from clock_core.maths.drive import INTERFACES
+
 STATES = "joint_states"
 SAMPLED_STATES = "clock_sim/sampled_states"
 OBSERVATIONS = "observations"
 REFERENCE = "clock_controller/reference"
 CLOCK = "clock"
 COMMANDS = "joint_commands"
-ARRAY_COMMANDS = "effort_controller/commands"
+ARRAY_COMMANDS = {interface: f"{interface}_controller/commands" for interface in INTERFACES}
 TARGETS = "joint_targets"
 DISTURBANCE = "disturbance"
 EPOCH = "clock_sim/epoch"

@@ -4,8 +4,9 @@ rclpy spends 15 µs on each JointState that it builds, as long as a step of phys
 topic nearly always have the same names and lengths, so one `struct` format covers them all.
 """
 
+import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -13,9 +14,11 @@ from typing import Any, NamedTuple
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 
+from clock_core.machine.joint_info import JointInfo
 from clock_core.ros.topics import nanoseconds
 
 LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
+FIELDS = ("position", "velocity", "effort")
 CLOCK_BYTES = 12  # a JointState opens with its stamp, so this much of it is a whole Clock message
 
 
@@ -83,6 +86,48 @@ class WireFormat:
         return Joints(
             stamp, self.names, fields[position], fields[velocity], fields[effort], self._frame
         )
+
+
+class CommandFormat:
+    """The bytes of commands for some joints. Each is in the field that its joint's drive reads.
+
+    A field that only some of them read has NaN for the others.
+    """
+
+    def __init__(self, joints: Sequence[JointInfo]) -> None:
+        self.names = tuple(joint.name for joint in joints)
+        reads = [[joint.interface == field for joint in joints] for field in FIELDS]
+        self._reads = [mask if any(mask) else [] for mask in reads]
+        self._format = WireFormat(self.names, tuple(map(len, self._reads)))  # type: ignore[arg-type]
+        self._only_efforts = not any(joint.is_servo for joint in joints)
+
+    def pack(self, stamp: int, commands: Sequence[float]) -> bytes:
+        if self._only_efforts:
+            return self._format.pack(stamp, (), (), commands)
+        fields = (
+            [
+                command if is_read else math.nan
+                for is_read, command in zip(mask, commands, strict=False)
+            ]
+            for mask in self._reads
+        )
+        return self._format.pack(stamp, *fields)
+
+
+def commands_in(message: Joints, interfaces: Mapping[str, str]) -> list[float]:
+    """The command for each joint that a message names, given the field that each one reads.
+
+    A joint that reads none gets 0. Raises ValueError if a field that is needed has another length.
+    """
+    commands, count = [], len(message.name)
+    for i, name in enumerate(message.name):
+        values = getattr(message, field) if (field := interfaces.get(name)) else [0.0] * count
+        if len(values) != count:
+            raise ValueError(
+                f"it has {count} names and {len(values)} values of {field}, which {name} reads"
+            )
+        commands.append(values[i])
+    return commands
 
 
 _layout = lru_cache(maxsize=128)(WireFormat)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
-from clock_core.maths.drive import DRIVE_KINDS
+from clock_core.maths.drive import DRIVES
 from clock_core.settings.kinds import (
     FLAG,
     NAMESPACE,
@@ -38,6 +38,7 @@ TERM = "term"  # it is copied to the field of `mechanics.Joint` that has its nam
 FRICTION = "friction"  # a fit of friction replaces it
 DRY_FRICTION = "dry_friction"  # it has no slope at rest, so linear models leave it out
 MOTOR = "motor"  # it would do nothing on a mimic joint, which has no motor of its own
+SERVO = "servo"  # it acts only on a servo
 SIGNAL = "signal"  # it is copied to the field of the controller's `Signal` that has its name
 WIRED = "wired"  # only the wiring sets it, for one node
 
@@ -104,7 +105,8 @@ _declare(
     Setting("drivers", 1, "", integer(1, MAX_CLOCKS),
             "Controller nodes that lockstep waits for before the first state."),
     Setting("command_timeout", 1.5, "s", number(1e-5, math.inf),
-            "Without lockstep, simulated time until a silent controller's torque drops to zero."),
+            "Without lockstep, simulated time until a silent controller's torque drops to zero, or "
+            "its servos stop."),
     Setting("answer_timeout", math.inf, "s", number(1e-3, math.inf),
             "Wall time that lockstep waits for a controller or its answer before the run fails."),
     Setting("timer_driven", False, "", FLAG,
@@ -130,8 +132,9 @@ _declare(
 _declare(
     MACHINE,
     Setting("motor_torque", None, "N·m", TORQUE_LIMIT,
-            "A torque drive's limit; auto is the URDF's effort, and 0 means no motor at all. "
-            "If you raise it live, raise max_effort too.", live=True, tags={MOTOR}),
+            "The limit of a motor that is not driven in volts; auto is the URDF's effort, and 0 "
+            "means no motor at all. If you raise it live, raise max_effort too.",
+            live=True, tags={MOTOR}),
     Setting("locked", "free", "rad", word_or(angle(), "free"),
             "Holds the joint at this angle, folding what it carries into its parent."),
     per_joint=True,
@@ -145,6 +148,9 @@ _declare(
     *(Setting(f"payload_{axis}", 0.0, "m", number(-1e3, 1e3),
               f"Moves the payload along the base's {axis} axis, taken with all joints at zero.")
       for axis in "xyz"),
+    Setting("link_mass", None, "kg", number(1e-9),
+            "The mass that the joint carries directly; its inertia scales with it."),
+    Setting("encoder_offset", 0.0, "rad", angle(), "What the sensor reads at the model's zero."),
     Setting("inertia", None, "kg·m²", number(1e-12),
             "Inertia about the axis, before any payload; auto is the URDF's."),
     Setting("gravity_torque", None, "N·m", NOT_NEGATIVE,
@@ -191,14 +197,20 @@ _declare(
 )
 _declare(
     MACHINE,
-    Setting("drive", "torque", "", choice(kind.name for kind in DRIVE_KINDS),
-            "What a command is: a torque at the joint, or the voltage across a DC motor."),
+    Setting("drive", "torque", "", choice(DRIVES),
+            "What a command is: a torque at the joint, the voltage across a DC motor, or the goal "
+            "of a servo."),
     Setting("supply_voltage", math.inf, "V", number(0, math.inf),
-            "The limit of a voltage drive's command."),
+            "The limit of a DC motor's voltage."),
     Setting("resistance", None, "Ω", number(1e-6), "The winding's; a voltage drive needs it."),
     Setting("inductance", 0.0, "H", NOT_NEGATIVE, "The winding's; 0 makes the current instant."),
     Setting("torque_constant", None, "N·m/A", number(1e-9),
             "At the motor's shaft, and also its back-EMF in V·s/rad; a voltage drive needs it."),
+    Setting("current_limit", math.inf, "A", number(1e-9, math.inf),
+            "The winding's; it needs a torque_constant."),
+    Setting("gear_friction", 0.0, "", number(0, 1),
+            "Dry friction grows by this share of the motor's torque: 1 − the gears' efficiency.",
+            tags={LOAD, FRICTION}),
     Setting("gear_ratio", 1.0, "", number(1e-6, 1e6),
             "Motor turns per joint turn, or motor radians per metre of a prismatic joint."),
     Setting("rotor_inertia", 0.0, "kg·m²", NOT_NEGATIVE,
@@ -206,6 +218,19 @@ _declare(
     Setting("backlash", 0.0, "rad", angle(0, 7),
             "The gears' total play, measured at the joint; it needs a rotor_inertia."),
     per_joint=True, tags={MOTOR},
+)
+_declare(
+    MACHINE,
+    Setting("drive_kp", None, "N·m/rad", NOT_NEGATIVE,
+            "A servo's gain on its error, in V if it has a DC motor. If none of its three gains is "
+            "given, all are derived; otherwise auto is 0."),
+    Setting("drive_ki", None, "N·m/(rad·s)", NOT_NEGATIVE, "Its gain on that error's integral."),
+    Setting("drive_kd", None, "N·m·s/rad", NOT_NEGATIVE, "A position servo's gain on its speed."),
+    Setting("drive_period", None, "s", number(1e-5, 10),
+            "Of a servo's loop; auto is the longest that divides period and is at most 1 ms."),
+    Setting("drive_speed", math.inf, "rad/s", angle(1e-9, math.inf),
+            "How fast a position servo moves its setpoint toward the goal."),
+    per_joint=True, tags={MOTOR, SERVO},
 )
 
 _declare(
@@ -253,12 +278,19 @@ _declare(
     Setting("max_effort", None, "N·m", TORQUE_LIMIT,
             "The controller's limit on its command, in V on a voltage drive; auto is the motor's."),
     Setting("max_speed", None, "rad/s", angle(0, math.inf),
-            "The servos' speed limit; auto is the URDF's velocity."),
+            "The speed limit of the position and velocity laws; auto is the URDF's velocity."),
     Setting("inertia_scale", 1.0, "", number(1e-3, 1e3),
             "Multiplies the inertia in the controller's model."),
     Setting("gravity_scale", 1.0, "", number(0, 1e3), "The same for gravity and springs."),
     Setting("friction_scale", 1.0, "", number(0, 1e3), "The same for friction."),
     per_joint=True, live=True, tags={MOTOR},
+)
+_declare(
+    CONTROLLER,
+    Setting("passthrough", None, "", FLAG,
+            "A servo gets the target as its goal, with no law between; auto is so unless a "
+            "controller is given."),
+    per_joint=True, tags={MOTOR},
 )
 _declare(
     EXPERIMENT,
@@ -286,7 +318,8 @@ _declare(
 _declare(
     REFERENCE,
     Setting("track", "position", "", choice(["position", "velocity"]),
-            "What the reference, the error, the metrics and the plots are about."),
+            "What the reference, the error, the metrics and the plots are about. A velocity servo "
+            "with no law tracks a test signal as a speed."),
     per_joint=True,
 )
 _declare(

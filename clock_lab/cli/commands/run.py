@@ -114,7 +114,7 @@ class StatusLine:
         for coordinate in self._run.sim.machine.coordinates:
             unit, scale = coordinate.info.small_unit
             for slot in (joint.slot for joint in coordinate.joints):
-                if coordinate.command_limit and not math.isnan(references[slot]):
+                if coordinate.input_limit and not math.isnan(references[slot]):
                     errors.setdefault(unit, []).append(
                         scale * abs(references[slot] - positions[slot])
                     )

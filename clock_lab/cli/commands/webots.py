@@ -36,6 +36,10 @@ def execute(arguments: Namespace) -> int:
             )
         experiment = Experiment(**given, controller="none", lockstep=True)
         settings = experiment.settings
+        if servos := [joint.name for joint in experiment.machine.joints if joint.is_servo]:
+            raise InputError(
+                f"{servos[0]} is a servo, and a Webots motor is one of its own; set drive:=torque"
+            )
         try:
             with live_run(experiment, arguments.out) as run:
                 link = ScriptNode(experiment.machine, settings["namespace"], list(run.nodes), stop)

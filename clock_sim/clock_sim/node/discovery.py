@@ -1,6 +1,6 @@
 """Reads the ROS graph for lockstep, and keeps two simulators off the same topics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rclpy.node import Node
@@ -25,16 +25,16 @@ def _endpoints(found: Iterable[Any]) -> list[Endpoint]:
 class GraphReader:
     """Make it after the node's publishers."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, command_topics: Sequence[str]) -> None:
+        """`command_topics` are full names."""
+        self._node, self._command_topics = node, command_topics
         self._topics = {
             topic: node.resolve_topic_name(topic)
             for topic in (
                 *(topics.STATES, topics.OBSERVATIONS, topics.REFERENCE, topics.CLOCK),
-                *(topics.COMMANDS, topics.ARRAY_COMMANDS, topics.EPOCH, "/tf"),
-                topics.SAMPLED_STATES,
+                *(topics.EPOCH, "/tf", topics.SAMPLED_STATES),
             )
-        }
+        } | {topic: topic for topic in command_topics}
         name = node.get_fully_qualified_name()
         self._own = [writer for writer in self._writers(topics.STATES) if writer.node == name][:1]
 
@@ -48,8 +48,7 @@ class GraphReader:
         return find_roles(
             Endpoints(
                 own_process=self._own[0].process if self._own else b"",
-                command_writers=self._writers(topics.COMMANDS)
-                + self._writers(topics.ARRAY_COMMANDS),
+                command_writers=[w for topic in self._command_topics for w in self._writers(topic)],
                 state_readers=self._readers(topics.STATES),
                 state_writers=[w for w in self._writers(topics.STATES) if w not in self._own],
                 observation_readers=self._readers(topics.OBSERVATIONS),

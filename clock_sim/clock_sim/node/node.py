@@ -62,12 +62,13 @@ class SimNode(PolledNode):
         )
         self._pushes = Inbox(self, JointState, topics.DISTURBANCE, self._on_disturbance)
         self._outputs = Outputs(self, machine, self.plant, in_lockstep(settings))
-        self._survey = GraphReader(self)
+        self._graph = GraphReader(self, [inbox.topic for inbox in self.commands.inboxes])
         self.lockstep = Lockstep(
             self, self._rules(settings), self.commands.driven, settings["speed"], created_at
         )
         self.lockstep.paused = settings["paused"]
-        self.commands.quiet = settings["timer_driven"]  # ros2_control sends NaN until it is active
+        # ros2_control sends NaN until it is active, and for a joint that no controller has.
+        self.commands.quiet = self.commands.allows_no_goal = settings["timer_driven"]
         self._diagnostics = Diagnostics(self, self.commands, machine.period_ns, monotonic())
         sense(self.plant, 0)
         offer_services(self, self.lockstep)
@@ -170,7 +171,7 @@ class SimNode(PolledNode):
     def look(self) -> Graph:
         for inbox in self.commands.inboxes:
             inbox.suit_writers()
-        return self._survey.graph()
+        return self._graph.graph()
 
     def send(self, stamp: int) -> None:
         if not self._announced:
@@ -219,7 +220,7 @@ class SimNode(PolledNode):
 
     def _announce(self) -> None:
         """Publish for the first time, now that discovery has had time to show another simulator."""
-        self._survey.refuse_second_simulator()
+        self._graph.refuse_second_simulator()
         self._announced = True
         self._outputs.publish_description()
         self._outputs.publish_epoch(self.epoch)
@@ -270,12 +271,12 @@ class SimNode(PolledNode):
     def _apply(self, settings: Settings) -> None:
         motors = zip(self.plant.coordinates, self._motors(settings), strict=True)
         for motor, (name, effort, values) in motors:
-            if (limit := limit_under(motor, effort, values)) > motor.command_limit:
+            if (limit := limit_under(motor, effort, values)) > motor.input_limit:
                 self.get_logger().info(
                     f"{name} has a stronger motor now; a controller uses it once its own "
                     "limit, such as max_effort, is raised too"
                 )
-            motor.command_limit = limit
+            motor.input_limit = limit
         self.commands.limits_changed()
         lockstep = self.lockstep
         lockstep.answers.set_driven(self.commands.driven)

@@ -30,7 +30,7 @@ def build_plant(settings: Settings, machine: Machine) -> Plant:
         places += states[-1].delay_periods + 2
         if coordinate.drive.backlash:  # the rotor is a degree of freedom of its own
             leader.inertia -= coordinate.drive.rotor_inertia
-            sensors[leader.slot].on_motor = values["encoder_side"] == "motor"
+            states[-1].on_motor = values["encoder_side"] == "motor"
     mechanisms = build_mechanisms(settings, machine, states, joints)
     plant = Plant(states, joints, sensors, [0.0] * places, machine.period, mechanisms)
     restart(plant)
@@ -53,7 +53,8 @@ def _sensor(joint: JointInfo, values: Mapping[str, Any]) -> Sensor:
             f"{joint.name} has both encoder_counts and encoder_resolution; set one to 0"
         )
     whole = 1.0 if joint.slides else math.tau
-    return Sensor(values["seed"], whole / counts if counts else resolution, values["sensor_noise"])
+    count = whole / counts if counts else resolution
+    return Sensor(values["seed"], count, values["sensor_noise"], values["encoder_offset"])
 
 
 def _state(
@@ -80,7 +81,7 @@ def _state(
         initial_position=start,
         initial_velocity=values["initial_velocity"],
         initial_spread=values["initial_spread"],
-        dry=breakaway_torque(coordinate.joints, 0.0) > 0,
+        dry=breakaway_torque(coordinate.joints, 0.0) + coordinate.drive.gear_friction > 0,
         viscous=not all(has_only(joint, NO_DRAG) for joint in coordinate.joints),
         lower=coordinate.lower,
         upper=coordinate.upper,

@@ -106,9 +106,11 @@ def next_event(dof: Dof, step: float) -> float:
     """The share of a trial step after which this dof halts, lands or breaks free."""
     if dof.held:
         up, down = dof.hold_up + dof.slack, dof.hold_down + dof.slack
-        if dof.reaction > up:
-            return _crossing(up - dof.start_reaction, up - dof.reaction)
-        return _crossing(down + dof.start_reaction, down + dof.reaction)
+        # The gears hold more or less as the motor's torque changes.
+        before, after = dof.start_gear_drag - dof.gear_hold, dof.gear_drag - dof.gear_hold
+        if dof.reaction > up + after:
+            return _crossing(up + before - dof.start_reaction, up + after - dof.reaction)
+        return _crossing(down + before + dof.start_reaction, down + after + dof.reaction)
     room = abs(_barrier(dof) - dof.position)
     share = _crossing(room, room - abs(dof.dq))
     if _may_halt(dof, step):
@@ -126,6 +128,11 @@ def next_event(dof: Dof, step: float) -> float:
             if max(from_start, from_end) < 0.0 and lowest < 0.99:
                 share = min(share, lowest)
     return share
+
+
+def next_current_event(dof: Dof) -> float:
+    """The share of a trial step after which its current reaches the limit, or leaves it."""
+    return _crossing(dof.start_headroom, dof.headroom)
 
 
 def arrive(dof: Dof, step: float) -> None:
@@ -163,7 +170,7 @@ def _crossing(before: float, after: float) -> float:
 
 def _dry_friction(system: System, dof: Dof, sliding: bool) -> float:
     joints = system.joints[dof.first : dof.last]
-    return (
+    return dof.gear_drag + (
         sliding_torque(joints, dof.position) if sliding else breakaway_torque(joints, dof.position)
     )
 
@@ -171,6 +178,7 @@ def _dry_friction(system: System, dof: Dof, sliding: bool) -> float:
 def _set_holds(system: System, dof: Dof, friction: float) -> None:
     dof.hold_up = math.inf if dof.position >= dof.upper else friction
     dof.hold_down = math.inf if dof.position <= dof.lower else friction
+    dof.gear_hold = dof.gear_drag
     bodies = 0.0 if is_gap(dof) else mass_between(system, dof.place, dof.place)
     dof.slack = LEAST_ACCELERATION * (dof.inertia + bodies) + 1e-14 * friction
 

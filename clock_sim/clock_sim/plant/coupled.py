@@ -1,14 +1,21 @@
-"""Moves a mechanism of any number of dofs through a span of time, under constant commands.
+"""Moves a mechanism of any number of dofs through a span of time, under constant inputs.
 
-Steps shrink to meet the tolerance, and end where a dof sticks, breaks free, or meets a stop.
+Steps shrink to meet the tolerance, and end where a dof sticks, breaks free, or meets a stop,
+and where a current reaches or leaves its limit.
 """
 
 import math
 from collections.abc import Sequence
 
-from clock_core.maths.drive import decay_rate, has_current_state, present_current
+from clock_core.maths.drive import (
+    decay_rate,
+    has_current_state,
+    limited_current,
+    present_current,
+    withheld_flux,
+)
 from clock_core.maths.layout import POSITION, VELOCITY
-from clock_core.maths.mechanics import Joint, loads, sign
+from clock_core.maths.mechanics import Joint, clip, loads, sign
 from clock_core.maths.routines import bind
 from clock_sim.plant.contacts import (
     NO_EVENT,
@@ -17,6 +24,7 @@ from clock_sim.plant.contacts import (
     choose_held,
     has_impact,
     is_resting,
+    next_current_event,
     next_event,
 )
 from clock_sim.plant.dofs import (
@@ -84,7 +92,8 @@ def move_in_steps(
             state.angle, state.velocity = dof.position, dof.velocity
         if dof.driven:
             speed = state.velocity + state.gap_velocity
-            state.winding_current = present_current(dof, dof.command, speed, dof.current)
+            current = present_current(dof, dof.input, speed, dof.current)
+            state.winding_current = clip(current, dof.current_limit)
         if abs(dof.velocity) > abs(culprit.velocity):
             culprit = dof
     return -1 if finished else culprit.coordinate
@@ -126,7 +135,7 @@ def _integrate(system: System, layout: Layout, span: float) -> bool:
         for dof in system.dofs:
             if dof.held:
                 dof.reaction = reaction_of(system, dof)
-            share = min(share, next_event(dof, step))
+            share = min(share, next_event(dof, step), next_current_event(dof))
         if (1.0 - share) * step > INSTANT:
             overshoots += 1
             step = (
@@ -141,6 +150,9 @@ def _integrate(system: System, layout: Layout, span: float) -> bool:
                 dof.position += dof.dq
                 dof.velocity += dof.dv
             dof.current += dof.di
+            if dof.held_current != 0.0:
+                dq = dof.dq + (system.coordinates[dof.place].dq if is_gap(dof) else 0.0)
+                dof.withheld += withheld_flux(dof, dof.held_current, dof.input, step, dq)
         span -= step
         if span <= 0.0:
             if changed:
@@ -166,6 +178,10 @@ def _resolve_contacts(system: System) -> None:
     for dof in system.dofs:
         dof.held = dof.resting = is_resting(dof)
         dof.direction, resting = sign(dof.velocity), resting or dof.resting
+        if dof.current_limit < math.inf:
+            speed = dof.velocity + (system.coordinates[dof.place].velocity if is_gap(dof) else 0.0)
+            dof.current = clip(dof.current, dof.current_limit)
+            dof.held_current = limited_current(dof, dof.input, speed, dof.current)
     apply_forces(system)
     if resting:
         choose_held(system)
@@ -180,7 +196,8 @@ def _begin_step(system: System) -> float:
         if not abs(dof.velocity) + 0.1 * INSTANT * abs(dof.acceleration) < MAX_SPEED:
             return -1.0
         dof.start_acceleration, dof.start_current_rate = dof.acceleration, dof.current_rate
-        dof.start_reaction = dof.reaction
+        dof.start_reaction, dof.start_headroom = dof.reaction, dof.headroom
+        dof.start_gear_drag = dof.gear_drag
         if dof.velocity != 0.0:
             dof.direction = sign(dof.velocity)
         if dof.is_linear:
@@ -192,7 +209,8 @@ def _begin_step(system: System) -> float:
                 (faster - loads(joints, dof.position, dof.velocity, 0.0)[3]) / SPEED_STEP, 0.0
             )
         dof.mobility = mobility_of(system, dof)
-        quickest = max(quickest, dof.drag * dof.mobility + decay_rate(dof, dof.mobility))
+        of_motor = decay_rate(dof, dof.mobility) if dof.held_current == 0.0 else 0.0
+        quickest = max(quickest, dof.drag * dof.mobility + of_motor)
     return quickest
 
 

@@ -4,12 +4,22 @@ A degree of freedom (dof) is a coordinate, or the backlash gap in its gears. The
 lead over the joint, with stops at ± half the backlash, so gears engage as a joint meets a stop.
 """
 
+import math
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from clock_core.compiling.records import Index
-from clock_core.maths.drive import Drive, current_rate, has_current_state, is_ideal, present_torque
+from clock_core.maths.drive import (
+    Drive,
+    current_headroom,
+    current_rate,
+    gear_drag,
+    has_current_state,
+    is_ideal,
+    present_torque,
+    torque_at,
+)
 from clock_core.maths.dynamics import load_bearings, place_mimics
 from clock_core.maths.layout import (
     ACCELERATION,
@@ -51,8 +61,11 @@ class Dof(Drive):
     bearing: bool = False  # its friction needs the bearing loads of the rigid-body routine
     driven: bool = False  # the motor acts on it
 
-    command: float = 0.0
+    input: float = 0.0
     start_flux: float = 0.0  # the winding's, at the start of the period
+    withheld: float = 0.0  # from that flux since then, by the current limiter
+    input_sum: float = 0.0  # the input's integral since then
+    held_current: float = 0.0  # what the limiter holds the current at, or 0
     held: bool = False  # by friction or a stop
     direction: float = 0.0  # of its motion, which dry friction opposes
 
@@ -63,6 +76,8 @@ class Dof(Drive):
     start_acceleration: float = 0.0
     start_current_rate: float = 0.0
     start_reaction: float = 0.0
+    start_headroom: float = 0.0
+    start_gear_drag: float = 0.0
     drag: float = 0.0  # the slope of friction against speed
     mobility: float = 0.0  # acceleration per unit force
 
@@ -75,6 +90,8 @@ class Dof(Drive):
     acceleration: float = 0.0
     current_rate: float = 0.0
     reaction: float = 0.0  # the net force that friction or a stop is holding
+    headroom: float = 0.0  # see `current_headroom`
+    gear_drag: float = 0.0  # the dry friction that the motor's torque adds
 
     # Sums over a step's stages:
     dq_sum: float = 0.0
@@ -89,6 +106,7 @@ class Dof(Drive):
     applied: float = 0.0  # `force` without dry friction
     hold_up: float = 0.0  # the largest reaction that it can hold, each way
     hold_down: float = 0.0
+    gear_hold: float = 0.0  # the `gear_drag` in those two
     slack: float = 0.0  # a reaction past those by less is rounding
     impulse: float = 0.0  # a kick that is due
 
@@ -122,7 +140,10 @@ def apply_forces(system: System) -> None:
     work = system.work
     for dof in system.coordinates:
         position, speed = dof.position + dof.dq, dof.velocity + dof.dv
-        torque = dof.command if is_ideal(dof) else _motor_torque(dof, speed)
+        torque = dof.input if is_ideal(dof) else _motor_torque(dof, speed)
+        if dof.gear_friction != 0.0:
+            dof.gear_drag = gear_drag(dof, torque)
+            torque -= dof.direction * dof.gear_drag
         if dof.is_linear:
             joint = system.joints[dof.first]
             dof.inertia = joint.inertia
@@ -141,6 +162,11 @@ def apply_forces(system: System) -> None:
         speed = work[gap.block + VELOCITY] + gap.velocity + gap.dv
         gap.inertia = gap.rotor_inertia
         gap.force = _motor_torque(gap, speed)
+        if gap.gear_friction != 0.0:
+            dof = system.coordinates[gap.place]
+            dof.gear_drag = gear_drag(gap, gap.force)
+            dof.force -= dof.direction * dof.gear_drag
+            work[dof.block + FORCE] = dof.force
 
 
 def solve(system: System) -> None:
@@ -205,6 +231,11 @@ def mobility_of(system: System, dof: Dof) -> float:
 def _motor_torque(dof: Dof, speed: float) -> float:
     """The drive's torque at the joint. Also set the rate of its current."""
     current = dof.current + dof.di
+    if dof.current_limit < math.inf:
+        dof.headroom = current_headroom(dof, dof.held_current, dof.input, speed, current)
+        if dof.held_current != 0.0:
+            dof.current_rate = 0.0
+            return torque_at(dof, dof.held_current)
     if has_current_state(dof):
-        dof.current_rate = current_rate(dof, dof.command, speed, current)
-    return present_torque(dof, dof.command, speed, current)
+        dof.current_rate = current_rate(dof, dof.input, speed, current)
+    return present_torque(dof, dof.input, speed, current)

@@ -1,7 +1,7 @@
 """One period of the whole plant: `sense`, then `move`. The node and the lab both call these.
 
-A mechanism has a layout if it needs the general solver, the linear response, or a scheduled
-disturbance. Its period is cut wherever a command or a disturbance changes.
+A mechanism has a layout if it needs the general solver or the linear response, or has a servo or a
+scheduled disturbance. Its period is cut wherever a motor's input or a disturbance changes.
 """
 
 import math
@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clock_core.compiling.records import Index, Routine
-from clock_core.maths.drive import flux, is_ideal, mean_torque
+from clock_core.maths.drive import flux, is_ideal, is_servo, mean_torque
 from clock_core.maths.layout import POSITION
-from clock_core.maths.mechanics import Joint, transmit
+from clock_core.maths.mechanics import Joint, clip, transmit
 from clock_core.maths.routines import bind, invoke
+from clock_core.maths.servo import no_command, restart_servo, run_servo
 from clock_sim.plant.dofs import Dof
 from clock_sim.plant.lone import advance
 from clock_sim.plant.response import RESPONSE_SIZE, respond
@@ -21,6 +22,9 @@ from clock_sim.plant.sensors import Sensor, read, uniform
 from clock_sim.plant.state import CoordinateState, delayed_commands
 
 COMPILED = True
+
+SAME_TIME = 1e-6  # of a servo's period; two times that are closer differ only by rounding
+SAME_SPAN = 1e-9  # likewise, as a share of a span
 
 
 @dataclass(slots=True)
@@ -69,19 +73,16 @@ def move_mechanism(
 ) -> int:
     """Apply the `older` and `newer` commands for a period. Return a runaway coordinate, or −1."""
     layout = parts.layouts[index]
-    period, members = parts.period_ns / 1e9, parts.dofs[layout.first : layout.first_gap]
-    for dof in members:
-        dof.start_flux = _flux(states[dof.coordinate])
-
+    period, dofs = parts.period_ns / 1e9, parts.dofs[layout.first : layout.last]
+    for dof in dofs:
+        dof.start_flux, dof.withheld, dof.input_sum = _flux(states[dof.coordinate]), 0.0, 0.0
     time = 0.0
     while time < period:
         until = period
-        for dof in parts.dofs[layout.first : layout.last]:
+        for dof in dofs:
             if dof.driven:
-                state = states[dof.coordinate]
-                switch = state.delay_fraction * period
-                dof.command = state.older if time < switch else state.newer
-                until = switch if time < switch < until else until
+                dof.input, change = _input(states[dof.coordinate], tick, time, period)
+                until = change if time < change < until else until
         for disturbance in parts.disturbances[layout.first_disturbance : layout.last_disturbance]:
             start = (disturbance.start_ns - tick * parts.period_ns) / 1e9
             end = (disturbance.end_ns - tick * parts.period_ns) / 1e9
@@ -89,22 +90,45 @@ def move_mechanism(
             edge = start if time < start else end
             until = edge if time < edge < until else until
         if layout.routine < 0:
-            dof = members[0]
+            dof = dofs[0]
             moved = joints[dof.first : dof.last]
-            if not advance(states[dof.coordinate], moved, dof.command, until - time):
+            if not advance(states[dof.coordinate], moved, dof.input, until - time):
                 return dof.coordinate
         elif not _move_exactly(parts, layout, states, joints, until - time):
             runaway = invoke(bind(parts.routines[0], (parts, index, states, joints, until - time)))
             if runaway >= 0:
                 return runaway
+        for dof in dofs:
+            dof.input_sum += dof.input * (until - time)
         time = until
-
-    for dof in members:
+    for dof in dofs:
         state = states[dof.coordinate]
-        if not is_ideal(state):
-            flux_rate = (_flux(state) - dof.start_flux) / period
+        if is_servo(dof):
+            state.effort = state.applied = clip(dof.input_sum / period, state.input_limit)
+        if not is_ideal(dof):
+            flux_rate = (_flux(state) - dof.start_flux + dof.withheld) / period
             state.effort = mean_torque(state, state.applied, flux_rate)
     return -1
+
+
+def _input(state: CoordinateState, tick: int, time: float, period: float) -> tuple[float, float]:
+    """A motor's input at a time within a period, and the time at which it may next change."""
+    switch = state.delay_fraction * period
+    if not is_servo(state):
+        return state.older if time < switch else state.newer, switch
+    # Counted in the loop's own periods, so that no rounding builds up.
+    per_period = period / state.loop_period
+    whole = math.floor(per_period + 0.5)
+    passed = tick * (float(whole) if abs(per_period - whole) < SAME_TIME else per_period)
+    if state.samples - passed <= time / state.loop_period + SAME_TIME:
+        angle, speed = state.angle + state.encoder_offset, state.velocity
+        if state.on_motor:
+            angle, speed = angle + state.gap, speed + state.gap_velocity
+        is_early = time + SAME_TIME * state.loop_period < switch
+        run_servo(state, state.older if is_early else state.newer, angle, speed)
+        state.samples += 1
+    due = state.samples - passed
+    return state.servo_output, due * state.loop_period if due < per_period - SAME_TIME else period
 
 
 def _flux(state: CoordinateState) -> float:
@@ -126,10 +150,10 @@ def _move_exactly(
 ) -> bool:
     for i in range(layout.responses):
         at = layout.inputs_end + i * RESPONSE_SIZE
-        if parts.parameters[at] == span:
+        if abs(parts.parameters[at] - span) <= SAME_SPAN * span:
             dof = parts.dofs[layout.first]
             moved = joints[dof.first : dof.last]
-            return respond(states[dof.coordinate], moved, parts.parameters, at, dof.command)
+            return respond(states[dof.coordinate], moved, parts.parameters, at, dof.input)
     return False
 
 
@@ -150,12 +174,14 @@ def restart(plant: Plant) -> None:
         angle = state.initial_position + state.initial_spread * scatter
         state.angle = min(max(angle, state.lower), state.upper)
         state.velocity = state.initial_velocity
-        state.command = state.effort = state.gap = state.gap_velocity = 0.0
+        state.command, state.samples = no_command(state), 0
+        state.effort = state.gap = state.gap_velocity = 0.0
         state.applied = state.current = state.winding_current = 0.0
+        restart_servo(state)
+        for i in range(state.queue, state.queue + state.delay_periods + 2):
+            plant.queue[i] = state.command
     for joint in plant.joints:
         joint.disturbance = joint.scheduled = 0.0
-    for i in range(len(plant.queue)):
-        plant.queue[i] = 0.0
     for dof in plant.mechanisms.dofs:
         dof.acceleration = 0.0
     for layout in plant.mechanisms.layouts:
@@ -172,7 +198,7 @@ def sense(plant: Plant, tick: int) -> None:
             angle, ratio, _ = transmit(joint, state.angle)
             speed = ratio * state.velocity
             sensor.angle, sensor.velocity = angle, speed
-            if sensor.on_motor:
+            if state.on_motor and joint.slot == plant.joints[state.first].slot:
                 angle, speed = angle + state.gap, speed + state.gap_velocity
             read(sensor, angle, speed, joint.slot, tick, plant.period)
 

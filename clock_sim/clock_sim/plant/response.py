@@ -20,26 +20,26 @@ RESPONSE_SIZE = 2 + 3 * ROW
 
 
 def respond(
-    state: CoordinateState, joints: Sequence[Joint], table: Sequence[float], at: int, command: float
+    state: CoordinateState, joints: Sequence[Joint], table: Sequence[float], at: int, input: float
 ) -> bool:
     """Move through the span of the response at `at`. False, with nothing done, near an event."""
     angle, speed, current = state.angle, state.velocity, state.winding_current
     direction = sign(speed)
     inertia, _, holding, sliding = loads(joints, angle, 0.0, direction)
-    current = present_current(state, command, speed, current)
-    torque = present_torque(state, command, speed, current)
+    current = present_current(state, input, speed, current)
+    torque = present_torque(state, input, speed, current)
     if state.dry and speed == 0.0:
-        stalled = steady_current(state, command, 0.0)
+        stalled = steady_current(state, input, 0.0)
         final = stalled + table[at + 1] * (current - stalled)
-        after = present_torque(state, command, 0.0, final)
+        after = present_torque(state, input, 0.0, final)
         if max(abs(torque - holding), abs(after - holding)) > breakaway_torque(joints, angle):
             return False
         state.winding_current = final
         return True
 
     load = holding + sliding
-    dq = _weigh(table, at + 2, speed, current, command, load)
-    dv = _weigh(table, at + 2 + ROW, speed, current, command, load)
+    dq = _weigh(table, at + 2, speed, current, input, load)
+    dv = _weigh(table, at + 2 + ROW, speed, current, input, load)
     if not abs(speed + dv) < MAX_SPEED:
         return False
     if state.dry or state.lower > -1e300:
@@ -48,14 +48,14 @@ def respond(
         keeps_on = min(abs(speed) - table[at] * slowing, direction * (speed + dv)) > 0.0
         if not (keeps_on and state.lower < angle + dq < state.upper):
             return False
-    state.winding_current = _weigh(table, at + 2 + 2 * ROW, speed, current, command, load)
+    state.winding_current = _weigh(table, at + 2 + 2 * ROW, speed, current, input, load)
     state.angle, state.velocity = angle + dq, speed + dv
     return True
 
 
 def _weigh(
-    table: Sequence[float], at: int, speed: float, current: float, command: float, load: float
+    table: Sequence[float], at: int, speed: float, current: float, input: float, load: float
 ) -> float:
     return (
-        table[at] * speed + table[at + 1] * current + table[at + 2] * command + table[at + 3] * load
+        table[at] * speed + table[at + 1] * current + table[at + 2] * input + table[at + 3] * load
     )

@@ -16,7 +16,7 @@ class Sensor:
     seed: int
     encoder_resolution: float
     sensor_noise: float
-    on_motor: bool = False  # before the gears, and so blind to their backlash
+    encoder_offset: float
     angle: float = 0.0  # the truth, at the joint
     velocity: float = 0.0
     measured: float = 0.0
@@ -25,6 +25,8 @@ class Sensor:
 
 def read(sensor: Sensor, angle: float, speed: float, slot: int, tick: int, period: float) -> None:
     """Add noise, then round to whole counts. An imperfect sensor's velocity is a difference."""
+    if sensor.encoder_offset != 0.0:
+        angle += sensor.encoder_offset
     if sensor.sensor_noise == 0.0 and sensor.encoder_resolution == 0.0:
         sensor.measured, sensor.measured_velocity = angle, speed
         return

@@ -16,6 +16,7 @@ from clock_core.maths.drive import (
     current_left,
     current_rate,
     has_current_state,
+    is_servo,
     present_current,
     present_torque,
 )
@@ -31,7 +32,9 @@ NEVER_NS = 2**62
 INTEGRATOR = "from clock_sim.plant.coupled import move_in_steps as run\n"
 
 # The fields of a CoordinateState that the solvers handle; see `clock_core.machine.terms`.
-IDEAL_DRIVE = frozenset({"command_limit", "rotor_inertia"})
+# A servo only decides the input, which is constant over each span that a solver is given.
+SERVO = frozenset({"interface", "kp", "ki", "kd", "loop_period", "goal_speed", "encoder_offset"})
+IDEAL_DRIVE = SERVO | {"input_limit", "rotor_inertia"}
 WITH_EVENTS = IDEAL_DRIVE | {"lower", "upper", "kick"}
 DC_MOTOR = IDEAL_DRIVE | {"lower", "upper", "kind", "torque_per_amp", "resistance", "inductance"}
 
@@ -82,7 +85,7 @@ def build_mechanisms(
     for group in machine.mechanisms:
         lead, solver = machine.coordinates[group[0]], states[group[0]].solver
         needs_routines = solver in (LINEAR_RESPONSE, GENERAL)  # the first falls back on the second
-        if not (needs_routines or disturbed):
+        if not (needs_routines or lead.info.is_servo or disturbed):
             continue
         scheduled = [
             _disturbance(settings, machine.names[joints[j].slot], j)
@@ -90,7 +93,7 @@ def build_mechanisms(
             for j in range(states[i].first, states[i].last)
             if settings.of(machine.names[joints[j].slot])["disturbance"]
         ]
-        if not (needs_routines or scheduled):
+        if not (needs_routines or lead.info.is_servo or scheduled):
             continue
         members = _dofs(machine, group, states)
         spans = len(dofs), len(dofs) + len(group), len(dofs) + len(members)
@@ -152,20 +155,21 @@ def _responses(state: CoordinateState, joints: list[Joint], period: float) -> li
     # The rates of (dq, speed, current, command, load), of which the last two are constant. The
     # drive's equations are linear, so given unit vectors they return their rows.
     units: Any = np.eye(5)
-    dq, speed, lagging, command, load = units
-    current: Any = present_current(state, command, speed, lagging)
-    torque = present_torque(state, command, speed, lagging)
+    dq, speed, lagging, input, load = units
+    current: Any = present_current(state, input, speed, lagging)
+    torque = present_torque(state, input, speed, lagging)
     system = np.zeros((5, 5))
     system[0] = speed
     system[1] = (torque - stiffness * dq - damping * speed - load) / inertia
     if has_current_state(state):
-        system[2] = current_rate(state, command, speed, lagging)
+        system[2] = current_rate(state, input, speed, lagging)
     swings = stiffness or np.abs(np.linalg.eigvals(system[:3, :3]).imag).max() * period > 1
     if swings and (state.dry or state.upper < math.inf):
         return []  # it could reverse twice in a period, unseen
 
     early, responses = state.delay_fraction * period, []
-    for span in (early, period - early) if early else (period,):
+    spans = (early, period - early) if early else (period,)
+    for span in (min(state.loop_period, period),) if is_servo(state) else spans:
         change = _exponential_change(system * span)
         rows = np.array([change[0], change[1], current + current @ change])[:, 1:]
         responses.append([span, current_left(state, span), *rows.ravel().tolist()])

@@ -123,14 +123,16 @@ def _implicit_euler(system: System, step: float) -> None:
     place_bodies(system)
     apply_forces(system)
     for dof in system.dofs:
-        inertia, torque = implicit_terms(dof, step, dof.current_rate)
+        inertia = torque = 0.0
+        if dof.held_current == 0.0:
+            inertia, torque = implicit_terms(dof, step, dof.current_rate)
         dof.inertia = dof.inertia + step * dof.drag + inertia
         dof.force += torque
     solve(system)
     for dof in system.dofs:
         dof.dq += step * (dof.velocity + dof.dv + 0.5 * step * dof.acceleration)
         dof.dv += step * dof.acceleration
-        if has_current_state(dof):
+        if has_current_state(dof) and dof.held_current == 0.0:
             shaft_acceleration = dof.acceleration + (
                 system.coordinates[dof.place].acceleration if is_gap(dof) else 0.0
             )
