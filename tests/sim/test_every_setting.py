@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from clock_core.settings.schema import LOAD, MACHINE, MODEL, PLANT, SCHEMA, owned_by, tagged
+from clock_core.settings.schema import SERVO as TAG_OF_SERVOS
 from clock_lab import Experiment, InputError, simulate
 from clock_sim.plant.state import CLOSED_FORM, GENERAL, LINEAR_RESPONSE, LONE
 
@@ -14,11 +15,14 @@ from clock_sim.plant.state import CLOSED_FORM, GENERAL, LINEAR_RESPONSE, LONE
 SHAKEN = {"controller": "open_loop", "reference": "sine", "frequency": 1.5, "duration": 1}
 START = {"initial_position": -0.01, "initial_velocity": 0.1}
 MOTOR = {"drive": "voltage", "resistance": 8.0, "torque_constant": 0.2}
+SERVO = {"drive": "position", "drive_kp": 1.0, "amplitude": 0.3}
 PATHS = {
     "closed form": (CLOSED_FORM, {"amplitude": 0.1}),
     "lone": (LONE, {"amplitude": 0.1, "mount": "wall"}),
     "linear response": (LINEAR_RESPONSE, {"amplitude": 4, "inductance": 0.01, **MOTOR}),
     "backlash": (GENERAL, {"amplitude": 0.1, "backlash": 0.004, "rotor_inertia": 0.001}),
+    "servo": (CLOSED_FORM, SERVO),
+    "geared servo": (GENERAL, SERVO | MOTOR | {"drive": "position", "gear_friction": 0.1}),
     "coupled": (GENERAL, {"amplitude": 1, "model": "arm", "mount": "wall"}),
 }
 PAYLOAD = {"payload_mass": 0.2}
@@ -41,6 +45,8 @@ NEEDS = {
     "resistance": MOTOR,
     "inductance": MOTOR,
     "torque_constant": MOTOR,
+    "current_limit": {"torque_constant": 0.2},
+    **dict.fromkeys(tagged(TAG_OF_SERVOS), SERVO),
     "gear_ratio": {"rotor_inertia": 0.001},
     "backlash": {"rotor_inertia": 0.001},
     "encoder_side": {"backlash": 0.004, "rotor_inertia": 0.001},
@@ -55,6 +61,7 @@ VALUES = {
     "drive": "voltage",
     "encoder_side": "motor",
     "seed": 1,
+    "link_mass": 0.5,
     "encoder_counts": 500,
 }
 ONLY_LONE = ("inertia", "gravity_torque", "rest_angle")

@@ -114,7 +114,7 @@ def test_gears_engage_at_the_exact_moment_and_keep_their_momentum():
     _, plant = plant_of("joint", inertia=LOAD, backlash=0.1, period=0.005, **GEARS)
     motion, time = run(plant, [[0.01]] * 20), 0.005 * np.arange(21)
     lead = np.minimum(0.5 * 0.01 / (J - LOAD) * time**2, 0.05)
-    assert motion.plays[:, 0] == pytest.approx(lead, abs=1e-12)
+    assert motion.gaps[:, 0] == pytest.approx(lead, abs=1e-12)
     centre = 0.5 * 0.01 / J * time**2  # of mass, which feels only the motor's torque
     assert motion.positions[:, 0] == pytest.approx(centre - lead * (J - LOAD) / J, abs=1e-9)
     assert not motion.positions[lead < 0.05].any()
@@ -142,8 +142,8 @@ def test_backlash_matches_a_fine_fixed_step_scheme(tmp_path, coupled):
     rest, friction = np.zeros(2 * n), [0.2] * n + [0] * n
     wanted = fixed_steps(terms, rest, rest, np.c_[0 * torques, torques], 0.05, 1000, friction, gaps)
     ours = run(plant, torques)
-    assert (ours.plays.min(), ours.plays.max()) == (-0.03, 0.03)
-    assert np.c_[ours.positions, ours.positions + ours.plays] == pytest.approx(wanted, abs=5e-4)
+    assert (ours.gaps.min(), ours.gaps.max()) == (-0.03, 0.03)
+    assert np.c_[ours.positions, ours.positions + ours.gaps] == pytest.approx(wanted, abs=5e-4)
 
 
 def test_a_heavy_rotor_that_creeps_back_leaves_its_joint_on_the_stop(tmp_path, monkeypatch):

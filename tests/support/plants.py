@@ -15,7 +15,7 @@ class Motion(NamedTuple):
 
     positions: np.ndarray
     velocities: np.ndarray
-    plays: np.ndarray
+    gaps: np.ndarray
     currents: np.ndarray
     efforts: np.ndarray
     voltages: np.ndarray

@@ -34,7 +34,7 @@ class Controllers(NamedTuple):
         return str(manager.get(f"{name}.type") or (entry or {}).get("type", ""))
 
     def joints_of(self, name: str) -> set[str]:
-        """Every word among its parameters, since each kind of controller has its own key for joints."""
+        """Every word among its parameters, since each plugin has its own key for joints."""
         if is_broadcaster(self.type_of(name)):
             return set()
         values = self.nodes.get(name, {}).values()
@@ -78,7 +78,7 @@ def _read(content: bytes) -> Controllers:
     nodes: dict[str, dict[str, Any]] = {}
     for name, parameters in _sections(values, ""):
         nodes.setdefault(name, {}).update(parameters)
-    if not nodes:
+    if not (nodes and document):
         raise InputError(f"expected a node's name, such as `{MANAGER}:`, over `{SECTION}:`")
     for key, _ in document.value:
         key.value = key.value if key.value.startswith("/") else f"/**/{key.value}"

@@ -135,7 +135,7 @@ def manager_parameters(
 
 def fixed_parameters(machine: Machine, controllers: Controllers) -> dict[str, Any]:
     """The parameters that the simulator needs, whatever the user's file says."""
-    # Rounded up: the manager waits a period of its own after each state, and must not miss the next.
+    # Rounded up: it waits a period of its own after each state, and must not miss the next.
     sections = {MANAGER: {"update_rate": math.ceil(1e9 / machine.period_ns), "use_sim_time": True}}
     for name in controllers.spawn:
         sections[name] = {"use_sim_time": True}
