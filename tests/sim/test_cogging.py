@@ -30,6 +30,15 @@ def test_the_default_clock_matches_scipy():
     assert np.abs(trace.rows - simulate(duration=3).rows).max() > 0.01
 
 
+def test_on_a_geared_joint_the_motor_feels_it_through_the_ratio():
+    rig = Experiment("geared")
+    [motor] = rig.machine.coordinates
+    follower, at = motor.joints[-1], {motor.name: 0.2}
+    only = {name: {rig.machine.names[follower.slot]: value} for name, value in COGGING.items()}
+    added = linearize(rig, at=at, **only).command - linearize(rig, at=at).command
+    assert added == pytest.approx(follower.ratio * 0.02 * math.sin(18 * follower.ratio * 0.2))
+
+
 def test_the_arm_matches_mujoco():
     step = {"reference": "step", "amplitude": 0.3, "duration": 1, "damping": 0, "friction": 0}
     rig = Experiment(model="arm", controller_model="default", **step)
