@@ -342,6 +342,20 @@ def test_a_voltage_drive_is_plotted_in_volts(tab, start):
     assert any(line[-1] == 2.0 for label, line in commands.items() if label != "t [s]")
 
 
+def test_a_servo_shows_its_goal_and_its_torque_and_no_gains_of_a_law(tab, start, tmp_path):
+    start("model:=joint", "drive:=position", "reference:=step", "amplitude:=0.5")
+    enter(tab, "target [°]", "90")
+    wait_for(
+        lambda: tab.evaluate(CHARTS).get("Command [rad]", {}).get("joint", [0])[-1] == math.pi / 2
+    )
+    assert "Command [N·m]" in tab.evaluate(CHARTS)
+    expect(box(tab, "kp")).to_have_count(0)
+    with tab.expect_download() as download:
+        press(tab, "Download CSV")
+    download.value.save_as(tmp_path / "plots.csv")
+    assert report(tmp_path / "plots.csv")["joint.command"][-1] == math.pi / 2
+
+
 def test_a_speed_loop_is_steered_and_plotted_by_its_speed(tab, start, tmp_path):
     start("scenario:=servo", "track:=velocity", "controller:=pi", "kp:=0.05", "ki:=1")
     enter(tab, "amplitude", "30")

@@ -87,7 +87,14 @@ def test_a_law_around_a_servo_has_the_margins_of_the_lifted_loop(outer):
 
 LOOPS = {
     "position": SERVO | {"encoder_offset": 0.05, "disturbance": -0.3, "command_delay": 0.013},
-    "volts": SERVO | {"supply_voltage": 50, "resistance": 2, "torque_constant": 1, "inductance": 0.004, "drive_ki": 0},
+    "volts": SERVO
+    | {
+        "supply_voltage": 50,
+        "resistance": 2,
+        "torque_constant": 1,
+        "inductance": 0.004,
+        "drive_ki": 0,
+    },
     "velocity": JOINT
     | {"drive": "velocity", "drive_kp": 0.4, "drive_ki": 2, "controller": "pd", "kp": 15, "kd": 0},
     "arm": {"model": "arm", "drive": "position", "reference": "step", "amplitude": 0.1, "k": 1.0},

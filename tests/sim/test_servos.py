@@ -200,7 +200,9 @@ def test_with_the_drive_alone_a_model_holds_its_pose_and_follows_a_step(model):
 def test_a_velocity_servo_takes_a_test_signal_as_its_speed(model):
     trace = simulate(**MODELS[model], drive="velocity", reference="step", amplitude=0.2, duration=4)
     for name in trace.joints:
-        assert trace[f"{name}.velocity"][-1] == pytest.approx(0.2, rel=0.06)  # gravity keeps changing
+        assert trace[f"{name}.velocity"][-1] == pytest.approx(
+            0.2, rel=0.06
+        )  # gravity keeps changing
         assert set(trace[f"{name}.command"]) == {0.2}
 
 
