@@ -188,9 +188,8 @@ def test_an_arms_and_a_grippers_own_controllers_run_side_by_side(rig, files):
     grip = GripperCommand.Goal()
     grip.command.position = 0.6
     assert result_of(rig, GripperCommand, "hand_controller/gripper_cmd", grip).reached_goal
-    rig.publisher("velocity_controller/commands", Float64MultiArray).publish(
-        Float64MultiArray(data=[0.5])
-    )
+    speeds = rig.publisher("velocity_controller/commands", Float64MultiArray)
+    rig.until(lambda: speeds.publish(Float64MultiArray(data=[0.5])) or states[-1].velocity[3] > 0.1)
     *pose, _, mast = settled(rig, states).values()
     assert [*pose, mast] == pytest.approx([-0.5, 0.8, 0.6, 0.3], abs=0.01)
     assert states[-1].velocity[3] == pytest.approx(0.5, abs=0.02)

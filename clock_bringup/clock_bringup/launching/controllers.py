@@ -94,4 +94,4 @@ def _sections(values: Any, name: str) -> Iterator[tuple[str, Mapping[str, Any]]]
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return value if isinstance(value, list) else [] if value is None else [value]
