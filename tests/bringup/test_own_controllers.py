@@ -1,5 +1,6 @@
 """A robot's own <ros2_control> tags and controllers, as MoveIt's Setup Assistant writes them."""
 
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -118,8 +119,12 @@ def test_the_users_controllers_decide_the_drives_and_the_period(files, tmp_path)
         "/**:" + CONTROLLERS.replace("\n", "\n  "),
         CONTROLLERS.replace("\narm_controller", "\n/**/arm_controller"),
         CONTROLLERS.replace("    arm_controller:\n      type", "    arm_controller.type"),
+        re.sub(r"(?m)^(?=\w)", "/**:\n  ", CONTROLLERS.replace("\n ", "\n   ")),
+        re.sub(r"    hand_controller:\n.*\n", "", CONTROLLERS).replace(
+            "joint: jaw", "joint: jaw\n    type: position_controllers/GripperActionController"
+        ),
     ],
-    ids=["from Windows", "under a wildcard", "with a wildcard", "dotted"],
+    ids=["from Windows", "under a wildcard", "with a wildcard", "dotted", "repeated", "own type"],
 )
 def test_a_file_is_read_as_people_write_it(text, tmp_path):
     (path := tmp_path / "a.yaml").write_bytes(text.encode())

@@ -150,13 +150,7 @@ def read_parameters(content: bytes, namespace: str) -> dict[str, Any]:
 
     Every value stays text until its setting reads it: to YAML 1.1, 5:08 is the number 308.
     """
-    document = yaml.compose(content, yaml.SafeLoader)
-    if not isinstance(document, yaml.MappingNode) or not document.value:
-        raise InputError(f"expected `name: value` lines under `/**:` and `{SECTION}:`")
-    entries = list(islice(_entries(document, ()), MAX_ENTRIES + 1))
-    if len(entries) > MAX_ENTRIES:
-        raise InputError(f"it is over the limit of {MAX_ENTRIES} entries")
-    sections = _sections(entries)
+    sections = sections_of(yaml.compose(content, yaml.SafeLoader))
     ours = {key: section for key, section in sections.items() if OUR_NODES.fullmatch(key[1])}
     applying = [section for key, section in ours.items() if _applies(*key, list(ours), namespace)]
     if sections and not applying:
@@ -167,8 +161,13 @@ def read_parameters(content: bytes, namespace: str) -> dict[str, Any]:
     return {name: value for section in applying for name, value in section.items()}
 
 
-def _sections(entries: list[Entry]) -> dict[tuple[str, str], dict[str, Any]]:
-    """The parameters by namespace and node, in the file's order."""
+def sections_of(document: yaml.Node | None) -> dict[tuple[str, str], dict[str, Any]]:
+    """A parameter file's values as text, by namespace and node, in the file's order."""
+    if not isinstance(document, yaml.MappingNode) or not document.value:
+        raise InputError(f"expected `name: value` lines under `/**:` and `{SECTION}:`")
+    entries = list(islice(_entries(document, ()), MAX_ENTRIES + 1))
+    if len(entries) > MAX_ENTRIES:
+        raise InputError(f"it is over the limit of {MAX_ENTRIES} entries")
     sections: dict[tuple[str, str], dict[str, Any]] = {}
     for keys, value in entries:
         space, node = ANY, ANY

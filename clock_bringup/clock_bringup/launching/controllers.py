@@ -1,12 +1,12 @@
 """Reads a user's ros2_control parameter file: its rate, its controllers, and what each drives."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import yaml
 
-from clock_bringup.experiment.scenario import MAX_MEGABYTES, SECTION
+from clock_bringup.experiment.scenario import MAX_MEGABYTES, SECTION, sections_of
 from clock_core.errors import InputError, unknown
 from clock_core.files import locate
 
@@ -23,22 +23,22 @@ class Controllers(NamedTuple):
     spawn: Sequence[str] = ()
 
     @property
-    def update_rate(self) -> float | None:
-        rate = self.nodes.get(MANAGER, {}).get("update_rate")
-        return float(rate) if isinstance(rate, int | float) and rate > 0 else None
+    def update_rate(self) -> int:
+        """The manager's [Hz], or 0 if the file gives none."""
+        rate = str(self.nodes.get(MANAGER, {}).get("update_rate", ""))
+        return int(rate) if rate.isdecimal() else 0
 
     def type_of(self, name: str) -> str:
         """Its plugin, or "" if the file does not declare such a controller."""
-        manager = self.nodes.get(MANAGER, {})
-        entry = manager.get(name) if isinstance(manager.get(name), dict) else self.nodes.get(name)
-        return str(manager.get(f"{name}.type") or (entry or {}).get("type", ""))
+        declared = self.nodes.get(MANAGER, {}).get(f"{name}.type")
+        return str(declared or self.nodes.get(name, {}).get("type", ""))
 
     def joints_of(self, name: str) -> set[str]:
         """Every word among its parameters, since each plugin has its own key for joints."""
-        if is_broadcaster(self.type_of(name)):
+        if self.type_of(name).endswith("Broadcaster"):
             return set()
         values = self.nodes.get(name, {}).values()
-        return {word for value in values for word in _listed(value) if isinstance(word, str)}
+        return {word for value in values for word in _listed(value)}
 
     def interfaces_of(self, name: str) -> list[str]:
         """The command interfaces that it claims, the driving one first. Empty if unknown."""
@@ -49,10 +49,6 @@ class Controllers(NamedTuple):
         return [interface for interface in PRECEDENCE if interface in said]
 
 
-def is_broadcaster(plugin: str) -> bool:
-    return plugin.endswith("Broadcaster")
-
-
 def read_controllers(file: str, spawn: str, ours: Sequence[str]) -> Controllers:
     """`spawn` has names with commas or spaces between. `ours` need no declaration in the file."""
     controllers = Controllers()
@@ -60,7 +56,7 @@ def read_controllers(file: str, spawn: str, ours: Sequence[str]) -> Controllers:
         path = locate("controllers", file, {}, MAX_MEGABYTES)
         try:
             controllers = _read(path.read_bytes())
-        except (yaml.YAMLError, InputError) as error:
+        except (yaml.YAMLError, InputError, RecursionError) as error:
             raise InputError(f"{path}: {' '.join(str(error).split())}") from None
     names = list(dict.fromkeys(re.findall(r"[\w/]+", spawn)))
     keys = [*controllers.nodes.get(MANAGER, {}), *controllers.nodes]
@@ -74,23 +70,15 @@ def read_controllers(file: str, spawn: str, ours: Sequence[str]) -> Controllers:
 
 
 def _read(content: bytes) -> Controllers:
-    values, document = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
+    document: Any = yaml.compose(content, yaml.SafeLoader)
     nodes: dict[str, dict[str, Any]] = {}
-    for name, parameters in _sections(values, ""):
+    for (_, name), parameters in sections_of(document).items():
         nodes.setdefault(name, {}).update(parameters)
-    if not (nodes and document):
+    if SECTION.encode() not in content:
         raise InputError(f"expected a node's name, such as `{MANAGER}:`, over `{SECTION}:`")
     for key, _ in document.value:
         key.value = key.value if key.value.startswith("/") else f"/**/{key.value}"
     return Controllers(yaml.serialize(document), nodes)
-
-
-def _sections(values: Any, name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    for key, inner in values.items() if isinstance(values, dict) else ():
-        if key == SECTION and isinstance(inner, dict):
-            yield name, {str(key): value for key, value in inner.items()}
-        else:
-            yield from _sections(inner, str(key).rpartition("/")[2])
 
 
 def _listed(value: Any) -> list[Any]:

@@ -119,9 +119,11 @@ def manager_parameters(
     manager: dict[str, Any] = {"enforce_command_limits": False}
     sections, pids = {MANAGER: manager}, pid_gains(experiment)
     on_speed = {"p": SPEED_PER_ERROR / experiment.machine.period, "ff_velocity_scale": 1.0}
+    theirs = {name: kind for name in controllers.spawn if (kind := controllers.type_of(name))}
+    manager |= {name: {"type": kind} for name, kind in theirs.items()}  # it looks only here
     for name, (interface, joints) in our_controllers(experiment.machine).items():
-        if controllers.spawn and controllers.type_of(name):
-            continue  # the name is that of one of the user's own
+        if name in theirs:
+            continue
         manager[name] = {"type": "joint_trajectory_controller/JointTrajectoryController"}
         sections[name] = {
             "joints": joints,
