@@ -53,7 +53,7 @@ def test_a_visual_keeps_its_size_place_and_named_colour(geometry, width, top):
         ('<mesh filename="package://not a name/rod.stl"/>', "not found"),
         ('<mesh filename="test_browser_parts.py"/>', "cannot read"),
         ('<box size="1 2"/>', "3 numbers"),
-        ("<capsule/>", "no box"),
+        ("<capsule/>", "capsule with a radius"),
     ],
 )
 def test_what_cannot_be_drawn_gets_a_stand_in_and_a_notice(geometry, cause):

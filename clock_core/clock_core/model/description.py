@@ -3,6 +3,7 @@
 We read some files that urdfdom refuses, and robot_state_publisher would exit on those.
 """
 
+import copy
 import math
 import xml.etree.ElementTree as ET
 from functools import cache
@@ -13,7 +14,14 @@ import numpy as np
 from clock_core.errors import InputError
 from clock_core.files import installed_share
 from clock_core.model.elements import origin, parse_numbers
-from clock_core.model.packages import Finder, find_package, local_file, split_address
+from clock_core.model.packages import (
+    PACKAGE_SCHEMES,
+    Finder,
+    find_package,
+    local_file,
+    split_address,
+)
+from clock_core.model.passive import EFFORT_UNSET, stated_effort
 from clock_core.model.robot import UrdfJoint, rotation_about
 
 # The attributes that urdfdom needs in a tag, where we take a missing one as zero.
@@ -24,6 +32,7 @@ REQUIRED = {
     "inertia": ("ixx", "ixy", "ixz", "iyy", "iyz", "izz"),
 }
 NUMERIC_TAGS = {*REQUIRED, "origin", "axis", "mass", "calibration", "box", "cylinder", "sphere"}
+CAPSULE_TAGS = ("capsule", "drake:capsule")
 UNUSED_JOINT_NUMBERS = {
     "safety_controller": ("soft_lower_limit", "soft_upper_limit", "k_position", "k_velocity"),
     "calibration": ("rising", "falling"),
@@ -38,6 +47,7 @@ def write_description(robot: ET.Element, joints: dict[str, UrdfJoint], folder: P
         _complete_joint(element, joints[element.attrib["name"]])
     for link in robot.findall("link"):
         _complete_link(link)
+        link[:] = [piece for part in link for piece in _without_capsule(part)]
     _drop_repeated_materials(robot)
     find = cache(find_package)
     address = cache(lambda filename: _public_address(filename, folder, find))
@@ -57,6 +67,8 @@ def _complete_joint(element: ET.Element, joint: UrdfJoint) -> None:
         element.set("type", "continuous")
     if joint.type == "prismatic" and element.find("limit") is None:
         ET.SubElement(element, "limit", lower="0", upper="0")
+    if (limit := element.find("limit")) is not None and stated_effort(element) is None:
+        limit.set(EFFORT_UNSET, "true")  # or its 0 would be read back as a passive joint
     _tidy_numbers(element)
     for child in list(element):
         if child.tag == "axis":
@@ -88,6 +100,29 @@ def _complete_link(link: ET.Element) -> None:
         material.attrib.setdefault("name", f"{link.attrib['name']}_material_{index}")
     for part in link:
         _tidy_numbers(part, f"link {link.attrib['name']!r}")
+
+
+def _without_capsule(part: ET.Element) -> list[ET.Element]:
+    """A link's child, or a cylinder and two spheres if it is a capsule, which Jazzy cannot read."""
+    shape = part.find("geometry/*")
+    if shape is None or shape.tag not in CAPSULE_TAGS:
+        return [part]
+    try:
+        radius, length = (parse_numbers(shape.get(k, ""), 1, k)[0] for k in ("radius", "length"))
+        pose = origin(part.tag, part)
+    except InputError:  # a shape is not worth refusing a model for; the viewers name it
+        return [part]
+    shape.tag, shape.attrib = "sphere", {"radius": repr(radius)}
+    if part.find("origin") is None:
+        ET.SubElement(part, "origin")
+    ends = [copy.deepcopy(part), copy.deepcopy(part)]
+    for end, height in zip(ends, (-length / 2, length / 2), strict=True):
+        centre = pose.position + height * pose.rotation[:, 2]
+        end.findall("origin")[0].set("xyz", " ".join(map(repr, centre.tolist())))
+        end.attrib.pop("name", None)
+    shape.tag = "cylinder"
+    shape.set("length", repr(length))
+    return [part, *ends] if length else ends[:1]
 
 
 def _tidy_numbers(parent: ET.Element, owner: str = "") -> None:
@@ -125,7 +160,7 @@ def _public_address(address: str, folder: Path, find: Finder) -> str:
         return address
     if path is None:
         return address if "://" in address else (folder / address).absolute().as_uri()
-    if address.startswith("package://"):
+    if address.startswith(PACKAGE_SCHEMES):
         name, inside = split_address(address)
         if (package := installed_share(name)) and path == package / inside:
             return f"package://{name}/{inside}"

@@ -1,6 +1,7 @@
 """Expands a xacro file with the user's arguments, finding packages that have not been built."""
 
 import io
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -89,7 +90,7 @@ def expand(content: bytes, path: Path, given: Mapping[str, str]) -> Expansion:
 def _explain(message: str, path: Path, arguments: _Arguments, lost: list[str]) -> InputError:
     """Turn xacro's failure into the line that tells the user what to change."""
     for name in lost:
-        if f"{_NOWHERE}/{name}/" in message:
+        if f"{_NOWHERE}/{name}/" in re.sub(r"\\+", "/", message):  # Windows turns the slashes
             return InputError(
                 f"{path} needs the package {name!r}; put it beside the model's own package, "
                 "or source a workspace that has it"

@@ -1,6 +1,7 @@
 """Finds the ROS packages that a model names, whether or not they have been built."""
 
 import os
+import re
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -13,6 +14,8 @@ from clock_core.files import installed_share
 LEVELS_UP = 2  # from a package to its repository, and on to the folder that holds the clones
 LEVELS_DOWN = 3  # from a workspace to src/repository/package
 MAX_FOLDERS = 5000  # looked into at each level of the search
+PACKAGE_SCHEMES = ("package://", "model://")  # the second is Gazebo's
+GAZEBO_PATHS = ("GZ_SIM_RESOURCE_PATH", "IGN_GAZEBO_RESOURCE_PATH", "GAZEBO_MODEL_PATH")
 
 Finder = Callable[[str, Path], Path | None]
 
@@ -28,28 +31,33 @@ def find_package(name: str, folder: Path) -> Path | None:
 
 
 def split_address(address: str) -> tuple[str, str]:
-    """The package that a package:// address names, and the path inside it."""
-    name, _, inside = address.removeprefix("package://").lstrip("/").partition("/")
+    """The package that a package:// or model:// address names, and the path inside it."""
+    name, _, inside = address.partition("://")[2].lstrip("/").partition("/")
     return name, inside.lstrip("/")
 
 
 def local_file(address: str, folder: Path, find: Finder = find_package) -> Path | None:
-    """The existing file that a path, file:// or package:// address names. Nothing is downloaded.
+    """The existing file that a path, or a file://, package:// or model:// address names.
 
-    `folder` is where relative paths start, and where the search for a package starts. For many
-    addresses, pass a cached `find_package` as `find`, since a fruitless search is slow.
+    Nothing is downloaded. `folder` is where relative paths start, and where the search for a
+    package starts. For many addresses, pass a cached `find_package` as `find`, since a fruitless
+    search is slow.
     """
     scheme, separator, rest = address.partition("://")
     if not separator:
         paths = [folder / address]
     elif scheme == "file":
+        rest = re.sub(r"^/(?=[A-Za-z]:)", "", rest)  # Windows writes file:///C:/…
         paths = [folder / rest, folder / unquote(rest)]
-    elif scheme == "package":
+    elif address.startswith(PACKAGE_SCHEMES):
         name, inside = split_address(address)
         if package := find(name, folder):
             paths = [package / inside]
         else:  # CAD exporters name a package that was never made, or none at all
             paths = [folder / inside, folder.parent / inside, folder / name / inside]
+        if scheme == "model":  # Gazebo's folders go before a guess, and after the package
+            listed = [top / name / inside for top in _gazebo_folders()]
+            paths = paths + listed if package else listed + paths
     else:
         return None
     return next((path for path in map(in_source_layout, paths) if os.path.isfile(path)), None)
@@ -65,6 +73,12 @@ def in_source_layout(path: Path) -> Path:
         if len(found := list(filter(os.path.exists, moved))) == 1:
             return found[0]
     return path
+
+
+def _gazebo_folders() -> list[Path]:
+    """The folders in which Gazebo looks for a model:// address."""
+    lists = (os.environ.get(variable, "").split(os.pathsep) for variable in GAZEBO_PATHS)
+    return [Path(folder) for folders in lists for folder in folders if folder]
 
 
 def _declared_name(folder: Path) -> str | None:
@@ -85,7 +99,8 @@ def _first_named(name: str, folders: list[Path]) -> Path | None:
 
 def _nearest(name: str, folder: Path) -> Path | None:
     """Search below `folder`, then below each folder above it, shallow before deep."""
-    owners = {os.getuid(), _owner(folder)}  # a xacro runs code, so not a stranger's in /tmp
+    user = os.getuid() if hasattr(os, "getuid") else 0  # Windows gives every file the owner 0
+    owners = {user, _owner(folder)}  # a xacro runs code, so not a stranger's in /tmp
     for top in _search_tops(folder):
         if top.name == name:
             return top

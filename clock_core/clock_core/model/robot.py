@@ -53,7 +53,7 @@ class UrdfJoint(NamedTuple):
     child: str
     origin: Pose
     axis: np.ndarray  # a unit vector
-    effort: float  # infinite where the file sets no limit, as are the next three
+    effort: float  # 0 if passive; infinite where the file sets no limit, as are the next three
     velocity: float
     lower: float  # equal to `upper` if the joint has no room to move
     upper: float

@@ -21,6 +21,7 @@ from clock_core.model.elements import (
 )
 from clock_core.model.macros import Expansion, expand
 from clock_core.model.packages import find_package, local_file, split_address
+from clock_core.model.passive import passive_joints, passive_notices
 from clock_core.model.robot import Link, Robot
 from clock_core.model.ros2_control import apply_ros2_control
 from clock_core.model.row import repeat_clocks
@@ -102,6 +103,7 @@ def _read_expansion(expansion: Expansion, path: Path) -> Robot:
 
 
 def _read(robot: ET.Element, path: Path) -> Robot:
+    _declare_world(robot)
     links = {name: read_link(name, element) for name, element in _named(robot, "link").items()}
     joints = {name: read_joint(name, element) for name, element in _named(robot, "joint").items()}
     if not links:
@@ -112,6 +114,9 @@ def _read(robot: ET.Element, path: Path) -> Robot:
     root, outward = order_tree(links, joints)
     marked = {element.attrib["name"] for element in robot.iterfind("joint[decoration]")}
     decorations = find_decorations(marked, links, joints, outward)
+    simulated = {name: joint for name, joint in joints.items() if name not in decorations.joints}
+    passive = passive_joints(robot, simulated)
+    simulated |= {name: simulated[name]._replace(effort=0.0) for name in passive}
 
     moving: dict[str, Link] = {}
     for joint in outward:
@@ -121,11 +126,18 @@ def _read(robot: ET.Element, path: Path) -> Robot:
         write_description(robot, joints, path.parent),
         root,
         {name: link for name, link in links.items() if name not in decorations.links},
-        {name: joint for name, joint in joints.items() if name not in decorations.joints},
-        [joint for joint in outward if joint.name not in decorations.joints],
+        simulated,
+        [simulated[joint.name] for joint in outward if joint.name in simulated],
         decorations,
-        (*notices, *inertia_notices(moving)),
+        (*notices, *passive_notices(passive), *inertia_notices(moving)),
     )
+
+
+def _declare_world(robot: ET.Element) -> None:
+    """Add the link `world` if a joint hangs from it. Drake has it built in, so its files omit it."""
+    is_used = robot.find("joint/parent[@link='world']") is not None
+    if is_used and robot.find("link[@name='world']") is None:
+        robot.insert(0, ET.Element("link", name="world"))
 
 
 def _named(robot: ET.Element, tag: str) -> dict[str, ET.Element]:

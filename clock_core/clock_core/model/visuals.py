@@ -69,7 +69,7 @@ def _geometry(visual: ET.Element) -> tuple[str, list[float], str]:
     if visual.find("geometry/sphere") is not None:
         [radius] = read("sphere", "radius", 0.0)
         return "sphere", [2 * radius] * 3, ""
-    raise InputError("no box, cylinder, sphere or mesh")
+    raise InputError("no box, cylinder, sphere, mesh, or capsule with a radius and a length")
 
 
 def _colour(visual: ET.Element, palette: Mapping[str | None, ET.Element]) -> Colour:
