@@ -8,7 +8,8 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/clock_control"]),
         ("share/clock_control", ["package.xml"]),
+        # As data, since setuptools 79 gives `scripts` the first line #!python, which cannot run.
+        ("lib/clock_control", ["scripts/my_controller"]),
     ],
-    scripts=["scripts/my_controller"],
     entry_points={"console_scripts": ["clock_controller = clock_control.main:main"]},
 )
