@@ -192,7 +192,10 @@ def test_a_gazebo_address_is_published_as_its_file(load, path, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("given", "published"),
     [
-        ("model://clock_description/meshes/dial.stl", "package://clock_description/meshes/dial.stl"),
+        (
+            "model://clock_description/meshes/dial.stl",
+            "package://clock_description/meshes/dial.stl",
+        ),
         ("model://absent/a.stl", "model://absent/a.stl"),
     ],
 )

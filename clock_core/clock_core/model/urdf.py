@@ -134,7 +134,7 @@ def _read(robot: ET.Element, path: Path) -> Robot:
 
 
 def _declare_world(robot: ET.Element) -> None:
-    """Add the link `world` if a joint hangs from it. Drake has it built in, so its files omit it."""
+    """Add the link `world` if a joint hangs from it. Files for Drake leave it undeclared."""
     is_used = robot.find("joint/parent[@link='world']") is not None
     if is_used and robot.find("link[@name='world']") is None:
         robot.insert(0, ET.Element("link", name="world"))
