@@ -1,6 +1,6 @@
 """Coupled robots beside MuJoCo, under one PD law on a sine, and the cost of motors and friction.
 
-python robots.py [speed] [sweep] [large] [motor] [compiling] [live]    (default: all; three minutes)
+python robots.py [speed] [sweep] [large] [motor] [servo] [compiling] [live]    (default: all)
 """
 
 import math
@@ -28,6 +28,8 @@ from robots import PUBLIC, peer_of, random_tree
 
 PERIOD, AMPLITUDE, FREQUENCY, BANDWIDTH = 0.001, 0.3, 0.5, 30.0
 MOTOR = {"drive": "voltage", "resistance": 8.4, "torque_constant": 0.042, "supply_voltage": 15}
+
+SO101 = {"model": str(PUBLIC["so101"]), "rotor_inertia": 0.028, "damping": 0.6, "friction": 0.05}
 
 
 class Bench:
@@ -152,6 +154,26 @@ def motor() -> None:
             print(f"{name}{load}: {1000 * cost:.0f} ns a period")
 
 
+def servo() -> None:
+    """Servos with 1 kHz loops on a 50 Hz bus, beside the same gains in a law at 1 kHz."""
+    sine = {"reference": "sine", "amplitude": AMPLITUDE, "frequency": FREQUENCY}
+    for name, plant in {"a joint": {"model": "joint"}, "SO-101": SO101}.items():
+        servos = plant | sine | {"drive": "position", "period": 0.02}
+        law = plant | sine | {"controller": "pid", "period": PERIOD}
+        for c in clock_lab.Experiment(**servos).machine.coordinates:
+            law |= {f"{c.name}.{gain}": getattr(c.drive, gain) for gain in ("kp", "ki", "kd")}
+        costs = [
+            microseconds(lambda t, own=own: clock_lab.simulate(**own, duration=t), 100)
+            for own in (servos, law)
+        ]
+        print(f"{name}: {costs[0]:.3f} µs a sample on servos, and {costs[1]:.3f} under the law")
+    settings = [f"{key}:={value}" for key, value in servos.items()]
+    _, short, long = (
+        seconds(CLOCK, "run", *settings, "speed:=0", f"duration:={t}") for t in (1, 1, 11)
+    )
+    print(f"SO-101 live on servos: {10 / (long - short):.1f} times real time")
+
+
 def compiling() -> None:
     """With an empty cache, so the first model also compiles the loop that all models share."""
     script = (
@@ -183,6 +205,6 @@ def live() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, sweep, large, motor, compiling, live)}
+    parts = {part.__name__: part for part in (speed, sweep, large, motor, servo, compiling, live)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -74,6 +74,23 @@ def test_the_delay_the_loops_period_its_speed_and_its_offset_are_exact(delay, mo
     compare(PID | {"drive_kp": 3} | LOAD | MOTORS[motor] | values, 0.5, delay)
 
 
+def test_a_dynamixel_mx64_swings_a_pendulum_as_in_bams_simulator():
+    """Figures and positions are from Rhoban/bam at 1b5a1ce, with its model m1.
+
+    Its simulator ran with steps of 0.5 and 0.05 ms, and is extrapolated to a step of 0.
+    """
+    servo = {"drive": "position", "drive_kp": 15 * 32 * 0.158, "supply_voltage": 15 * 0.9625}
+    servo |= {"torque_constant": 1.6224668, "resistance": 3.9494337, "rotor_inertia": 0.01195124}
+    servo |= {"friction": 0.09038677, "damping": 0.0116916, "drive_period": 0.005}
+    pendulum = {"inertia": 0.02265, "gravity_torque": 1.01 * 9.80665 * 0.15, "rest_angle": 0}
+    chirp = {"reference": "chirp", "amplitude": 1.2, "frequency": 0.1, "final_frequency": 2}
+    run = {"model": "joint", "period": 0.005, "sweep_time": 6, "duration": 6}
+    trace = simulate(**run | servo | pendulum | chirp)
+    every_half_second = [0.57586, 1.1603, 0.04712, -1.07823, 1.16444, -1.14249, 1.21282, -0.70528]
+    every_half_second += [-0.53183, 0.97375, 0.72832, 0.35176]
+    assert trace["joint.position"][100::100] == pytest.approx(every_half_second, abs=3e-5)
+
+
 def test_a_loop_whose_period_does_not_divide_the_bus_keeps_its_own_time():
     values = PID | LOAD | {"drive_period": 0.003}
     trace = simulate(model="joint", reference="step", duration=0.6, motor_torque="inf", **values)
