@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from clock_lab.logs.reading import report
     from clock_lab.metrics.plot import overlay
     from clock_lab.metrics.trace import Trace
+    from clock_lab.replaying.replay import replay
     from clock_lab.simulation.inspect import inspect
     from clock_lab.simulation.simulate import simulate
     from clock_lab.simulation.stepping import Simulation
@@ -40,6 +41,7 @@ __all__ = [
     "linearize",
     "margins",
     "overlay",
+    "replay",
     "report",
     "simulate",
     "sweep",
@@ -58,6 +60,7 @@ _HOMES = {
     "linearize": "clock_lab.linear.linearize",
     "margins": "clock_lab.linear.margins",
     "overlay": "clock_lab.metrics.plot",
+    "replay": "clock_lab.replaying.replay",
     "report": "clock_lab.logs.reading",
     "simulate": "clock_lab.simulation.simulate",
     "sweep": "clock_lab.simulation.sweep",

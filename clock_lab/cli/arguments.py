@@ -81,7 +81,7 @@ def print_result(result: Any, arguments: Namespace) -> None:
 
 def split_files(words: list[str]) -> tuple[list[str], dict[str, Any]]:
     """Input files and settings, which may come in any order."""
-    files = [word for word in words if ":=" not in word or os.path.exists(word)]
+    files = [word for word in words if ":=" not in word.partition("@")[0] or os.path.exists(word)]
     return files, read_settings(word for word in words if word not in files)
 
 
@@ -96,9 +96,16 @@ def protect_inputs(arguments: Namespace) -> None:
         if name in ("", *tagged(FILE)) or (
             name == "scenario" and not given.get("rewrites_scenario")
         ):
-            path = Path(os.path.expanduser(file))
-            if os.path.isfile(path) and path.resolve() in outputs:
-                raise InputError(f"{file} is an input; choose another name for the output")
+            _protect(file, outputs)
+        log = word.rpartition("@")[0] or word  # without its own settings
+        for part in (log, *log.split("+")) if ":=" not in log else ():
+            _protect(part, outputs)
+
+
+def _protect(file: str, outputs: list[Path]) -> None:
+    path = Path(os.path.expanduser(file))
+    if os.path.isfile(path) and path.resolve() in outputs:
+        raise InputError(f"{file} is an input; choose another name for the output")
 
 
 def add_log_options(parser: ArgumentParser) -> None:
@@ -112,6 +119,15 @@ def add_log_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--window", metavar="START:END", help="use only these seconds, counted from the first row"
+    )
+
+
+def add_horizon(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--horizon",
+        type=float,
+        metavar="SECONDS",
+        help="between restarts of an open-loop replay; by default 1, or 0.1 for coupled joints",
     )
 
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.linalg import solveh_banded
 
 from clock_lab.identification.equation import Equation
-from clock_lab.identification.fitting import Fit, bands, require, windows
-from clock_lab.identification.motion import runs
+from clock_lab.identification.fitting import Fit, bands, require
+from clock_lab.logs.motion import runs, windows
 
 SMOOTHING = 0.05  # s between the windows of the plotted drive, at most
 STRETCH = 0.6  # s

@@ -1,6 +1,6 @@
 """A joint's equation of motion over a log:
 
-    drive(t − delay) = known + Σ parameter × column + Makkar's friction
+    drive(t − delay) = known + Σ parameter × column
 
 The drive is a torque or a voltage. Everything is an impulse per sample, as `motion` explains.
 """
@@ -13,26 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clock_lab.identification.motion import LoggedCommand, LoggedMotion
+from clock_lab.logs.motion import LoggedCommand, LoggedMotion
 
 Values = Mapping[str, float]
 MAX_DELAY = 0.25  # s
 USUAL_DELAY = 0.05  # s; how far the delay is taken to be from 0 where a log cannot tell
-BLUNTEST, SHARPEST = math.log(2), math.log(1000)  # the range, in s/rad, of Makkar's r2 and r5
 
 
 class Parameter(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     expected: float = math.inf  # its likely size, which counts where a log says little about it
-
-
-# Those of Makkar's parameters that do not multiply a column; r3 is `fading` × r2.
-MAKKAR_SHAPE = {
-    "log_r2": Parameter(BLUNTEST, SHARPEST, 100.0),
-    "fading": Parameter(0.0, 0.9, 100.0),
-    "log_r5": Parameter(BLUNTEST, SHARPEST, 100.0),
-}
 
 
 @dataclass
@@ -95,38 +86,18 @@ class Equation:
             + self.value(values, "viscous") * self.motion.to_speed
         )
 
-    def use_makkar(self) -> None:
-        """Replace Coulomb friction, whose parameter becomes r4, by Makkar's smooth curve."""
-        del self.columns[self.prefix + "coulomb"]
-        added = {"makkar_r1": Parameter(0.0, expected=0.3 * self.drive_size), **MAKKAR_SHAPE}
-        self.parameters = self.parameters | {self.prefix + k: each for k, each in added.items()}
-
     def errors(self, values: Values) -> np.ndarray:
         """The drive, less all that the equation accounts for."""
         errors = self.drive.impulse(self.motion, self.value(values, "delay")) - self.known
         for name, column in self.columns.items():
             errors -= values.get(name, 0.0) * column
-        if self.prefix + "makkar_r1" in self.parameters:
-            r1, r2, r3, r4, r5, _ = self.makkar(values)
-            speed = self.motion.fine_speeds
-            friction = r1 * (np.tanh(r2 * speed) - np.tanh(r3 * speed)) + r4 * np.tanh(r5 * speed)
-            errors -= self.motion.impulse_within_steps(friction)
         return errors
-
-    def makkar(self, values: Values) -> tuple[float, ...]:
-        """Makkar's r1 to r6."""
-        r1, log_r2, fading, r4, log_r5, r6 = (
-            self.value(values, term)
-            for term in ("makkar_r1", "log_r2", "fading", "coulomb", "log_r5", "viscous")
-        )
-        r2, r5 = (math.exp(min(log, 50.0)) for log in (log_r2, log_r5))
-        return r1, r2, fading * r2, r4, r5, r6
 
     def slope(self, values: Values, name: str) -> np.ndarray:
         """How much a unit more of this parameter takes from the errors."""
         if name in self.columns:
             return self.columns[name]
-        delta = self.motion.step / 2 if name == self.prefix + "delay" else 1e-3
+        delta = self.motion.step / 2  # only the delay has no column
         less, more = (self.errors({**values, name: values[name] + by}) for by in (-delta, delta))
         return (less - more) / (2 * delta)
 

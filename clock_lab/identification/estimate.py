@@ -46,7 +46,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    equations: Sequence[Equation], candidates: Sequence[Candidate], held: Values, makkar: bool
+    equations: Sequence[Equation], candidates: Sequence[Candidate], held: Values
 ) -> Estimate:
     """`held` values are not fitted."""
     names = {name for each in equations for name in each.parameters}
@@ -66,8 +66,6 @@ def estimate(
 
     free = names - held.keys() - unlikely.keys()
     fit = _best_width(equations, values, free)
-    if makkar:
-        fit, free = _with_makkar(fit, free, held)
     free = _choose_terms(fit, free, candidates)
     for equation in equations:
         review_pushes(equation, fit.values, {**never, **held})
@@ -125,30 +123,6 @@ def _best_width(equations: Sequence[Equation], values: Values, free: set[str]) -
         few = min(means.shape[0] for means in fits[-1].means) < FEW_WINDOWS
         sizes.append(size + np.log1p(4 * risk / width) + (np.log(FEW_PENALTY) if few else 0.0))
     return fits[np.flatnonzero(np.array(sizes) <= min(sizes) + np.log(AS_GOOD))[-1]]
-
-
-def _with_makkar(fit: Fit, free: set[str], held: Values) -> tuple[Fit, set[str]]:
-    """Go on from a fit of Coulomb friction. The curve's sharpness needs several starts,
-    and narrow windows, since the joint passes through the low speeds quickly.
-    """
-    for equation in fit.equations:
-        equation.use_makkar()
-    free = free | {name for each in fit.equations for name in each.parameters} - set(fit.values)
-    free -= held.keys()
-    start = dict(fit.values)
-    fit = Fit(fit.equations, start, min(fit.width, widths(fit.equations)[:2][-1]))
-    outcomes = []
-    for sharpness in np.log([10.0, 50.0, 300.0]).tolist():
-        fit.values = dict(start)
-        for each in fit.equations:
-            peak = 0.2 * each.value(start, "coulomb")
-            shape = {"makkar_r1": peak, "log_r2": sharpness, "fading": 0.2, "log_r5": sharpness}
-            fit.values |= {each.prefix + term: value for term, value in shape.items()}
-        fit.improve(free, rounds=1)
-        outcomes.append(fit.values)
-    fit = Fit(fit.equations, min(outcomes, key=fit.misfit), fit.width)
-    fit.improve(free)
-    return fit, free
 
 
 class ErrorBudget(NamedTuple):
@@ -293,7 +267,7 @@ def _false_information(fit: Fit, linear: Linearised, variances: np.ndarray) -> n
 
 def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
     """The pull of each known flaw on each parameter, as rows of slopesᵀ · error."""
-    pulls, first = np.zeros((5, len(linear.names))), 0
+    pulls, first = np.zeros((6, len(linear.names))), 0
     for equation, means, noise in fit.parts():
         motion, rows = equation.motion, slice(first, first := first + means.shape[0])
         # A drive that was smooth between rows, and not held, differs by step² / 24 × its curvature.
@@ -305,7 +279,11 @@ def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
         bulge = equation.value(fit.values, "viscous") * (
             motion.speed_impulse - motion.to_speed @ motion.angle
         )
-        for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal, bulge / 2]):
+        # What looks like a delay may be a filter's lag, which also smooths the motion.
+        lag = max(equation.value(fit.values, "delay"), 0.0)
+        sooner, later = (equation.drive.impulse(motion, k * lag) for k in (0, 2))
+        smoothing = (sooner - 2 * drive + later) / 2 if lag else 0 * drive
+        for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal, bulge / 2, smoothing]):
             pulls[k] += noise.whiten(means @ flaw) @ linear.slopes[rows]
         # A controller answers the encoder's noise, so that the noise is in the drive too.
         shared = {
@@ -313,7 +291,7 @@ def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
             / (equation.inertia(fit.values) + 1e-30),
             "delay": noise.common_share / fit.width,
         }
-        for k, (term, pull) in enumerate(shared.items(), 3):
+        for k, (term, pull) in enumerate(shared.items(), 4):
             if equation.prefix + term in linear.names and not equation.drive.stepwise:
                 pulls[k, linear.names.index(equation.prefix + term)] = 0.5 * means.shape[0] * pull
     return pulls

@@ -1,7 +1,7 @@
 """Weighted least squares on an equation's means over windows (modulating-function regression).
 
 An equation that holds at every sample also holds on average, and averaging takes the encoder's
-noise out of the acceleration. The windows are cubic B-splines that end at every sample left out.
+noise out of the acceleration.
 """
 
 import math
@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.interpolate import BSpline
 from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import lsq_linear, minimize
 
 from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Values
-from clock_lab.identification.motion import LoggedMotion, runs
+from clock_lab.logs.motion import windows
 
-SHORTEST_RUN = 5  # samples
 OVERLAP = 4  # a window shares noise with this many on each side
 SLOWEST = 0.6  # rad/s; below this rate, errors in torque are taken to outweigh the encoder's
 NARROWEST, WIDEST = 0.01, 0.4  # s between windows
@@ -27,27 +25,6 @@ MAX_WINDOWS = 3000
 MAX_STEPS = 30
 DAMPINGS = (1e-7, 1e-3, 1e-2, 1e-1, 1.0)  # that a step tries in turn (Levenberg–Marquardt)
 SETTLED = 0.02  # a gain in χ² that is not worth another step
-
-
-def windows(motion: LoggedMotion, usable: np.ndarray, spacing: int) -> sparse.csr_array:
-    """A matrix that turns impulses into means, over windows that are `spacing` samples apart."""
-    spans = [(a, b) for a, b in runs(usable & motion.inner) if b - a >= SHORTEST_RUN]
-    if not spans:
-        return sparse.csr_array((0, len(usable)))
-    knots, samples, keep = [], [], []
-    for first, end in spans:
-        count = max((end - first + 1) // spacing, 1)
-        at = np.linspace(first - 1, end, count + 1).round().astype(int)
-        knots.append(np.pad(motion.time[at], 3, "edge"))
-        samples.append(np.arange(first, end))
-        # The first and last splines of a run are not 0 at its ends, and four more lie between runs.
-        keep.append(np.pad(np.ones(count + 1, bool), (1, 5)))
-    inside = np.concatenate(samples)
-    splines = BSpline.design_matrix(motion.time[inside], np.concatenate(knots), 3).T.tocsr()
-    splines = splines[np.flatnonzero(np.concatenate(keep))]
-    shape = splines.shape[0], len(usable)
-    weights = sparse.csr_array((splines.data, inside[splines.indices], splines.indptr), shape)
-    return sparse.diags_array(1 / (weights @ motion.area)) @ weights
 
 
 def require(means: sparse.csr_array, unknowns: int) -> None:

@@ -12,8 +12,7 @@ import numpy as np
 from clock_core.errors import InputError
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Candidate, Estimate, estimate
-from clock_lab.identification.fitting import require, windows
-from clock_lab.identification.motion import LoggedCommand, LoggedMotion
+from clock_lab.identification.fitting import require
 from clock_lab.identification.result import (
     FIRM,
     JointFit,
@@ -22,6 +21,7 @@ from clock_lab.identification.result import (
     joint_fit,
     value_of,
 )
+from clock_lab.logs.motion import LoggedCommand, LoggedMotion, windows
 
 GRAVITY = ("gravity_sin", "gravity_cos")
 MAX_WINDING = 2 * math.tau  # a joint that turns further than this has no spring
@@ -56,7 +56,7 @@ def drive_follows(equation: Equation, term: str) -> bool:
 
 
 def fit_joint(
-    equation: Equation, held: Values, makkar: bool, aligned: bool, zero_error: float = 0.0
+    equation: Equation, held: Values, aligned: bool, zero_error: float = 0.0
 ) -> tuple[Estimate, float]:
     """The fit and, if the drive had only one level so that friction was left out, that level.
 
@@ -70,7 +70,7 @@ def fit_joint(
         equation.measured_in = "inertia"
     scaled = held.keys() & {"coulomb", "inertia", "viscous"}
     if steady and not scaled and drive_follows(equation, "coulomb"):
-        held["coulomb"], level, makkar = 0.0, equation.drive_size, False
+        held["coulomb"], level = 0.0, equation.drive_size
         equation.start_from_rest()
     size, reach = equation.drive_size, float(np.sqrt(np.mean(equation.motion.angle**2)))
     candidates = [
@@ -84,8 +84,8 @@ def fit_joint(
     if held.get("gravity_torque") == 0:
         held |= dict.fromkeys(GRAVITY, 0.0)
     elif held.keys() & {"gravity_torque", "rest_angle"} and GRAVITY[0] in equation.columns:
-        return _with_gravity_held(equation, candidates, held, makkar), level
-    return estimate([equation], candidates, held, makkar), level
+        return _with_gravity_held(equation, candidates, held), level
+    return estimate([equation], candidates, held), level
 
 
 def _swing_freely(equation: Equation, held: dict[str, float]) -> None:
@@ -99,9 +99,7 @@ def _swing_freely(equation: Equation, held: dict[str, float]) -> None:
     held.setdefault("delay", 0.0)
 
 
-def _with_gravity_held(
-    equation: Equation, candidates: list[Candidate], held: Values, makkar: bool
-) -> Estimate:
+def _with_gravity_held(equation: Equation, candidates: list[Candidate], held: Values) -> Estimate:
     """Turn gravity's two parts to lie along and across a rest angle, and hold what was given.
 
     With only the size given, a small part across is a change of the angle, so a few turns find it.
@@ -109,7 +107,7 @@ def _with_gravity_held(
     parts = [equation.columns[name] for name in GRAVITY]
     rest, size = held.get("rest_angle"), held.get("gravity_torque")
     if rest is None:
-        rest = rest_angle(estimate([copy.deepcopy(equation)], candidates, held, False).fit.values)
+        rest = rest_angle(estimate([copy.deepcopy(equation)], candidates, held).fit.values)
     for _ in range(TURNS):
         turned = copy.deepcopy(equation)
         turn = np.array([[math.cos(rest), -math.sin(rest)], [math.sin(rest), math.cos(rest)]])
@@ -118,7 +116,7 @@ def _with_gravity_held(
         given = {"gravity_sin": size, "gravity_cos": 0.0 if "rest_angle" in held else None}
         known = {**held, **{name: value for name, value in given.items() if value is not None}}
         others = [candidate for candidate in candidates if candidate.partners != GRAVITY]
-        result = estimate([turned], others, known | {"turned_by": rest}, makkar)
+        result = estimate([turned], others, known | {"turned_by": rest})
         if abs(change := rest_angle(result.fit.values) - rest) < 0.01:
             break
         rest += change
@@ -149,11 +147,9 @@ def _turn(rest: float, near: Values, values: Values) -> float:
     return math.remainder(rest_angle(near) - rest, math.tau) if gravity_torque(values) else 0.0
 
 
-def fit_torques(
-    name: str, equation: Equation, held: Values, makkar: bool, aligned: bool
-) -> JointFit:
+def fit_torques(name: str, equation: Equation, held: Values, aligned: bool) -> JointFit:
     """The parameters that a log of torques gives."""
-    estimate, level = fit_joint(equation, held, makkar, aligned, HIDDEN_OFFSET)
+    estimate, level = fit_joint(equation, held, aligned, HIDDEN_OFFSET)
     quantities = {"inertia": value_of("inertia", never_absent=True), **friction_quantities("")}
     quantities |= static_quantities(estimate, ("gravity_torque", "stiffness", "torque_offset"))
     result = joint_fit(name, estimate, estimate.fit.equations[0], quantities, ("inertia",), aligned)

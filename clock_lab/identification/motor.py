@@ -38,7 +38,7 @@ def fit_motor(
         inertial = equation.time_constant * equation.columns.pop("inertia")
         equation.columns["viscous"] = equation.columns["viscous"] + inertial
     equation.measured_in = "viscous"
-    motion, level = fit_joint(equation, held, False, aligned)
+    motion, level = fit_joint(equation, held, aligned)
     equation = motion.fit.equations[0]
 
     def speed_gain(values: Values) -> float:
@@ -83,7 +83,7 @@ def _fit_circuit(result: JointFit, current: np.ndarray) -> Estimate | None:
         Equation(motion, drive, columns, parameters),
         Candidate(("inductance",), hidden=0),
     )
-    circuit = estimate([equation], [candidate], {}, makkar=False)
+    circuit = estimate([equation], [candidate], {})
     values, uncertainty = circuit.fit.values, circuit.uncertainty.of
     if all(uncertainty(value_of(n).formula) < 0.5 * values[n] for n in ("resistance", "viscous")):
         return circuit

@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.optimize import lsq_linear
 
 from clock_lab.identification.equation import USUAL_DELAY, Equation, Values
-from clock_lab.identification.fitting import require, windows
-from clock_lab.identification.motion import runs
+from clock_lab.identification.fitting import require
+from clock_lab.logs.motion import runs, windows
 
 NARROWEST, WIDEST = 0.03, 0.15  # s between windows
 MAX_WINDOWS = 2000

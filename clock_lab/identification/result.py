@@ -11,8 +11,8 @@ from clock_core.machine.joint_info import JointInfo
 from clock_lab.identification.curves import Curves, compare
 from clock_lab.identification.equation import Equation, Values
 from clock_lab.identification.estimate import Estimate, Formula
-from clock_lab.identification.motion import REST, runs, widened
 from clock_lab.identification.terms import remedy_for
+from clock_lab.logs.motion import REST, runs, widened
 
 FIRM = 0.1  # a parameter is firm if its ± is within this share of it
 # A parameter that is small or 0 is firm too if its ± stands for at most this share of the drive.
@@ -64,23 +64,35 @@ class Findings:
     def undetermined(self) -> list[str]:
         return sorted(key for key, share in self._loose_alone().items() if share >= 1)
 
-    def quality(self, explained: float, leading: tuple[str, ...]) -> str:
+    def quality(self, explained: float, leading: tuple[str, ...] = ()) -> str:
         """Good means that the model follows the motion, and that every parameter is firm."""
-        if explained < FAIR or self.rough.issuperset(leading):
+        if explained < FAIR or (leading and self.rough.issuperset(leading)):
             return "poor"
         return "good" if explained >= GOOD and not self.loose else "fair"
 
-    def cautions(self, name: str, explained: float, leading: tuple[str, ...]) -> list[str]:
+    def summary(
+        self, explained: float, residual: float, leading: tuple[str, ...] = ()
+    ) -> dict[str, Any]:
+        """What `--json` gives for a joint."""
+        return self.values | {
+            "explained": explained,
+            "rms_residual": residual,
+            "quality": self.quality(explained, leading),
+            "inseparable": self.inseparable,
+            "undetermined": self.undetermined(),
+        }
+
+    def cautions(self, name: str, explained: float, leading: tuple[str, ...] = ()) -> list[str]:
         if explained < GOOD and self.quality(explained, leading) == "poor":
             return [
-                f"{name} fits poorly: the model explains {explained:.0%} of its motion, so do not "
+                f"{name} fits poorly: the model explains {explained:.0%} of its log, so do not "
                 "trust the parameters; it may be pushed from outside or move too little, or the "
                 "angle may not be in radians"
             ]
         notices = []
         if explained < GOOD:
             notices.append(
-                f"the model explains only {explained:.0%} of its motion; the log may be noisy, or "
+                f"the model explains only {explained:.0%} of its log, which may be noisy, or "
                 "the joint may have backlash or uneven friction"
             )
         for group in self.inseparable:
@@ -150,27 +162,29 @@ class JointFit:
     leading: tuple[str, ...]  # the fit is poor if none of these parameters is known
     command_delay: float | None = None  # for a scenario; None leaves the scenario's own
     notices: list[str] = field(default_factory=list)
+    sign: int = 1  # that the logged drive was given
+    replayed: float = 1.0  # the share of the log that its scenario explains, once that is known
+    by_torque: bool = False  # that share is of the torque, as for a robot
 
     @property
     def name(self) -> str:
         return self.joint.name
 
+    @property
+    def explained(self) -> float:
+        """A lone joint's fit must also follow the motion's detail, which a replay weighs little."""
+        return self.replayed if self.by_torque else min(self.replayed, self.curves.explained)
+
     def quality(self) -> str:
-        return self.findings.quality(self.curves.explained, self.leading)
+        return self.findings.quality(self.explained, self.leading)
 
     def quantities(self) -> dict[str, Any]:
         """All that `--json` gives for the joint."""
-        return self.findings.values | {
-            "explained": self.curves.explained,
-            "rms_residual": self.curves.rms_residual,
-            "quality": self.quality(),
-            "inseparable": self.findings.inseparable,
-            "undetermined": self.findings.undetermined(),
-            "pushes": self.curves.pushes,
-        }
+        summary = self.findings.summary(self.explained, self.curves.rms_residual, self.leading)
+        return summary | {"pushes": self.curves.pushes}
 
     def all_notices(self) -> list[str]:
-        return self.findings.cautions(self.name, self.curves.explained, self.leading) + self.notices
+        return self.findings.cautions(self.name, self.explained, self.leading) + self.notices
 
 
 def joint_fit(
@@ -183,8 +197,6 @@ def joint_fit(
 ) -> JointFit:
     """`aligned` says that the log gives each effort at the time when it acted."""
     values, findings = estimate.fit.values, assess(estimate, equation, quantities)
-    if equation.prefix + "makkar_r1" in values:
-        findings.values |= {f"makkar_r{i}": r for i, r in enumerate(equation.makkar(values), 1)}
     result = JointFit(
         JointInfo(name), estimate, equation, findings, compare(estimate.fit, equation), leading
     )

@@ -1,26 +1,22 @@
-"""Fits each joint's friction, and the payload, of a coupled mechanism whose model is given.
+"""Fits each joint's friction and offset, and the payload, of a mechanism whose model is given.
 
 The model accounts for the links. A payload's torques are linear in its mass, its first moment and
 its inertia tensor, so each of those ten is one more column, which all the joints share.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from clock_core.machine.bodies import Body, Mass, point_mass
-from clock_core.machine.equations import UPPER, rigid_body_source
 from clock_core.machine.joint_info import JointInfo
-from clock_core.machine.machine import Coordinate, Machine, tree_of, without_weight
+from clock_core.machine.machine import Coordinate, Machine, without_weight
 from clock_core.machine.terms import SAME_IN_ANY_POSE, has_only
-from clock_core.maths import layout
 from clock_core.maths.drive import back_emf_damping, steady_torque
-from clock_core.maths.mechanics import loads, transmit
+from clock_core.maths.mechanics import loads
 from clock_lab.identification.equation import Equation, Parameter, Values, friction_equation
 from clock_lab.identification.estimate import Candidate, estimate
 from clock_lab.identification.fitting import Fit, widths
-from clock_lab.identification.motion import LoggedCommand, LoggedMotion
 from clock_lab.identification.result import (
     JointFit,
     Reported,
@@ -28,6 +24,8 @@ from clock_lab.identification.result import (
     joint_fit,
     value_of,
 )
+from clock_lab.logs.motion import LoggedCommand, LoggedMotion
+from clock_lab.replaying.torques import RigidBodies
 
 LEADING = ("coulomb", "viscous")
 ROUGH_TERMS = (".payload_mass", ".coulomb", ".viscous")
@@ -35,8 +33,6 @@ MOMENT = ("x", "y", "z")
 TENSOR = ("xx", "xy", "xz", "yy", "yz", "zz")
 # Where a log says little, a payload is taken to be this share of the robot's mass and reach.
 HEAVY, WIDE = 0.3, 0.2
-MASS_PARAMETERS = 10  # the last of a body's parameters: its mass, moment and tensor
-CHUNK = 2000  # samples at a time, since the code keeps thousands of values for each
 
 
 class RobotLog:
@@ -61,7 +57,6 @@ class RobotLog:
         self,
         drives: Mapping[str, tuple[LoggedCommand, bool]],
         held: Values,
-        makkar: bool,
         aligned: bool,
     ) -> list[JointFit]:
         """Fit the joints in `drives`, which gives each one's input, and whether that is its
@@ -75,6 +70,7 @@ class RobotLog:
             elif aligned:
                 candidates.append(Candidate((equation.prefix + "delay",), 0.01, hidden=0.0))
             candidates.append(Candidate((equation.prefix + "inertia",), 0.1))
+            candidates.append(Candidate((equation.prefix + "offset",), 0.05))
         carrying = [body.joint.name for body in self._carriers]
         for name in carrying:
             candidates.append(Candidate((f"{name}.payload_mass",), 1.0))
@@ -87,10 +83,12 @@ class RobotLog:
         rough.improve({n for n in rough.parameters if n.endswith(ROUGH_TERMS)} - held.keys(), 1)
         self._set_inertias(equations, rough.values)
 
-        fitted, results = estimate(joints, candidates, held, makkar), []
+        fitted, results = estimate(joints, candidates, held), []
         for place, equation in equations.items():
             name, quantities = self._coordinates[place].name, friction_quantities(equation.prefix)
             quantities["added_inertia"] = value_of(equation.prefix + "inertia")
+            if fitted.fit.values[equation.prefix + "offset"]:
+                quantities["torque_offset"] = value_of(equation.prefix + "offset")
             if name in carrying:
                 quantities |= _payload_quantities(equation.prefix, fitted.fit.values)
             results.append(joint_fit(name, fitted, equation, quantities, LEADING, aligned))
@@ -148,7 +146,9 @@ def _equation(
         logged = LoggedCommand(logged.time, steady_torque(drive, 1.0, 0.0) * logged.values)
         known += back_emf_damping(drive) * motion.speed_impulse
     equation = friction_equation(motion, logged, f"{coordinate.name}.")
-    equation.known = known
+    equation.known, offset = known, equation.prefix + "offset"
+    equation.columns[offset] = -motion.impulse(np.ones(len(motion.time)))
+    equation.parameters[offset] = Parameter()
     return equation
 
 
@@ -188,67 +188,3 @@ def _payload_quantities(prefix: str, values: Values) -> dict[str, Reported]:
     if values[mass] and values[prefix + "moment_x"]:
         quantities |= {f"payload_{axis}": centre(f"{prefix}moment_{axis}") for axis in MOMENT}
     return quantities
-
-
-class RigidBodies:
-    """The torques that a mechanism's bodies take over a log, for any mass properties.
-
-    The plant's own generated equations do the work, run on arrays of samples.
-    """
-
-    def __init__(self, machine: Machine, group: list[int], motions: Sequence[LoggedMotion]) -> None:
-        """`motions` are those of the coordinates in `group`, at the same times."""
-        tree, self._motions = tree_of(machine, group), motions
-        given = iter(tree.parameters)
-        self._gravity = [next(given), next(given)]
-        self._geometry, shape = [], []  # with every mass parameter as an input, even where it is 0
-        for body in tree.shape:
-            values = [next(given) if fixed is None else None for fixed in body.parameters]
-            self._geometry.append([x for x in values[:-MASS_PARAMETERS] if x is not None])
-            shape.append(
-                body._replace(
-                    parameters=body.parameters[:-MASS_PARAMETERS] + (None,) * MASS_PARAMETERS
-                )
-            )
-        code: dict[str, Any] = {"math": np}
-        exec(rigid_body_source(tuple(shape)), code)
-        self._run = code["run"]
-
-        self._work: dict[int, np.ndarray] = {}
-        self._blocks, by_block = list[int](), dict[int, Body]()
-        for i, motion in zip(group, motions, strict=True):
-            self._blocks.append(len(by_block) * layout.BLOCK)
-            self._work[self._blocks[-1] + layout.VELOCITY] = motion.speed
-            for joint in machine.coordinates[i].joints:
-                block = len(by_block) * layout.BLOCK
-                by_block[block] = machine.bodies[joint.slot]
-                moved = np.transpose([transmit(joint, angle) for angle in motion.angle.tolist()])
-                fields = layout.POSITION, layout.RATIO, layout.SLOPE
-                self._work.update(zip((block + field for field in fields), moved, strict=True))
-        self.bodies = [by_block[body.block] for body in shape]
-
-    def torques(self, masses: Mapping[Body, Mass]) -> tuple[np.ndarray, np.ndarray]:
-        """Each coordinate's impulses, and the mass matrix's RMS, if only these bodies had mass."""
-        inputs = list(self._gravity)
-        for body, geometry in zip(self.bodies, self._geometry, strict=True):
-            mass, moment, tensor = masses.get(body, (0.0, np.zeros(3), np.zeros((3, 3))))
-            inputs += [*geometry, mass, *moment, *tensor[UPPER]]
-        count, size = len(self._motions), len(self._motions[0].time)
-        accelerations = np.array([motion.acceleration_impulse for motion in self._motions])
-        (smooth, inertial), squares = np.zeros((2, count, size)), np.zeros((count, count))
-        for first in range(0, size, CHUNK):
-            rows = slice(first, first + CHUNK)
-            work = {at: values[rows] for at, values in self._work.items()}
-            self._run(inputs, work)
-            for i, block in enumerate(self._blocks):
-                smooth[i, rows] = work[block + layout.GRAVITY] + work[block + layout.CORIOLIS]
-                at = len(self.bodies) * layout.BLOCK
-                entries = [work[at + layout.triangle(i, k)] for k in range(count)]
-                inertial[i, rows] = sum(
-                    m * a for m, a in zip(entries, accelerations[:, rows], strict=True)
-                )
-                squares[i] += [
-                    np.sum(np.broadcast_to(m, smooth[i, rows].shape) ** 2) for m in entries
-                ]
-        impulses = [motion.impulse(s) for motion, s in zip(self._motions, smooth, strict=True)]
-        return impulses + inertial, np.sqrt(squares / size)

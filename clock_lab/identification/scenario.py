@@ -6,24 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from clock_bringup.experiment.experiment import Experiment, choose_settings
+from clock_bringup.experiment.experiment import Experiment
 from clock_control.defaults import critically_damped
 from clock_core.errors import InputError
+from clock_core.machine.joint_info import JointInfo
 from clock_core.machine.machine import Coordinate
+from clock_core.maths.drive import DRIVE_KINDS
 from clock_core.settings.schema import FRICTION, tagged
-from clock_core.settings.values import Settings, given_or
+from clock_core.settings.values import given_or, split_key
 from clock_lab.identification.joint import gravity_torque, rest_angle
 from clock_lab.identification.result import JointFit
 
-MAKKAR = [f"makkar_r{i}" for i in range(1, 7)]
 PAYLOAD_PLACE = ("payload_x", "payload_y", "payload_z")
 ASSUMED_RESISTANCE = 1.0  # Ω
-
-
-def given_settings(given: Mapping[str, Any]) -> Settings:
-    """Keyword arguments, which may name a scenario, as checked settings."""
-    layer = dict(given)
-    return choose_settings(layer.pop("scenario", "default"), layer)
 
 
 def identified_experiment(fits: Mapping[str, JointFit], given: Mapping[str, Any]) -> Experiment:
@@ -49,7 +44,13 @@ def identified_experiment(fits: Mapping[str, JointFit], given: Mapping[str, Any]
                 fit, base.settings.of(name), coordinates[name]
             ).items()
         }
-        return base.replace(**layer)
+        base = base.replace(**layer)
+        limits: dict[str, float] = {}
+        for coordinate in base.machine.coordinates:
+            fit = fits.get(coordinate.name)
+            if fit and fit.joint.drive == coordinate.info.drive:
+                limits |= raised_limit(coordinate.info, fit.equation.drive.values)
+        return base.replace(**limits)
     if len(fits) > 1:
         raise InputError(
             f"the model lacks {', '.join(fits)} as independent joints; for a scenario, "
@@ -68,6 +69,29 @@ def identified_experiment(fits: Mapping[str, JointFit], given: Mapping[str, Any]
     return Experiment(**alone)
 
 
+def lone_experiment(fit: JointFit) -> Experiment:
+    """One joint with the fitted parameters, whatever model it is of."""
+    return identified_experiment({"": fit}, {})
+
+
+def raised_limit(info: JointInfo, inputs: np.ndarray) -> dict[str, float]:
+    """The setting that lets a motor give its logged inputs, if its limit would cut them."""
+    most = float(np.abs(np.nan_to_num(inputs)).max())
+    if not 0 < info.input_limit < most / 1.01:
+        return {}
+    return {f"{info.name}.{info.drive.limit_setting}": float(f"{most:.3g}")}
+
+
+def assumptions(written: Experiment, given: Experiment) -> list[str]:
+    """What a scenario takes from the log for want of the real parameter."""
+    limits = {kind.limit_setting for kind in DRIVE_KINDS}
+    return [
+        f"the scenario's {key} is {value:g}, the most in the log; give the real limit as {key}:="
+        for key, value in written.chosen.given.items()
+        if split_key(key)[1] in limits and key not in given.chosen.given
+    ]
+
+
 def _plant_settings(
     fit: JointFit, given_values: Mapping[str, Any], coordinate: Coordinate | None
 ) -> dict[str, Any]:
@@ -84,18 +108,19 @@ def _plant_settings(
                 + found["added_inertia"] / given_values["gear_ratio"] ** 2
             )
         plant |= {"friction": found["coulomb"], "damping": found["viscous"]}
+        plant |= _steady_load(found.get("torque_offset", 0.0), given_values)
     else:
         replaced += ("payload_mass", "stiffness")
-        plant |= _lone_joint(fit, given_values)
-    if "makkar_r4" in found:
-        plant |= {"friction": 0.0, "damping": 0.0} | {key: found[key] for key in MAKKAR}
+        plant |= _lone_joint(fit, given_values, coordinate)
     if fit.command_delay is not None:
         plant["command_delay"] = fit.command_delay
     plant = {key: 0.0 for key in replaced if given_values[key]} | plant
     return {k: v if isinstance(v, str) else float(f"{v:.6g}") for k, v in plant.items()}
 
 
-def _lone_joint(fit: JointFit, given_values: Mapping[str, Any]) -> dict[str, Any]:
+def _lone_joint(
+    fit: JointFit, given_values: Mapping[str, Any], coordinate: Coordinate | None
+) -> dict[str, Any]:
     values, found, plant = fit.estimate.fit.values, fit.findings.values, dict[str, Any]()
     scale, back_emf = 1.0, 0.0  # N·m per unit of the drive, and V per rad/s
     if "speed_gain" in found:
@@ -124,9 +149,19 @@ def _lone_joint(fit: JointFit, given_values: Mapping[str, Any]) -> dict[str, Any
     }
     if values.get("stiffness"):
         plant["stiffness"] = scale * values["stiffness"]
-    if values["offset"] and not fit.joint.slides and "disturbance" in given_values:
-        plant["disturbance"] = scale * values["offset"]
-    return plant
+    weight = coordinate.joints[0].weight if coordinate else 0.0  # a slide's, which is in the offset
+    if weight:
+        plant["gravity_torque"] = abs(weight)
+    return plant | _steady_load(scale * values["offset"] + weight, given_values)
+
+
+def _steady_load(torque: float, given_values: Mapping[str, Any]) -> dict[str, float]:
+    """A disturbance that lasts, in place of any that the settings have."""
+    lasting = {"disturbance_time": 0.0, "disturbance_duration": math.inf}
+    changed = {key: value for key, value in lasting.items() if given_values[key] != value}
+    if torque or (given_values["disturbance"] and not changed):
+        return {"disturbance": torque} | changed
+    return {}
 
 
 def _circuit(fit: JointFit, given_values: Mapping[str, Any]) -> tuple[float, float]:

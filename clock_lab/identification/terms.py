@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clock_core.errors import InputError, unknown
+from clock_core.settings.values import join_key, split_key
 
 # The models: a lone joint under torques, a lone joint under volts, and a joint of a given robot.
 JOINT_MODEL, DC_MODEL, ROBOT_MODEL = "joint", "motor", "robot"
@@ -21,6 +22,7 @@ class Term(NamedTuple):
     sign: int = UNSIGNED
     remedy: str = "record more speeds and angles, or give one of them with --fix"  # if inseparable
     is_inverse: bool = False  # the parameter is 1 over it
+    setting: str = ""  # that it becomes in a scenario, if that has another name
 
 
 # In the order of the printed table.
@@ -47,7 +49,7 @@ TERMS = {
     "payload_mass": Term("kg", (ROBOT_MODEL,)),
     **{f"payload_{axis}": Term("m") for axis in "xyz"},
     "inertia": Term("kg·m²", (JOINT_MODEL,), sign=POSITIVE),
-    "added_inertia": Term("kg·m²", (ROBOT_MODEL,), "inertia"),
+    "added_inertia": Term("kg·m²", (ROBOT_MODEL,), "inertia", setting="rotor_inertia"),
     "gravity_torque": Term("N·m", (JOINT_MODEL,)),
     "rest_angle": Term("rad", (JOINT_MODEL, DC_MODEL), sign=SIGNED),
     "stiffness": Term(
@@ -55,11 +57,12 @@ TERMS = {
         (JOINT_MODEL,),
         remedy="record a wider swing or, if it has no spring, add --fix stiffness=0",
     ),
-    "torque_offset": Term("N·m", (JOINT_MODEL,), "offset", SIGNED),
-    "coulomb": Term("N·m", (JOINT_MODEL, ROBOT_MODEL)),
-    "viscous": Term("N·m·s", (JOINT_MODEL, ROBOT_MODEL)),
-    "delay": Term("s", ALL_MODELS, sign=SIGNED),
-    **{f"makkar_r{i}": Term("") for i in range(1, 7)},
+    "torque_offset": Term(
+        "N·m", (JOINT_MODEL, ROBOT_MODEL), "offset", SIGNED, setting="disturbance"
+    ),
+    "coulomb": Term("N·m", (JOINT_MODEL, ROBOT_MODEL), setting="friction"),
+    "viscous": Term("N·m·s", (JOINT_MODEL, ROBOT_MODEL), setting="damping"),
+    "delay": Term("s", ALL_MODELS, sign=SIGNED, setting="command_delay"),
     "explained": Term("share"),
     "rms_residual": Term("rad"),
     "quality": Term(""),
@@ -69,28 +72,40 @@ MAX_FIXED_DELAY = 1.0  # s
 
 def remedy_for(names: Collection[str]) -> str:
     """What to do about terms that a log cannot tell apart: the first that is particular to one."""
-    usual = Term("").remedy
-    return next((TERMS[name].remedy for name in names if TERMS[name].remedy != usual), usual)
+    usual = Term("")
+    remedies = (TERMS.get(name, usual).remedy for name in names)
+    return next((remedy for remedy in remedies if remedy != usual.remedy), usual.remedy)
+
+
+def setting_of(name: str) -> str:
+    """The setting that a term's name stands for, or any other name as it is."""
+    return (TERMS[name].setting or name) if name in TERMS else name
+
+
+def parse_fix(given: str | Mapping[str, Any] | None) -> dict[str, str]:
+    """From `inertia=0.17,elbow.delay=0`, or a mapping."""
+    if isinstance(given, str):
+        pairs = (part.partition("=")[::2] for part in given.replace(":=", "=").split(","))
+        return {key.strip(): text for key, text in pairs}
+    return {key: str(value) for key, value in (given or {}).items()}
 
 
 class Fixed:
-    """From `inertia=0.17,elbow.delay=0`, or a mapping. A bare name is for all joints."""
+    """The terms that a regression holds, by their names or their settings'. A bare name is for all
+    joints."""
 
-    def __init__(self, given: str | Mapping[str, float] | None, joints: Collection[str]) -> None:
-        if isinstance(given, str):
-            pairs = [part.partition("=")[::2] for part in given.replace(":=", "=").split(",")]
-        else:
-            pairs = [(key, str(value)) for key, value in (given or {}).items()]
+    def __init__(self, given: Mapping[str, str], joints: Collection[str]) -> None:
         self._values: dict[str, float] = {}
-        for key, text in pairs:
-            joint, _, quantity = key.strip().rpartition(".")
+        for key, text in given.items():
+            joint, quantity = split_key(key)
+            quantity = next((n for n, t in TERMS.items() if t.setting == quantity != ""), quantity)
             if quantity not in (
                 quantities := [name for name, term in TERMS.items() if term.fixed_in]
             ):
                 raise unknown("parameter to fix", quantity, quantities)
             if joint and joint not in joints:
                 raise unknown("joint", joint, joints)
-            self._values[key.strip()] = _number(quantity, text)
+            self._values[join_key(joint, quantity)] = _number(quantity, text)
         self._unused = set(self._values)
 
     def of(self, joint: str, model: str, prefix: str = "") -> dict[str, float]:

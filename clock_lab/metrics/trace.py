@@ -82,6 +82,21 @@ class Trace(Mapping[str, np.ndarray], Result):
         other.info = dict(self.info)
         return other
 
+    def of_joints(self, names: Mapping[str, str]) -> "Trace":
+        """A trace of the joints that are the keys, under the names that are the values."""
+        if list(names) == list(names.values()) == self.joints:
+            return self
+        extras = [column for column in self.extra_columns if column.rpartition(".")[0] in names]
+        renamed = [
+            f"{names[joint]}.{kind}" for joint, _, kind in (c.rpartition(".") for c in extras)
+        ]
+        infos = [self.info[old]._replace(name=new) for old, new in names.items()]
+        rows = np.column_stack([self[column] for column in column_names(names, extras)])
+        other = Trace(infos, rows, renamed, self.notices)
+        other.skipped_rows, other.source = self.skipped_rows, self.source
+        other.simulated, other.start = self.simulated, self.start
+        return other
+
     def add_column(self, name: str, values: np.ndarray) -> None:
         self.rows = np.column_stack([self.rows, values])
         self._index = self._index | {name: len(self._index)}

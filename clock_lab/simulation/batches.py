@@ -25,6 +25,7 @@ from clock_core.maths.routines import RAISED
 from clock_lab.metrics.metrics import Band, blank_score
 from clock_lab.metrics.scoring import Score
 from clock_lab.simulation.engines import (
+    IN_PYTHON,
     check_is_due,
     compiled_engine,
     compiled_law,
@@ -95,7 +96,7 @@ def score(
         job.scores[:] = _run(job, blanks, tolerant)
         on_done(len(job.seeds))
 
-    _on_all_cores(work, (job for batch in batches for job in _jobs(batch)))
+    on_all_cores(work, (job for batch in batches for job in _jobs(batch)))
 
 
 def _jobs(batch: Batch) -> Iterator[Batch]:
@@ -131,7 +132,7 @@ def _run(job: Batch, blanks: list[Score], tolerant: bool) -> np.ndarray:
         if not is_due or engine.agrees():
             scores[engine.outcomes != FINISHED] = NEW_SCORE
             if (raised := engine.outcomes == RAISED).any():
-                with _lock:  # Python decides, and the law's module is shared
+                with IN_PYTHON:
                     again = _score_in_python(_part(job, raised), blanks, tolerant)
                 scores[raised] = again
                 if again["samples"].any():
@@ -209,7 +210,7 @@ def _pool(experiment: Experiment) -> Any:
         return _pools[law]
 
 
-def _on_all_cores(work: Callable[[Job], Any], jobs: Iterable[Job]) -> None:
+def on_all_cores(work: Callable[[Job], Any], jobs: Iterable[Job]) -> None:
     """Jobs are drawn one at a time, so memory stays flat, and an error or Ctrl-C ends the rest."""
     queue, lock, failed = iter(jobs), threading.Lock(), threading.Event()
     if len(first := list(itertools.islice(queue, 2))) < 2:  # not worth a thread

@@ -1,6 +1,7 @@
 """The two ways to run the offline loop: compiled, and as plain Python. Both give the same bits."""
 
 import re
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -21,7 +22,8 @@ from clock_lab.simulation.kernel import FINISHED, Runs, run_batch
 from clock_lab.simulation.spot_check import NO_SAMPLES, blank_samples, first_difference
 from clock_sim.plant.period import Plant
 
-NO_ROWS, NO_SERVO_GAINS = np.empty(0), np.empty((1, 0))
+NO_ROWS, NO_SERVO_GAINS, NO_SCRIPT = np.empty(0), np.empty((1, 0)), np.empty((0, 0, 0))
+IN_PYTHON = threading.RLock()  # for one thread at a time, since a law's module is shared
 CHECK_EVERY = 20_000  # periods of a compiled law; checking each short batch would double its cost
 REPEATED = (
     "a run was repeated as plain Python, which is slower, because the law met a value that "
@@ -139,6 +141,7 @@ def compiled_engine(
     scores: np.ndarray,
     rows: np.ndarray = NO_ROWS,
     servo_gains: np.ndarray = NO_SERVO_GAINS,
+    script: np.ndarray = NO_SCRIPT,
 ) -> Engine:
     """`gains`, `scores` and `servo_gains` have a row for each seed. `address` is the law's."""
     start = packed_once(experiment)
@@ -149,7 +152,7 @@ def compiled_engine(
     samples = blank_samples(control.model, runs[1], experiment.periods)
     runs = Runs._make((*runs, servo_gains, scores, outcomes))
     batch = copied(start.plant), control, np.uintp(address), runs
-    tail = experiment.machine.period_ns, rows, start.extras
+    tail = experiment.machine.period_ns, rows, start.extras, script
     run = compiler.compiled(run_batch)
 
     def agrees() -> bool:
@@ -169,11 +172,17 @@ def python_engine(
     scores: list[Score],
     rows: np.ndarray = NO_ROWS,
     servo_gains: Sequence[float] = (),
+    script: np.ndarray = NO_SCRIPT,
 ) -> Engine:
     """One run. A mistake in the law raises LawError."""
     memory = memory_objects(law, experiment.memory())
     runs = Runs([gain_objects(law, gains)], [memory], [seed], [servo_gains], [scores], [FINISHED])
     plant, control = experiment.new_plant(), experiment.new_control()
     run = partial(run_batch, plant, control, Interpreter(law, control.model), runs, NO_SAMPLES)
-    tail: Any = experiment.machine.period_ns, rows.data, extras_of(experiment.machine)
+    tail: Any = (
+        experiment.machine.period_ns,
+        rows.data,
+        extras_of(experiment.machine),
+        script.tolist(),
+    )
     return Engine(lambda ticks: run(ticks, *tail), runs.outcomes, runs.memory)

@@ -1,5 +1,6 @@
 """The offline loop: the nodes' own functions, in the nodes' order, with no topics between."""
 
+import math
 from collections.abc import MutableSequence, Sequence
 from typing import Any, NamedTuple
 
@@ -7,12 +8,16 @@ from clock_bringup.experiment.trace_format import ExtraColumn, row_width, write_
 from clock_control.maths.control import Control, limit_command, observe
 from clock_core.maths.routines import RAISED, bind, invoke
 from clock_lab.metrics.scoring import Score, add_sample
-from clock_sim.plant.period import Plant, move, restart, sense
+from clock_sim.plant.period import Plant, move, put, restart, sense
 
 COMPILED = True
 
 FINISHED = -1
 READINGS = ("position", "velocity", "effort", "reference")  # of each joint, for a user's own loop
+# A script replays a log. For each period and coordinate it has these, or NaN to leave one alone:
+# a target and its speed, a command, and the sensed angle and the speed from which to go on.
+GOAL, GOAL_SPEED, COMMAND, ANGLE, SPEED = range(CUE_SIZE := 5)
+Script = Sequence[Sequence[Sequence[float]]]
 
 
 class Runs(NamedTuple):
@@ -48,10 +53,12 @@ def run_batch(
     period_ns: int,
     rows: MutableSequence[float],
     extras: Sequence[ExtraColumn],
+    script: Script,
 ) -> int:
     """Do each run, and fill `rows` unless it is empty. Return the period of the last failure.
 
-    `ticks` is a range of periods; a single run can go on from where the last call left it.
+    `ticks` is a range of periods; a single run can go on from where the last call left it. An
+    empty `script` is none.
     """
     failed_at, width, k = -1, row_width(plant, extras), 0
     for run in range(len(runs.seeds)):
@@ -67,7 +74,7 @@ def run_batch(
             stamp = tick * period_ns
             if tick == due:
                 _copy(runs.memory[run], samples.memory_before[k])
-            outcome = _period(plant, control, bound, tick, stamp)
+            outcome = _period(plant, control, bound, script, tick, stamp)
             if tick == due:
                 _copy(runs.memory[run], samples.memory_after[k])
                 _copy(control.model.joints, samples.joints[k])
@@ -110,14 +117,27 @@ def _set_servo_gains(plant: Plant, gains: Sequence[float]) -> None:
         state.kp, state.ki, state.kd = gains[3 * i], gains[3 * i + 1], gains[3 * i + 2]
 
 
-def _period(plant: Plant, control: Control, law: Any, tick: int, stamp: int) -> int:
+def _period(plant: Plant, control: Control, law: Any, script: Script, tick: int, stamp: int) -> int:
     """One period: sense, find the setpoints, run the law, limit its commands, and move."""
+    if len(script) > 0:
+        _take_cues(plant, control, script[tick])
     _sense_and_observe(plant, control, tick, stamp)
     if invoke(law) == RAISED:
         return RAISED
     for i in range(len(plant.coordinates)):
         plant.coordinates[i].command = limit_command(control, i)
+        if len(script) > 0 and not math.isnan(script[tick][i][COMMAND]):
+            plant.coordinates[i].command = script[tick][i][COMMAND]
     return move(plant, tick)
+
+
+def _take_cues(plant: Plant, control: Control, cues: Sequence[Sequence[float]]) -> None:
+    for i in range(len(cues)):
+        cue, tracker = cues[i], control.trackers[i]
+        tracker.overridden = not math.isnan(cue[GOAL])
+        tracker.override_position, tracker.override_velocity = cue[GOAL], cue[GOAL_SPEED]
+        if not math.isnan(cue[ANGLE]):
+            put(plant, i, cue[ANGLE], cue[SPEED])
 
 
 def _sense_and_observe(plant: Plant, control: Control, tick: int, stamp: int) -> None:

@@ -14,6 +14,8 @@ from clock_lab.linear.instability import instability_notices
 from clock_lab.metrics.scoring import Score
 from clock_lab.metrics.trace import Trace
 from clock_lab.simulation.engines import (
+    IN_PYTHON,
+    NO_SCRIPT,
     REPEATED,
     Engine,
     check_is_due,
@@ -55,6 +57,15 @@ def run_and_advise(experiment: Experiment, compiled: bool | None) -> Trace:
 
 
 def run_experiment(experiment: Experiment, compiled: bool | None = True) -> Trace:
+    rows, notices = run_rows(experiment, compiled)
+    joints, extras = experiment.machine.joints, experiment.extra_columns
+    return Trace(joints, rows, extras, [*experiment.notices, *notices])
+
+
+def run_rows(
+    experiment: Experiment, compiled: bool | None, script: np.ndarray = NO_SCRIPT
+) -> tuple[np.ndarray, list[str]]:
+    """The rows of a run's trace, and a notice if its law had to be interpreted."""
     periods, width = experiment.periods, len(experiment.columns)
     if (periods + 1) * width > MAX_NUMBERS:
         raise InputError(
@@ -67,18 +78,18 @@ def run_experiment(experiment: Experiment, compiled: bool | None = True) -> Trac
         rows = np.empty((periods + 1) * width)
     except MemoryError:
         raise InputError(f"{periods + 1:,} rows do not fit in memory; shorten duration") from None
-    seed, notices = experiment.settings["seed"], list(experiment.notices)
+    seed, notices = experiment.settings["seed"], []
     address = compiled_law(experiment).address if compiled else 0
     gains = packed_once(experiment).gains if address else experiment.gains()
     if not address or not _run(
-        compiled_engine(experiment, address, gains[None], [seed], NO_SCORES, rows), experiment
+        compiled_engine(experiment, address, gains[None], [seed], NO_SCORES, rows, script=script),
+        experiment,
     ):
-        with experiment.law.afresh() as law:  # Python says which error it is, and where
-            _run(python_engine(experiment, law, gains, seed, [], rows), experiment)
+        with IN_PYTHON, experiment.law.afresh() as law:  # Python says which error it is, and where
+            _run(python_engine(experiment, law, gains, seed, [], rows, script=script), experiment)
         if compiled:
             notices += compiled_law(experiment).notices or [REPEATED]
-    table = rows.reshape(-1, width)
-    return Trace(experiment.machine.joints, table, experiment.extra_columns, notices)
+    return rows.reshape(-1, width), notices
 
 
 def _run(engine: Engine, experiment: Experiment) -> bool:

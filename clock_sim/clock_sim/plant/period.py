@@ -189,6 +189,14 @@ def restart(plant: Plant) -> None:
     forget_bodies(plant.mechanisms)
 
 
+def put(plant: Plant, i: int, reading: float, speed: float) -> None:
+    """Move a coordinate to where its sensor gives this reading. Its drive goes on as it was."""
+    state = plant.coordinates[i]
+    angle = reading - plant.sensors[plant.joints[state.first].slot].encoder_offset
+    state.angle, state.velocity = min(max(angle, state.lower), state.upper), speed
+    forget_bodies(plant.mechanisms)
+
+
 def sense(plant: Plant, tick: int) -> None:
     """Update every sensor. `tick` counts periods since the last restart."""
     for state in plant.coordinates:

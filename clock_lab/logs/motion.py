@@ -5,10 +5,9 @@ neighbours. That gives an *impulse* per sample, which for the acceleration is ex
 the angle's slope, however uneven the samples are.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
+from scipy.interpolate import BSpline
 from scipy.ndimage import maximum_filter1d
 
 from clock_core.errors import InputError
@@ -16,6 +15,7 @@ from clock_core.errors import InputError
 MIN_SAMPLES = 24
 MAX_SAMPLES = 60_000  # a longer log gives the parts that move most, and an even spread
 PARTS = 20  # that those samples come in
+SHORTEST_RUN = 5  # samples that get a window
 MAX_SMOOTHING = 0.1  # s either side of a sample, for the speed
 SLOW = 0.1  # of a typical speed
 REST = 0.2  # s; a joint that shows no motion for this long is taken to be stuck
@@ -89,16 +89,6 @@ class LoggedMotion:
         """The impulses of a smooth term, given at the samples. Exact for a parabola."""
         return np.asarray(self._quadrature @ values)
 
-    @cached_property
-    def fine_speeds(self) -> np.ndarray:
-        """Speeds within each step, less the blur of smoothing, for a curve of friction."""
-        reach, bend = self._reach, np.zeros(len(self.speed))
-        bend[reach:-reach] = (
-            self.speed[: -2 * reach] - 2 * self.speed[reach:-reach] + self.speed[2 * reach :]
-        )
-        bend[widened(~self.inner, reach)] = 0.0
-        return _within_steps(self.speed - bend * (2 + reach**-2) / 12)
-
     def impulse_within_steps(self, values: np.ndarray) -> np.ndarray:
         """The impulses of a term that is given at four points within each step."""
         rising, falling = (values @ np.stack([_WITHIN_STEP, 1 - _WITHIN_STEP], 1)).T * self._steps
@@ -159,6 +149,30 @@ class LoggedMotion:
         lengths = np.diff(runs(flags)).ravel()
         durations[flags] = np.repeat(lengths, lengths) * self.step
         return durations
+
+
+def windows(motion: LoggedMotion, usable: np.ndarray, spacing: int) -> sparse.csr_array:
+    """A matrix that turns impulses into means, over windows that are `spacing` samples apart.
+
+    They are cubic B-splines, which end at every sample that is not usable.
+    """
+    spans = [(a, b) for a, b in runs(usable & motion.inner) if b - a >= SHORTEST_RUN]
+    if not spans:
+        return sparse.csr_array((0, len(usable)))
+    knots, samples, keep = [], [], []
+    for first, end in spans:
+        count = max((end - first + 1) // spacing, 1)
+        at = np.linspace(first - 1, end, count + 1).round().astype(int)
+        knots.append(np.pad(motion.time[at], 3, "edge"))
+        samples.append(np.arange(first, end))
+        # The first and last splines of a run are not 0 at its ends, and four more lie between runs.
+        keep.append(np.pad(np.ones(count + 1, bool), (1, 5)))
+    inside = np.concatenate(samples)
+    splines = BSpline.design_matrix(motion.time[inside], np.concatenate(knots), 3).T.tocsr()
+    splines = splines[np.flatnonzero(np.concatenate(keep))]
+    shape = splines.shape[0], len(usable)
+    weights = sparse.csr_array((splines.data, inside[splines.indices], splines.indptr), shape)
+    return sparse.diags_array(1 / (weights @ motion.area)) @ weights
 
 
 def _within_steps(values: np.ndarray) -> np.ndarray:

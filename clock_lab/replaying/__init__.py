@@ -1,0 +1,1 @@
+"""Runs logs through the simulator, and measures the difference."""
