@@ -107,7 +107,7 @@ MIMIC = '<mimic joint="{}" multiplier="{}" offset="{}"/>'
         ([link("a", -1), joint("j", "a")], "link 'a'.*negative"),
         ([link("a", "nan"), joint("j", "a")], "link 'a'"),
         ([link("a", 1, (1, 1, 0)), joint("j", "a")], "'j' has no inertia.*link 'a'"),
-        (['<link name="a"/>', joint("j", "a")], "'j' has no inertia"),
+        (['<link name="a"/>', joint("j", "a")], "no link has an <inertial>"),
         ([link("a"), joint("j", "a", kind="planar")], "'j' is planar"),
         ([link("a"), joint("j", "a", kind="floating")], "'j' is floating"),
         ([link("a"), joint("j", "a", kind="hinge")], "'j'.*'hinge'"),

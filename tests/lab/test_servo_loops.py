@@ -70,7 +70,14 @@ def test_with_no_law_the_margins_are_of_the_servos_own_loop():
     found = result.joints["joint"]
     assert found["phase_margin_deg"] == pytest.approx(found_margins(loop)[1], rel=1e-3)
     assert "the servos' own loops" in result.notices[-1]
-    assert found["gain_margin"] == pytest.approx(found_margins(loop)[0], rel=1e-2)
+
+    def is_stable(factor):
+        kp, ki, kd = factor * np.array([KP, KI * 0.001, KD])
+        a = np.block([[MOTOR.A - MOTOR.B @ [[kp, kd]], MOTOR.B], [np.array([[-ki, 0, 1]])]])
+        return np.abs(np.linalg.eigvals(a)).max() < 1
+
+    assert is_stable(1.01 * found["gain_margin"])  # it is a lower gain that upsets this loop
+    assert not is_stable(0.99 * found["gain_margin"])
 
 
 def test_a_law_around_a_servo_has_the_margins_of_the_lifted_loop(outer):

@@ -112,7 +112,7 @@ BROKEN = {
     "spins": ({"each": "while t >= 0.5: pass"}, "timeout", "state at t = 0.5 s"),
     "never_starts": ({"start": "time.sleep(600)"}, "timeout", "reads nothing and publishes nothing"),
     "floods": ({"each": "while True: print('x' * 999)"}, "crashed", "flooded its output"),
-    "nan": ({"each": "if t >= 0.5: effort = math.nan"}, "fail", "t = 0.5 s on /joint_commands: an effort is NaN"),
+    "nan": ({"each": "if t >= 0.5: effort = math.nan"}, "fail", "t = 0.5 s on /joint_commands: a command is NaN"),
     "length": (ARRAY | {"message": "Float64MultiArray(data=[effort] * 3)"}, "fail", "3 efforts, not 1"),
     "topic": ({"publishes": "cmd"}, "timeout", "reads /observations (JointState) and publishes /cmd ("),
     "joint": ({"message": 'JointState(name=["arm"], effort=[effort])'}, "fail", "unknown joint 'arm'"),

@@ -29,8 +29,12 @@ def payload_of(body: Body, settings: Settings, coupled: bool) -> Payload:
     if values["link_mass"] and not body.mass:
         raise InputError(f"{name} carries no mass for link_mass to scale; use payload_mass")
     scale = values["link_mass"] / body.mass if values["link_mass"] else 1.0
-    is_loaded = f"{name}.payload_mass" in settings.given or _ends_arm(body)
-    if not (values["payload_mass"] and is_loaded):
+    is_placed = settings["payload_radius"] is not None or any(
+        settings[f"payload_{a}"] for a in "xyz"
+    )
+    if not values["payload_mass"] or not (
+        f"{name}.payload_mass" in settings.given or _ends_arm(body, is_placed)
+    ):
         return Payload(0.0, None, shift, scale)
     if values["payload_radius"] is None and not (_has_tip(body, coupled) or any(shift)):
         raise InputError(f"{name} carries no frame off its axis, so set its payload_radius")
@@ -89,20 +93,23 @@ def build_joint(
     return joint
 
 
-def _ends_arm(body: Body) -> bool:
+def _ends_arm(body: Body, is_placed: bool) -> bool:
     """True for the body at the end of a chain from the base that has the tool or the fingers."""
     inner = body.parent
-    while inner and _arm_goes_on(inner):
+    while inner and _arm_goes_on(inner, is_placed):
         inner = inner.parent
-    return inner is None and not _arm_goes_on(body)
+    return inner is None and not _arm_goes_on(body, is_placed)
 
 
-def _arm_goes_on(body: Body) -> bool:
+def _arm_goes_on(body: Body, is_placed: bool) -> bool:
     """True if it carries just one body, which is no gripper's single jaw.
 
-    A jaw is last, and has no frame of its own at which a payload could go.
+    A jaw is last, and has no frame at which a payload could go. Where the settings place the
+    payload, it counts as one only if the body before it has a frame for the tool.
     """
-    return len(body.children) == 1 and _has_tip(body.children[0], coupled=True)
+    if len(body.children) != 1:
+        return False
+    return _has_tip(body.children[0], coupled=True) or (is_placed and len(body.links) == 1)
 
 
 def _check(body: Body, values: Mapping[str, Any], coupled: bool) -> None:
