@@ -8,7 +8,7 @@ from sensor_msgs.msg import JointState
 
 from clock_core.machine.build import build_machine
 from clock_core.ros.network import node_environment
-from clock_core.ros.wire import Layout
+from clock_core.ros.wire import WireFormat
 from clock_core.settings.schema import MACHINE, owned_by
 from clock_core.settings.values import Settings
 
@@ -23,7 +23,7 @@ def test_the_clock_has_two_independent_hands():
 @pytest.mark.parametrize("names", [("a",), ("hour_joint", "minute_joint")])
 def test_rclpy_reads_the_states_that_we_pack(names):
     values = [0.5 + i for i in range(len(names))]
-    packed = Layout(names, (len(names), 0, len(names))).pack(1_000_000_002, values, (), values)
+    packed = WireFormat(names, (len(names), 0, len(names))).pack(1_000_000_002, values, (), values)
     state = deserialize_message(packed, JointState)
     assert (state.header.stamp.sec, state.header.stamp.nanosec) == (1, 2)
     assert (state.name, list(state.position), list(state.effort)) == (list(names), values, values)
