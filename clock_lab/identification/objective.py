@@ -17,6 +17,7 @@ from clock_lab.simulation.kernel import ANGLE, SPEED
 
 FAR = 100.0  # times the logged motion; the difference where a candidate is refused or runs away
 START_ERROR = 3.0, 0.05  # of a restart: in the encoder's noise, and as a share of the usual speed
+NUDGE = 0.01  # of that error, for a finite difference
 
 
 class Objective:
@@ -31,7 +32,7 @@ class Objective:
     ) -> None:
         """`own_settings` are the keys that each log sets for itself, and so keeps."""
         self.recordings, self.unknowns, self._on_run = recordings, unknowns, on_run
-        self._own = own_settings
+        self._own, self._scripts = own_settings, [each.script.copy() for each in recordings]
         self.knees = np.array([each.knee for each in unknowns])
         self.start, self.low, self.high = (
             np.arcsinh([getattr(each, field) for each in unknowns] / self.knees)
@@ -134,7 +135,7 @@ class Objective:
         self, k: int, experiment: Experiment, script: np.ndarray | None = None
     ) -> np.ndarray:
         recording = self.recordings[k]
-        replayed = recording.replayed(experiment, script)
+        replayed = recording.replayed(experiment, self._scripts[k] if script is None else script)
         self._on_run()
         return np.asarray((replayed - recording.angles).T[self._known[k]])
 
@@ -144,45 +145,55 @@ class Objective:
         return np.concatenate([np.broadcast_to(t, k.T.shape).T[k] for t, k in pairs])  # type: ignore[call-overload]
 
     def _allow_for_restarts(self, point: np.ndarray) -> None:
-        """An angle and a speed read from a log are uncertain, and their error grows over a horizon.
+        """Correct each restart's angle and speed, and weigh less what they could still account for.
 
-        That is a random error with a known shape in each horizon, which generalised least squares
-        weighs less.
+        Read from a log they are uncertain, and their error grows over a horizon in a known shape.
         """
-        rows, columns, shapes, shares = [], [], [], list[float]()
+        blocks, shares, here = [], [], self.difference(point)
         for k, recording in enumerate(self.recordings):
-            span = slice(self._ends[k], self._ends[k + 1])
-            drifts = self._drifts_of(k, point, self.difference(point)[span]) * self.weights[span]
-            segments = recording.segments.T[self._known[k]]
+            span, errors = slice(self._ends[k], self._ends[k + 1]), _start_errors(recording)
+            drifts = self._drifts_of(k, point, here[span], errors) * self.weights[span]
+            misses, segments = (here * self.weights)[span], recording.segments.T[self._known[k]]
             for group in recording.open_groups:
                 moved = [recording.coordinate_of(name) in group for name in recording.joints]
                 own = np.flatnonzero(np.repeat(moved, self._known[k].sum(axis=1)))
                 own = own[np.argsort(segments[own], kind="stable")]
+                ticks = next(recording.restarts[i] for i in group if i in recording.restarts)
                 for part in np.split(own, np.flatnonzero(np.diff(segments[own])) + 1):
-                    basis, sizes, _ = np.linalg.svd(drifts[:, part].T, full_matrices=False)
-                    rows.append(np.repeat(span.start + part, len(sizes)))
-                    columns.append(np.tile(len(shares) + np.arange(len(sizes)), len(part)))
-                    shapes.append(basis.ravel())
-                    shares += (1 - 1 / np.hypot(1, sizes)).tolist()
-        places = np.concatenate(rows), np.concatenate(columns)
-        self._drifts = sparse.csr_array(
-            (np.concatenate(shapes), places), (len(self.weights), len(shares))
-        )
-        self._shrink = self._drifts @ sparse.diags_array(np.array(shares))
+                    shapes, sizes, mix = np.linalg.svd(drifts[: 2 * len(group), part].T, False)
+                    change = (misses[part] @ shapes * sizes / (1 + sizes**2) @ mix).reshape(-1, 2)
+                    start = self._scripts[k][ticks[segments[part[0]]]]
+                    start[group, ANGLE : SPEED + 1] -= np.clip(change, -3, 3) * errors[group]
+                    blocks.append((span.start + part, shapes))
+                    shares.append(1 - 1 / np.hypot(1, sizes))
+        rows = np.concatenate([part for part, _ in blocks])
+        places = np.ones(len(rows)), (rows, np.arange(len(rows)))
+        scatter = sparse.csr_array(places, (len(here), len(rows)))
+        self._drifts = sparse.csr_array(scatter @ sparse.block_diag([each for _, each in blocks]))
+        self._shrink = self._drifts @ sparse.diags_array(np.concatenate(shares))
+        self._last = b"", here
 
-    def _drifts_of(self, k: int, point: np.ndarray, here: np.ndarray) -> np.ndarray:
-        """How a log's replay answers a likely error in each restart's angle or speed, as rows."""
-        recording, experiment = self.recordings[k], self.experiment(k, point)
-        size = max(map(len, recording.open_groups), default=0)
-        drifts = np.zeros((2 * size, len(here)))
+    def _drifts_of(
+        self, k: int, point: np.ndarray, here: np.ndarray, errors: np.ndarray
+    ) -> np.ndarray:
+        """How a log's replay answers those errors: a row for each angle and speed of a mechanism."""
+        groups, experiment = self.recordings[k].open_groups, self.experiment(k, point)
+        drifts = np.zeros((2 * max(map(len, groups), default=0), len(here)))
 
         def work(row: int) -> None:
-            (place, of_speed), script = divmod(row, 2), recording.script.copy()
-            for i in (group[place] for group in recording.open_groups if place < len(group)):
-                if motion := recording.motions.get(experiment.coordinate_names[i]):
-                    errors = np.multiply(START_ERROR, [motion.noise, np.std(motion.speed)])
-                    script[:, i, (ANGLE, SPEED)[of_speed]] += errors[of_speed]
-            drifts[row] = self._difference(k, experiment, script) - here
+            (place, of_speed), script = divmod(row, 2), self._scripts[k].copy()
+            moved = [group[place] for group in groups if place < len(group)]
+            script[:, moved, ANGLE + of_speed] += NUDGE * errors[moved, of_speed]
+            drifts[row] = (self._difference(k, experiment, script) - here) / NUDGE
 
-        on_all_cores(work, range(2 * size))
+        on_all_cores(work, range(len(drifts)))
         return drifts
+
+
+def _start_errors(recording: Recording) -> np.ndarray:
+    """The likely error of a restart's angle and speed, in a row for each coordinate."""
+    motions = map(recording.motions.get, recording.experiment.coordinate_names)
+    return (
+        np.array([[each.noise, np.std(each.speed)] if each else [0, 0] for each in motions])
+        * START_ERROR
+    )

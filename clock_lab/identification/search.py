@@ -11,7 +11,7 @@ from clock_core.machine.graphs import connected
 from clock_lab.identification.objective import Objective
 from clock_lab.identification.swarm import swarm
 
-ROUNDS = 4  # of weighing the joints anew and descending
+ROUNDS = 8  # of weighing the joints anew and descending
 MAX_STEPS, LAST_STEPS = 25, 3  # in a descent; in one whose Jacobian is kept
 SETTLED = 0.005  # a step that lowers the cost by a smaller share ends a descent
 WORTH_A_ROUND = 0.8  # of the residuals' size before it
@@ -41,8 +41,9 @@ def search(objective: Objective, always_swarm: bool, seed: int) -> Optimum:
         objective.weigh(point)
         point = np.where(np.less(*costs(np.array([other, point]))), other, point)
     for _ in range(ROUNDS):
+        before = _size(objective, point)
         objective.weigh(point)
-        slopes, before = objective.slopes(point, exact), _size(objective, point)
+        slopes = objective.slopes(point, exact)
         point = _descend(objective, point, lambda _, kept=slopes: kept.copy(), LAST_STEPS)  # type: ignore[misc]
         if _size(objective, point) > (1 + WORTH_A_ROUND) / 2 * before:
             break
@@ -51,8 +52,8 @@ def search(objective: Objective, always_swarm: bool, seed: int) -> Optimum:
 
 def _local(objective: Objective, point: np.ndarray, reach: np.ndarray) -> np.ndarray:
     for _ in range(ROUNDS):
-        objective.weigh(point)
         before = _size(objective, point)
+        objective.weigh(point)
         point = _descend(objective, point, lambda at: objective.slopes(at, reach), MAX_STEPS)
         if _size(objective, point) > WORTH_A_ROUND * before or _is_noise(objective, point).all():
             break
@@ -79,7 +80,7 @@ def _descend(
 
 def _size(objective: Objective, point: np.ndarray) -> float:
     """The geometric mean of the joints' mean residuals."""
-    sizes = objective.by_joint(np.abs(objective.residuals(point)))
+    sizes = objective.by_joint(np.abs(objective.residuals(point)) / objective.weights)
     return float(np.exp(np.log(sizes + 1e-300).mean()))
 
 

@@ -51,6 +51,7 @@ class Recording:
         angles: as logged, a row for each of the log's; NaN where a sample is missing or left out.
         segments: of the same shape; which restart each sample follows.
         script: for the offline loop.
+        restarts: the period in which each segment begins, by coordinate.
     """
 
     def __init__(
@@ -87,6 +88,7 @@ class Recording:
         if math.prod(shape) > MAX_NUMBERS // 4:
             raise InputError(f"the log is over the limit, at {shape[0]:,} periods; use --window")
         self.script, self.segments = np.full(shape, np.nan), np.zeros(self.angles.shape, int)
+        self.restarts: dict[int, np.ndarray] = {}
         self._add_sources()
         for group in machine.mechanisms:
             if not self.sources.keys().isdisjoint(group):
@@ -271,6 +273,7 @@ class Recording:
         ticks = self.ticks[rows].astype(int)
         early = (self.ticks[rows] - ticks) * self.experiment.machine.period
         for i in self.sources.keys() & group:
+            self.restarts[i] = ticks
             angle, speed = self._state(coordinates[i].name, rows)
             self.script[ticks, i, ANGLE], self.script[ticks, i, SPEED] = (
                 angle - early * speed,
