@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +13,14 @@ from clock_core.compiling.records import records
 from clock_core.errors import InputError, unknown
 from clock_core.machine.joint_info import JointInfo
 from clock_lab.metrics.scoring import BAND_OF_STEP, Score
-from clock_lab.metrics.steps import command_steps, is_one_move, reference_jumps, resets, score_steps
+from clock_lab.metrics.steps import (
+    command_steps,
+    is_one_move,
+    reference_jumps,
+    resets,
+    resting_value,
+    score_steps,
+)
 from clock_lab.metrics.units import parse_unit
 
 Band = str | float | None  # such as "2%", "1deg" or 0.01
@@ -162,9 +170,19 @@ def _scores(response: Response, blank: Score, final: bool) -> Iterator[Score]:
     cues = reference_jumps(reference, blank) if guided else command_steps(response.command[rows])
     starts = {row: abs(reference[row] - reference[row - 1]) for row in cues.tolist()}
     starts |= dict.fromkeys(resets(response.position[rows], reference, value).tolist(), math.inf)
-    for score in score_steps(blank, time, reference, value, starts, final or not guided):
-        if not (guided or final or is_one_move(score, time, value)):
+    origin = value
+    if response.resolution:  # a log's step may fall between two rows, and be under way at the next
+        origin = value.copy()
+        origin[cues] = value[cues - 1]
+    end_of = partial(resting_value, resolution=0.0 if final else response.resolution)
+    aim = None if guided and not final else end_of
+    for score in score_steps(blank, time, reference, value, starts, origin, aim):
+        if not (guided or final or is_one_move(score, time, value, response.resolution)):
             return
+        if not (guided or final) and score.band < response.resolution < BAND_OF_STEP * abs(
+            score.first_error
+        ):
+            score.settled_at = math.nan  # the sensor cannot show whether it is in the band
         yield score
 
 

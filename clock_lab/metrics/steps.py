@@ -5,7 +5,7 @@ Numba would have started.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from clock_lab.logs.cleaning import SUDDEN
 from clock_lab.metrics.scoring import (
     ABRUPT,
+    BAND_OF_STEP,
     RISE_FROM,
     RISE_TO,
     SETTLING_BAND,
@@ -22,6 +23,7 @@ from clock_lab.metrics.scoring import (
 )
 
 AT_REST = 0.25  # a joint has come to rest if it is in the band for this last share of the time
+FLICKER = 2  # counts, or times the noise, by which the samples of a joint at rest may differ
 RESOLUTION_SAMPLES = 10_000  # of a log, from which its noise is estimated
 
 
@@ -87,25 +89,28 @@ def score_steps(
     reference: np.ndarray,
     value: np.ndarray,
     starts: Mapping[int, float],
-    about_final: bool,
+    origin: np.ndarray,
+    end_of: Callable[[np.ndarray], float] | None,
 ) -> Iterator[Score]:
     """Score the stretches between these rows that are steps, or else the last stretch.
 
     `starts` gives the size of the reference's jump at each row, since a small one is passed over.
+    `origin` is the value that a step at each row starts from. `end_of` gives the target from a
+    stretch's values, in place of the reference.
     """
 
     def asked(row: int) -> float:
         is_still = reference[min(row + 1, len(time) - 1)] == reference[row]
-        return float(abs(reference[row] - value[row])) if is_still else 0.0
+        return float(abs(reference[row] - origin[row])) if is_still else 0.0
 
     found, start, opening = False, 0, replace(blank)
     for end in [*sorted(starts), len(time)]:
-        begin_step(opening, 0.0, reference[start], reference[start] - value[start], asked(start))
+        begin_step(opening, 0.0, reference[start], reference[start] - origin[start], asked(start))
         if starts.get(end, math.inf) <= opening.least_jump and end < len(time) - 1:
             continue
         rows, last = slice(start, end), end >= len(time) - 1
-        target = value[end - 1 : end] if about_final else reference[rows]
-        score = _score_step(blank, time[rows], target, value[rows], asked(start))
+        target = np.array([end_of(value[rows])]) if end_of else reference[rows]
+        score = _score_step(blank, time[rows], target, value[rows], origin[start], asked(start))
         score.ending_error = reference[end - 1] - value[end - 1]
         next_jump = 0.0 if last or found else abs(reference[end] - reference[end - 1])
         if is_step(score, next_jump) or (last and not found):
@@ -117,16 +122,21 @@ def score_steps(
 
 
 def _score_step(
-    blank: Score, time: np.ndarray, target: np.ndarray, value: np.ndarray, asked: float
+    blank: Score,
+    time: np.ndarray,
+    target: np.ndarray,
+    value: np.ndarray,
+    origin: float,
+    asked: float,
 ) -> Score:
     """Score one step. `target` has a number for each row, or one for all."""
     score, error = replace(blank), target - value
-    begin_step(score, time[0], target[0], error[0], asked)
-    remaining = error if error[0] >= 0 else -error
+    begin_step(score, time[0], target[0], target[0] - origin, asked)
+    remaining, size = error if score.first_error >= 0 else -error, abs(score.first_error)
     peak = remaining.argmin()
     score.least_error, score.peak_at = remaining[peak], time[peak]
-    score.rise_start = _first_time(time, remaining <= RISE_FROM * remaining[0])
-    score.rise_end = _first_time(time, remaining <= RISE_TO * remaining[0])
+    score.rise_start = _first_time(time, remaining <= RISE_FROM * size)
+    score.rise_end = _first_time(time, remaining <= RISE_TO * size)
     outside = np.abs(error) > score.band
     if not outside[-1]:
         score.settled_at = time[len(time) - outside[::-1].argmax()] if outside.any() else time[0]
@@ -134,18 +144,23 @@ def _score_step(
     return score
 
 
-def is_one_move(score: Score, time: np.ndarray, value: np.ndarray) -> bool:
+def resting_value(value: np.ndarray, resolution: float) -> float:
+    """The last value, or the median near the end if the last only flickers about that."""
+    median = np.median(value[int((1 - AT_REST) * len(value)) :]) if resolution else value[-1]
+    return float(median if abs(median - value[-1]) <= FLICKER * resolution else value[-1])
+
+
+def is_one_move(score: Score, time: np.ndarray, value: np.ndarray, resolution: float) -> bool:
     """True if a joint with no reference makes one move and rests, so that its end is its target.
 
-    `score` is of a stretch of the response, about the last value in that stretch.
+    `score` is of a stretch of the response, about the resting value of that stretch.
     """
     rows = slice(*np.searchsorted(time, [score.began_at, np.nextafter(score.ended_at, math.inf)]))
     time, value = time[rows], value[rows]
     size, duration = abs(score.first_error), time[-1] - time[0]
-    if (
-        not score.settled_at <= time[-1] - AT_REST * duration
-        or -score.least_error > size + score.band
-    ):
+    rest = time[-1] - AT_REST * duration
+    flickers = np.ptp(value[time >= rest]) <= FLICKER * resolution < BAND_OF_STEP * size
+    if not (score.settled_at <= rest or flickers) or -score.least_error > size + score.band:
         return False
     if not score.stepped:
         return bool(score.settled_at == time[0])
