@@ -61,6 +61,7 @@ class BagLog:
     def __init__(self, path: Path, topic: str | None, given: Mapping[str, str]) -> None:
         self.columns: list[Column] = []
         self.skipped = 0  # messages
+        self.lost: np.ndarray | int = 0
         self.notices: list[str] = []
         self.clock_times: set[int] = set()
         self._values: list[np.ndarray] = []
@@ -80,7 +81,8 @@ class BagLog:
         offered = sorted(name for name, each in topics.items() if each[0].type == JOINT_STATE)
         if not offered:
             listing = ", ".join(sorted(recorded)[:12]) or "none"
-            problem = f"it holds no {JOINT_STATE} messages (its topics: {listing})"
+            verb = "gave" if self.notices else "holds"
+            problem = f"it {verb} no {JOINT_STATE} messages (its topics: {listing})"
             raise InputError("; ".join([problem, *self.notices]))
         references = [name for name in offered if name.endswith("/reference")]
         states = choose_topic(
@@ -184,12 +186,14 @@ def _stamp(message: Any) -> int:
 def read_messages(path: Path, wanted: Wanted, notices: list[str]) -> Iterator[Message]:
     """The wanted messages of a folder or a file. A file that is cut short adds a notice."""
     for file in _storage_files(path):
+        outcome = "no message could be read from it"
         try:
             for message in _read_file(file, wanted):
+                outcome = "what comes before that was read"
                 packed = message.data.startswith(ZSTD_MAGIC)  # `--compression-mode message`
                 yield message._replace(data=_unzstd(message.data)) if packed else message
         except DAMAGE:
-            notices.append(f"{file.name} is cut short or damaged; what comes before that was read")
+            notices.append(f"{file.name} is cut short or damaged; {outcome}")
 
 
 def _storage_files(path: Path) -> list[Path]:
@@ -202,9 +206,18 @@ def _storage_files(path: Path) -> list[Path]:
     }
     if not found:
         raise InputError("it is not a rosbag2 recording: the folder has no .mcap or .db3 file")
-    if len({re.sub(r"(_\d+)?\.\w+$", "", name) for name in found}) > 1:
+    splits = {name: _split_of(name) for name in found}
+    if len({bag for bag, _ in splits.values()}) > 1 or len(set(splits.values())) < len(splits):
         raise InputError(f"the folder holds several recordings; name one, such as {min(found)}")
-    return [found[name] for name in sorted(found, key=lambda name: (len(name), name))]
+    return [found[name] for name in sorted(found, key=splits.__getitem__)]
+
+
+def _split_of(file: str) -> tuple[str, int]:
+    """A file's recording, and its number in that: `NAME_3`, or since Lyrical `3_NAME_DATE`."""
+    stem = file.rpartition(".")[0]
+    match = re.fullmatch(r"(?P<number>\d+)_(?P<bag>.*)_\d{4}(_\d\d){2}-\d\d(_\d\d){2}", stem)
+    match = match or re.fullmatch(r"(?P<bag>.*)_(?P<number>\d+)", stem)
+    return (match["bag"], int(match["number"])) if match else (stem, -1)
 
 
 def _read_file(path: Path, wanted: Wanted) -> Iterator[Message]:

@@ -10,6 +10,7 @@ DAY, HOUR = 86400.0, 3600.0
 SUDDEN = 10  # a change this many times those around it is a jump, not motion
 LEAST_OUTLIER = 0.05  # rad; a smaller jump may be noise, or an encoder's count
 LONGEST_STRAY = 3  # samples in a row
+COUNTER_BITS = (16, 32)
 
 
 def filled(values: np.ndarray) -> np.ndarray:
@@ -83,6 +84,34 @@ def unwrapped(angles: np.ndarray) -> np.ndarray:
     return angles if np.array_equal(result, angles, equal_nan=True) else result
 
 
+def unwrap_counter(series: dict[str, np.ndarray], quantity: str, count: float) -> int:
+    """Undo the overflow of a counter, and move its reference along. Return its bits, or 0.
+
+    `count` is the size of one count in the units of the series.
+    """
+    known = ~np.isnan(series[quantity])
+    counts = series[quantity][known] / count
+    span = np.ptp(counts) if len(counts) else 0.0
+    bits = next((bits for bits in COUNTER_BITS if 0.75 * 2**bits < span < 2**bits), 0)
+    wraps_at_a_turn = 0.9 * math.tau < span * abs(count) <= math.tau + 1e-3
+    if not bits or wraps_at_a_turn or np.abs(counts - np.round(counts)).max() > 1e-3:
+        return 0
+    changes = np.diff(counts, prepend=counts[0])
+    wraps = np.cumsum(-np.sign(changes) * (np.abs(changes) > 0.75 * 2**bits))
+    if not wraps.any():
+        return 0
+    period, angles = count * 2**bits, series[quantity].copy()
+    angles[known] += period * (wraps - np.round(np.median(wraps)))
+    series[quantity] = angles
+    if "reference" in series:  # a goal means the angle nearest to where the joint got under it
+        goals = filled(series["reference"])
+        ends = np.append(np.flatnonzero(np.diff(goals)), len(goals) - 1)
+        reached = filled(angles)[np.repeat(ends, np.diff(ends, prepend=-1))]
+        shifts = np.nan_to_num(np.round((reached - goals) / period))
+        series["reference"] = series["reference"] + period * shifts
+    return bits
+
+
 def elapsed(clock_times: np.ndarray, notices: list[str]) -> np.ndarray:
     """Times of day as seconds from the first, through midnight and a change to daylight saving."""
     known = ~np.isnan(clock_times)
@@ -97,12 +126,23 @@ def elapsed(clock_times: np.ndarray, notices: list[str]) -> np.ndarray:
     return seconds
 
 
-def check_order(times: np.ndarray) -> None:
-    """Refuse times that start again. Newest first is fine, and so is a little disorder."""
-    steps = np.diff(times)
-    steps *= 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
-    if steps.min() < -SUDDEN * usual_size(steps):
-        at = steps.argmin()
+def timed_rows(time: np.ndarray) -> np.ndarray:
+    """The rows whose time is neither blank nor stray.
+
+    Refuses times that start again. Newest first is fine, and so is a little disorder.
+    """
+    rows = np.flatnonzero(~np.isnan(time))
+    if len(rows) < 2:
+        raise InputError("it has fewer than two samples")
+    rows = rows[~find_outliers(time[rows], SUDDEN * usual_size(np.diff(time[rows])))]
+    steps = np.diff(time[rows])
+    sign = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
+    latest = np.maximum.accumulate(sign * time[rows])
+    behind = latest - sign * time[rows]
+    if behind.max() > SUDDEN * usual_size(steps):
+        at = behind.argmax()
         raise InputError(
-            f"time jumps back from {times[at]:.14g} to {times[at + 1]:.14g}; give one run per file"
+            f"time jumps back from {sign * latest[at]:.14g} to {time[rows[at]]:.14g}; give one "
+            "run per file, or if that column is no time, the rate, as in --columns time=100Hz"
         )
+    return rows

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from clock_bringup.experiment.trace_format import COLUMNS
 from clock_core.errors import InputError, unknown
+from clock_lab.logs.lerobot import EPISODE
 from clock_lab.logs.names import QUANTITIES, Column, likely_entries, option
 from clock_lab.metrics.units import parse_unit
 
 ColumnsOption = str | Mapping[str, str] | None
 ANGLES = ("position", "measured")
+RATE = "Hz"  # the unit of a time that is counted in rows; its name is their rate
 UNIT_EXAMPLES = {
     "time": "s, ms, us or ns",
     "velocity": "rad/s, deg/s, rpm or 2048counts/s",
@@ -38,7 +40,7 @@ def parse_columns(columns: ColumnsOption) -> dict[str, str]:
                 "for several joints, write elbow.position=q2"
             )
     for key in columns or {}:
-        if key.rpartition(".")[2] not in QUANTITIES:
+        if key.rpartition(".")[2] not in QUANTITIES and key != "episode":
             raise unknown("quantity in --columns", key.rpartition(".")[2], QUANTITIES)
     return {key: str(value) for key, value in (columns or {}).items()}
 
@@ -52,16 +54,19 @@ def choose(columns: Sequence[Column], given: Mapping[str, str], topic: str | Non
     """Raises InputError, with a `--columns` to try, where the choice is not clear."""
     if not given and (trace := _as_trace(columns)):
         return trace
-    named, rest = _named(columns, given)
+    if "episode" in given and not any(column.name == EPISODE for column in columns):
+        raise InputError(f"--columns episode= needs a LeRobot file, with an {EPISODE}")
+    named, rest = _named(columns, {key: given[key] for key in given if key != "episode"})
     rest = _of_one_topic(rest, topic, any(c.quantity in ANGLES for c in named.values()))
     joints = _joints(named, rest, given)
     times = [named["time"]] if "time" in named else _times(rest, joints, given)
     if not (times and joints):
         names = ", ".join(column.name for column in columns[:12])
+        draft = likely_entries(columns, bool(joints)) | dict(given)
         raise InputError(
             f"cannot tell the {'position' if times else 'time'} from the column names ({names}); "
             "check the names and units, whose numbers are only examples, in "
-            f"{option(likely_entries(columns))}"
+            f"{advice(draft, {})}"
         )
     label = named.get("joint") or next((c for c in rest if c.quantity == "joint"), None)
     return Choice(times, joints, label if len(joints) == 1 else None)
@@ -87,6 +92,11 @@ def _named(
     named, rest = {}, list(columns)
     for key, value in given.items():
         joint, _, quantity = key.rpartition(".")
+        if quantity == "time" and (rate := re.fullmatch(r"(?i)(\d*\.?\d+) ?(k?)hz", value)):
+            if not (hertz := float(rate[1]) * (1000 if rate[2] else 1)):
+                raise InputError(f"--columns time={value}: the rate must be above 0")
+            named[key] = Column(-1, f"{hertz:.15g}", quantity, unit=RATE)
+            continue
         whole = value.lower() in by_name or ":" not in value
         name, unit = (value, "") if whole else value.rsplit(":", 1)
         if name:
@@ -140,6 +150,8 @@ def _joints(
     joints: dict[str, dict[str, Column]] = {}
     for key, spelling in spellings.items():
         by_quantity = joints[spelling or "joint"] = {}
+        leader = next(column for column in leading if column.joint.lower() == key)
+        candidates = [column for column in rest if _may_go_with(leader, column)]
         for column in named.values():
             if column.quantity not in ("time", "joint") and (
                 column.joint.lower() == key or len(spellings) == 1
@@ -150,7 +162,7 @@ def _joints(
                 quantity == "voltage" and "effort" in by_quantity
             )  # it is the supply's, most often
             if quantity not in by_quantity and not unwanted:
-                by_quantity |= _find(quantity, key, len(spellings) == 1, rest, given)
+                by_quantity |= _find(quantity, key, len(spellings) == 1, candidates, given)
         _settle_units(spelling if len(spellings) > 1 else "", by_quantity, named, given)
     used = [column.place for by_quantity in joints.values() for column in by_quantity.values()]
     for key, column in named.items():
@@ -160,6 +172,20 @@ def _joints(
                 f"the joints are {', '.join(joints)}"
             )
     return joints
+
+
+def _may_go_with(leader: Column, column: Column) -> bool:
+    """False for what is not of this angle's joint, though it may have the joint's number.
+
+    A force is a slide's effort only. `TCP_speed_0` is a tool's, and `joint_voltage_0` a supply's.
+    """
+    if column.word == "force":
+        unit = parse_unit(leader.unit)
+        return unit is not None and unit.si in ("m", "m/s")
+    if column.quantity not in ("velocity", "voltage", "current") or column.topic[:1] == "/":
+        return True
+    owners = ["", "motor", leader.topic.lower(), "joint" * (column.quantity != "voltage")]
+    return column.topic.lower() in owners
 
 
 def _find(

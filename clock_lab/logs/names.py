@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,23 +14,24 @@ QUANTITIES = {
     "position": (("rad", "m"), "position pos angle theta q"),
     "measured": (("rad", "m"), "measured"),
     "reference": (("rad", "m", "rad/s", "m/s"), "reference setpoint target"),
-    "velocity": (("rad/s", "m/s"), "velocity vel speed omega"),
-    "effort": (("N·m", "N"), "effort torque tau"),
+    "velocity": (("rad/s", "m/s"), "velocity vel speed omega dq qdot qd"),
+    "effort": (("N·m", "N"), "effort torque tau force"),
     "voltage": (("V",), "voltage volts"),
     "current": (("A",), "current"),
     "joint": ((), ""),  # the names of the joints, where each has rows of its own
 }
 # Looser signs of a quantity. They only list candidates and word advice; they choose nothing.
 HINTS = {
-    "time": "time|stamp|^t$|sec|milli|micro",
+    "time": "time|stamp|^t$|sec|milli|micro|elapsed|^[mu]s$",
     "reference": "target|set_?point|goal|^ref|^des",
     "velocity": "vel|speed|omega|rpm",
-    "effort": "effort|torque|tau",
+    "effort": "effort|torque|tau|^u(_|$)",
     "voltage": "volt|pwm|duty",
     "position": "pos|ang|theta|enc|count|tick|^q\\d*$|joint_?\\d",
 }
 _QUANTITY = {word: name for name, (_, words) in QUANTITIES.items() for word in words.split()}
 _JOINT_LABEL = re.compile(r"(?i)(joint|motor|servo|axis)([_ ]?(name|id))?|name|id")
+_ROW_NUMBER = re.compile(r"(?i)|index|unnamed: \d+")  # as pandas names its index
 _IMPLIED_UNITS = {"millis": "ms", "micros": "us"}
 _CAMEL = "(?-i:(?<=[a-z])(?=[A-Z]))"
 _SENSED, _WANTED = "measured|meas|actual|current", "target|goal|setpoint|desired|des|reference|ref"
@@ -51,6 +53,7 @@ class Column(NamedTuple):
     topic: str = ""
     joint: str = ""
     unit: str = ""
+    word: str = ""  # that in its name which gave the quantity
 
     def has_known_unit(self) -> bool:
         unit = parse_unit(self.unit)
@@ -80,9 +83,10 @@ def recognise(place: int, name: str) -> Column:
     if match["number"]:
         topic, joint = owner, f"joint{match['number']}"
     unit = unit or match["unit"] or _IMPLIED_UNITS.get(word, "")
-    column = Column(place, name, _QUANTITY[word], topic, joint, unit)
-    # As in `position_error`, or `theta_m`, where m is more often a motor than metres.
-    if match["unit"] and (match["unit"] == "m" or not column.has_known_unit()):
+    column = Column(place, name, _QUANTITY[word], topic, joint, unit, word)
+    # As in `position_error`. The m of `theta_m` is more often a motor, and `qd` a desired angle.
+    motor = match["unit"] == "m" and word not in ("position", *QUANTITIES["reference"][1].split())
+    if motor or (match["unit"] and not column.has_known_unit()) or (word == "qd" and not qualifier):
         return Column(place, name, unit=bracketed[2] if bracketed else "")
     if column.quantity == "position" and (wanted or topic.endswith("/reference")):
         return column._replace(quantity="reference")
@@ -96,21 +100,25 @@ def option(entries: Iterable[str]) -> str:
     return "--columns " + shlex.quote(",".join(entries))
 
 
-def likely_entries(columns: Sequence[Column]) -> list[str]:
+def likely_entries(columns: Sequence[Column], has_joints: bool) -> dict[str, str]:
     """A first draft of `--columns` for a log whose names were not understood."""
-    time = next((c for c in columns if c.hint() == "time"), columns[0])
-    hinted = {q: [c for c in columns if c.hint() == q and c != time] for q in ("", *HINTS)}
-    entries = [f"time={time.name}"]
+    hinted: dict[str, list[Column]] = defaultdict(list)
+    for column in columns:
+        if not _ROW_NUMBER.fullmatch(column.name):
+            hinted[column.quantity or column.hint()].append(column)
+    if columns[0].name == "1":  # with no header, the time most often comes first
+        hinted["time"].append(hinted[""].pop(0))
+    entries = {"time": hinted["time"][0].name if hinted["time"] else "100Hz"}
     moving = "velocity" if hinted["velocity"] and not hinted["position"] else "position"
     joints = (hinted[moving] or hinted[""])[:8]
-    for column in joints:
+    for column in [] if has_joints else joints:
         joint = re.sub(r"\W+", "_", column.name).strip("_") + "." if len(joints) > 1 else ""
-        entries.append(f"{joint}{moving}={column.name}:{_likely_unit(column, moving)}".rstrip(":"))
+        entries[joint + moving] = f"{column.name}:{_likely_unit(column, moving)}".rstrip(":")
     if len(joints) == 1:
-        entries += [f"{q}={hinted[q][0].name}" for q in ("reference", "effort") if hinted[q]]
+        entries |= {q: hinted[q][0].name for q in ("reference", "effort") if hinted[q]}
         for column in hinted["voltage"][:1]:
             duty = "" if "volt" in column.name.lower() else ":12V/255"
-            entries.append(f"voltage={column.name}{duty}")
+            entries["voltage"] = column.name + duty
     return entries
 
 
@@ -121,6 +129,8 @@ def _likely_unit(column: Column, quantity: str) -> str:
         return column.unit
     if stated := re.search("rad|deg|rpm", column.name.lower()):
         return "rpm" if stated[0] == "rpm" else stated[0] + per_second
+    if re.search("(?i)(pos|dist|travel).*_m$", column.name):
+        return "m" + per_second
     if re.search("count|tick|step|pulse|enc", column.name.lower()):
         return "2048counts" + per_second
     return "turns" + per_second if column.name.endswith("_estimate") else ""  # as on an ODrive

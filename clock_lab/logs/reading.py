@@ -13,8 +13,11 @@ from clock_bringup.experiment.trace_format import COLUMNS
 from clock_core.errors import InputError
 from clock_lab.logs import cleaning
 from clock_lab.logs.columns import ANGLES, ColumnsOption, choose, parse_columns
+from clock_lab.logs.formats import READERS, read_file
+from clock_lab.logs.frames import FrameLog
+from clock_lab.logs.joining import JoinedLog, log_files
 from clock_lab.logs.names import Column
-from clock_lab.logs.samples import UNIX_TIME, FrameLog, Log, Samples, read_samples, unit_of
+from clock_lab.logs.samples import UNIX_TIME, Log, Samples, read_samples, unit_of
 from clock_lab.logs.text import CsvLog
 from clock_lab.metrics.trace import Trace
 
@@ -36,10 +39,11 @@ def read_log(
         return cut_to_window(source.copy(), window)
     is_file = isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_file else "the log"
-    if is_file and not Path(name).expanduser().exists():
-        raise InputError(f"log {name!r} does not exist")
+    files = log_files(name) if is_file else []
     try:
-        log = _open(Path(name).expanduser(), topic, given) if is_file else FrameLog(source)
+        parts = {str(file): _open(file, topic, given) for file in files}
+        parts = parts or {name: FrameLog(source)}
+        log = JoinedLog(parts) if len(parts) > 1 else next(iter(parts.values()))
         choice = choose(log.columns, given, topic)
         trace = _as_trace(read_samples(log, choice, given), log, choice.is_trace)
         return cut_to_window(trace, window)
@@ -53,6 +57,8 @@ def _open(path: Path, topic: str | None, given: Mapping[str, str]) -> Log:
         from clock_lab.logs.bags import BagLog
 
         return BagLog(path, topic, given)
+    if path.suffix.lower() in READERS:
+        return read_file(path, given.get("episode"))
     return CsvLog(path, columns_are_named=bool(given))
 
 
@@ -87,6 +93,10 @@ def _as_trace(samples: Samples, log: Log, is_trace: bool) -> Trace:
     }
     outliers = np.zeros(len(samples.time), bool)
     for name, series in () if is_trace else joints.items():
+        for quantity in series.keys() & ANGLES:
+            count = unit_of(samples.columns[name][quantity]).scale
+            if bits := cleaning.unwrap_counter(series, quantity, count):
+                notices.append(f"the counter of {name} wraps at {bits} bits; that was undone")
         outliers |= _drop_outliers(name, series)
     time, used = _merge_rows(samples.time, joints)
     sampled = _sampled(joints)
@@ -160,24 +170,22 @@ def _merge_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Put the joints' columns in order of time, with a row for each time.
 
-    Return those times, and a mask of the log's rows that gave a sample.
+    Return those times, and a mask of the log's rows that gave a value.
     """
     steps = np.diff(time)
     if (steps > 0).all() and steps[[0, -1]].max() < 1000 * steps[len(steps) // 2]:
-        return time, _sampled(joints)
-    rows = np.flatnonzero(~np.isnan(time))
-    least = cleaning.SUDDEN * cleaning.usual_size(np.diff(time[rows]))
-    rows = rows[~cleaning.find_outliers(time[rows], least)]
-    cleaning.check_order(time[rows])
+        columns = (values for series in joints.values() for values in series.values())
+        return time, ~np.all([np.isnan(values) for values in columns], axis=0)
+    rows = cleaning.timed_rows(time)
     times, merged_row = np.unique(time[rows], return_inverse=True)
     used = np.zeros(len(time), bool)
     for series in joints.values():
-        known = np.flatnonzero(~np.isnan(_motion(series)[rows]))
-        used[rows[known[np.unique(merged_row[known], return_index=True)[1]]]] = True
         for quantity, values in series.items():
             known = np.flatnonzero(~np.isnan(values[rows]))[::-1]  # so of two, the first stays
-            series[quantity] = np.full(len(times), np.nan)
-            series[quantity][merged_row[known]] = values[rows[known]]
+            origin = np.full(len(times), -1)
+            origin[merged_row[known]] = rows[known]
+            series[quantity] = np.where(origin < 0, np.nan, values[origin])
+            used[origin[origin >= 0]] = True
     return times, used
 
 
@@ -246,8 +254,8 @@ def report(
     """A log as a new trace, ready for `metrics()`, `steps()` and `plot()`.
 
     Args:
-        log: a trace's or a CSV log's path, a rosbag2 folder or file, a Trace, a mapping of arrays,
-            or a data frame.
+        log: the path of a trace, a log or a rosbag2 recording, or of several joined by +; or a
+            Trace, a mapping of arrays, or a data frame.
         scenario: a scenario or an Experiment, whose reference replaces the log's.
         topic: chooses among several topics of joint states.
         columns: what the columns are, as "time=millis:ms,position=shaft:deg" or a mapping of that.

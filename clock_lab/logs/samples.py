@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from clock_core.errors import InputError
 from clock_lab.logs import cleaning
-from clock_lab.logs.columns import Choice, advice
-from clock_lab.logs.names import QUANTITIES, Column, recognise
+from clock_lab.logs.columns import RATE, Choice, advice
+from clock_lab.logs.lerobot import STATE
+from clock_lab.logs.names import QUANTITIES, Column
 from clock_lab.metrics.units import Unit, parse_unit
 
 UNIX_TIME = 5e8  # s; a later time is a date
@@ -19,13 +20,17 @@ MANY_DEGREES = 720.0
 HUGE = 1e100
 FAST = 30.0  # rad/s
 MAX_JOINT_LABELS = 100
+LONG_STEP = 0.1999  # s; samples at 5 Hz or less are more often milliseconds, at 5 kHz or less
+# Columns of these names hold degrees as often as radians.
+OF_ANY_UNIT = ("angle", STATE)
 
 
 class Log(Protocol):
-    """What CsvLog and BagLog have in common."""
+    """The columns of a file or a frame. `read` takes the time first, if there is one."""
 
     columns: list[Column]
     skipped: int
+    lost: np.ndarray | int  # how many garbled rows came before each row that was read
     notices: list[str]
     clock_times: set[int]
 
@@ -51,9 +56,10 @@ def unit_of(column: Column) -> Unit:
 def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
     used = [column for by_quantity in choice.joints.values() for column in by_quantity.values()]
     for clock in choice.times:  # some drivers never stamp their messages
-        parts = [clock, *_nanoseconds(clock, log.columns)]
+        parts = [] if clock.unit == RATE else [clock, *_nanoseconds(clock, log.columns)]
         table = {place: _finite(values) for place, values in log.read([*parts, *used]).items()}
-        time = table[clock.place] + table[parts[1].place] / 1e9 if parts[1:] else table[clock.place]
+        time = table[clock.place] if parts else np.arange(len(table[used[0].place])) + log.lost
+        time = time + table[parts[1].place] / 1e9 if parts[1:] else time
         known = time[~np.isnan(time)] if np.isnan(time).any() else time
         if len(known) < 2 or np.ptp(known):
             break
@@ -73,8 +79,11 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
     if choice.is_trace:
         return Samples(time, joints, choice.joints, [], True)
 
-    if clock.place in log.clock_times:
-        time, unit = cleaning.elapsed(time, log.notices), "H:MM:SS"
+    timing = " + ".join(repr(part.name) for part in parts)
+    if clock.unit == RATE:
+        time, timing = time / float(clock.name), f"counted in rows, at {clock.name} Hz"
+    elif clock.place in log.clock_times:
+        time, timing = cleaning.elapsed(time, log.notices), f"{timing} in H:MM:SS"
     else:
         clock = clock._replace(unit=clock.unit or _time_unit(known, clock, given))
         if not clock.has_known_unit():
@@ -82,16 +91,13 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
                 f"column {clock.name!r} is in {clock.unit!r}, which is no known unit of time; "
                 f"give one (s, ms, us or ns) in {advice(given, {'time': clock.name + ':UNIT'})}"
             )
-        time, unit = _in_si(time, clock), clock.unit
+        time, timing = _in_si(time, clock), f"{timing} in {clock.unit}"
     if clock.topic or clock.joint:
         # A row of another topic has no stamp. It answers the state before it, so joins that.
         time = cleaning.filled(time)
     _check_angle_units(time, joints, choice, given, log.notices)
     _check_efforts(joints, choice, log.columns, given)
-    source = [
-        f"time is {' + '.join(repr(part.name) for part in parts)} in {unit}",
-        *_describe(choice),
-    ]
+    source = [f"time is {timing}", *_describe(choice)]
     taken = {column.place for column in [*parts, *used, choice.label] if column}
     if unused := [
         repr(c.name)
@@ -100,7 +106,10 @@ def read_samples(log: Log, choice: Choice, given: Mapping[str, str]) -> Samples:
     ]:
         source.append(f"not used: {', '.join(unused[:8])}{', …' if unused[8:] else ''}")
     samples = Samples(time, joints, choice.joints, source, "header" in clock.name)
-    return _by_label(samples, log.labels(choice.label), choice.label) if choice.label else samples
+    split = _by_label(samples, log.labels(choice.label), choice.label) if choice.label else samples
+    if split is not samples and clock.unit == RATE:
+        raise InputError("each joint has rows of its own, so the log needs a column of times")
+    return split
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -131,7 +140,7 @@ def _time_unit(time: np.ndarray, clock: Column, given: Mapping[str, str]) -> str
         if UNIX_TIME < middle / per_second < 10 * UNIX_TIME:
             return unit
     usual = cleaning.usual_size(np.diff(time))
-    if usual >= 1:
+    if usual >= (1 if middle > UNIX_TIME or "header" in clock.name else LONG_STEP):
         unit = "ms" if usual < 500 else "us" if usual < 500_000 else "ns"
         option = advice(given, {"time": f"{clock.name}:{unit}"})
         raise InputError(
@@ -154,6 +163,13 @@ def _check_angle_units(
         if not column or column.unit or column.topic.endswith("/joint_states"):
             continue
         angles = joints[joint][column.quantity]
+        entry = f"{column.name}:" if len(joints) == 1 else ":"
+        if column.word in OF_ANY_UNIT:
+            raise InputError(
+                f"{column.name} has no unit, and may be in degrees or radians; give its unit "
+                f"(rad, deg, turns or counts per turn), as in "
+                f"{advice(given, {column.quantity: entry + 'deg'})}"
+            )
         if not (np.abs(angles) > MANY_RADIANS).any():
             continue
         known = ~(np.isnan(angles) | np.isnan(time) | cleaning.angle_outliers(angles))
@@ -161,7 +177,6 @@ def _check_angle_units(
         if (largest := np.abs(angles).max(initial=0)) <= MANY_RADIANS:
             continue
         counts = largest > 360 and not (angles % 1).any()
-        entry = f"{column.name}:" if len(joints) == 1 else ":"
         option = advice(given, {column.quantity: entry + ("2048counts" if counts else "deg")})
         doubt = f"{column.name} has no unit and reaches {largest:.6g}"
         if counts or not _may_be_spinning(times, angles, joints[joint]):
@@ -252,52 +267,3 @@ def _by_label(samples: Samples, labels: np.ndarray, column: Column) -> Samples:
     return Samples(
         samples.time[order], joints, dict.fromkeys(names, columns), source, samples.stamped
     )
-
-
-class FrameLog:
-    """Its columns are named and chosen as those of a CSV file are."""
-
-    def __init__(self, frame: Any) -> None:
-        if not (hasattr(frame, "keys") or hasattr(frame, "columns")):
-            raise InputError(
-                f"a log is a path, a Trace, a mapping of arrays or a data frame, "
-                f"not a {type(frame).__name__}"
-            )
-        index = getattr(frame, "index", None)  # pandas often keeps the time there
-        if (
-            getattr(index, "name", None)
-            or getattr(getattr(index, "dtype", None), "kind", "i") in "mM"
-        ):
-            frame = frame.reset_index(names=index.name or "time")  # type: ignore[union-attr]
-        names = list(frame.keys() if hasattr(frame, "keys") else frame.columns)
-        self._values = [np.asarray(frame[name]) for name in names]
-        self.columns = [recognise(place, str(name)) for place, name in enumerate(names)]
-        self.skipped = 0
-        self.notices: list[str] = []
-        self.clock_times: set[int] = set()
-        if not names:
-            raise InputError("it has no columns")
-        for column, values in zip(self.columns, self._values, strict=True):
-            if values.ndim != 1 or len(values) != len(self._values[0]):
-                raise InputError(
-                    f"each column must be one array as long as the others, but {column.name!r} "
-                    f"has the shape {values.shape} and {self.columns[0].name!r} "
-                    f"{self._values[0].shape}"
-                )
-            if values.dtype.kind in "mM":  # dates, or spans of time
-                self.columns[column.place] = column._replace(unit="s")
-
-    def read(self, columns: Sequence[Column]) -> dict[int, np.ndarray]:
-        return {column.place: self._numbers(column) for column in columns}
-
-    def labels(self, column: Column) -> np.ndarray:
-        return self._values[column.place].astype(str)
-
-    def _numbers(self, column: Column) -> np.ndarray:
-        values = self._values[column.place]
-        if values.dtype.kind in "mM":
-            return np.asarray((values - values[:1]) / np.timedelta64(1, "s"))
-        try:
-            return values.astype(float)
-        except (TypeError, ValueError):
-            raise InputError(f"column {column.name!r} does not hold numbers") from None

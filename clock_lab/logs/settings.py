@@ -1,6 +1,6 @@
 """Applies settings to a log: the reference that they describe, and their model's units."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,39 @@ from clock_lab.simulation.simulate import references_at
 GIVE_A_REFERENCE = {"scenario", *(setting.name for setting in owned_by(REFERENCE))} - {"track"}
 
 
+def match_joints(logged: Sequence[str], modelled: Sequence[str]) -> dict[str, str]:
+    """The log's name for each of the model's joints that it has, in the model's order.
+
+    Equal names match first, and then those that differ only in case. One joint always matches one.
+    Raises InputError if none match.
+    """
+    if len(logged) == len(modelled) == 1:
+        return {modelled[0]: logged[0]}
+    spare = [name for name in logged if name not in modelled]
+    matches = {}
+    for name in modelled:
+        alike = [other for other in spare if other.casefold() == name.casefold()]
+        if name in logged:
+            matches[name] = name
+        elif len(alike) == 1:
+            matches[name] = alike[0]
+            spare.remove(alike[0])
+    if not matches:
+        raise InputError(
+            f"none of the log's joints ({', '.join(logged)}) is one of the model's "
+            f"({', '.join(modelled)}); name them, as in --columns {modelled[0]}.position=COLUMN"
+        )
+    return matches
+
+
 def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
     """Change the trace in place. A notice says if its reference is replaced."""
     settings = DEFAULTS.expanded(settings)
     names = {key.rpartition(".")[2] for key in settings}
     replaces = bool(names & GIVE_A_REFERENCE)
     shared = {key: value for key, value in settings.items() if "." not in key}
-    lone_joints = "reference" in names and not names & {"model", "scenario"}
+    has_model = bool(names & {"model", "scenario"})
+    lone_joints = "reference" in names and not has_model
     if lone_joints and not {*Experiment().machine.names} & {*trace.joints}:
         # A test signal needs no model, so each joint of the log is a lone joint.
         for key in settings.keys() - shared.keys():
@@ -39,10 +65,11 @@ def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
         return
     experiment = Experiment(**settings)
     modelled = experiment.machine.names
-    joints = {name: name for name in modelled if name in trace.joints}
-    if len(modelled) == len(trace.joints) == 1:
-        joints = {modelled[0]: trace.joints[0]}
-    if not joints:
+    try:
+        joints = match_joints(trace.joints, modelled)
+    except InputError:
+        if has_model:
+            raise
         trace.notices.append(
             "the settings were not used: they are for a model with other joints "
             f"({', '.join(modelled[:8])})"
@@ -51,10 +78,10 @@ def apply_settings(trace: Trace, settings: Mapping[str, Any]) -> None:
     if not replaces and not names & {"model", "track"}:
         trace.notices.append("the settings give no reference, so the log's is kept")
     for info in experiment.machine.joints:
-        if info.name in trace.joints:
-            logged = trace.info[info.name]
+        if info.name in joints:
+            logged = trace.info[joint := joints[info.name]]
             slides = logged.slides or info.slides
-            trace.info[info.name] = logged._replace(slides=slides, input_limit=info.input_limit)
+            trace.info[joint] = logged._replace(slides=slides, input_limit=info.input_limit)
     _take_from(experiment, trace, joints, replaces)
 
 

@@ -14,15 +14,16 @@ from unicodedata import normalize
 import numpy as np
 
 from clock_core.errors import InputError
+from clock_lab.logs.formats import MAX_MEGABYTES, READERS, check_size
 from clock_lab.logs.names import Column, recognise
 from clock_lab.metrics.units import parse_unit
 
-MAX_MEGABYTES = 2000
 HEADER_WITHIN = 100  # lines
 LONGEST_LINE = 1_000_000  # characters; a trace of a thousand joints has lines of 150,000
 SMALL_BYTES = 5e6  # NumPy reads this much in less time than Polars takes to import
 BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none"]
 MOST_GARBLED = 0.1  # of the rows; more than this is a format that we have not understood
+MOST_UNPRINTABLE = 0.2  # of the characters; half of random bytes are no UTF-8
 CLOCK_TIME = (  # only differences matter, so the date and the zone are passed over
     r"(?i)^(?:[\d./-]{6,10}[T _]+)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?) ?([ap]m)?"
     r" ?(?:Z|UTC|[+-][\d:]+)?$"
@@ -38,21 +39,26 @@ class CsvLog:
             with path.open("rb") as pipe:
                 path = Path(self._folder.name, "log")
                 path.write_bytes(pipe.read(MAX_MEGABYTES * 10**6 + 1))
-        if path.stat().st_size > MAX_MEGABYTES * 1e6:
-            raise InputError(f"it is over the limit of {MAX_MEGABYTES} MB")
+        check_size(path.stat().st_size)
         self._path, self._columns_are_named = path, columns_are_named
         self.skipped = 0  # rows
+        self.lost: np.ndarray | int = 0
         self.notices: list[str] = []
         self.clock_times: set[int] = set()  # the places of columns that hold times of day
         with self._open() as file:
             head = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN))
             self._plain_lines = file.newlines in ("\n", "\r\n")
-        if any(line.count("\0") > len(line) / 3 for line in head[:1]):
-            raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
+        start = "".join(head)[:20_000]
+        start = start.rstrip("\0") if "\n" in start else start  # a logger may reserve its space
+        if len(re.findall("[\0-\b\x0e-\x1f\ufffd]", start)) > MOST_UNPRINTABLE * len(start):
+            raise InputError(
+                f"it is not UTF-8 text; a log is CSV in UTF-8, {', '.join(READERS)}, "
+                "or a rosbag2 recording"
+            )
         self._skip, self._separator, self.columns, self._suffixes = read_header(head)
 
     def read(self, columns: Sequence[Column]) -> dict[int, np.ndarray]:
-        """Each column's numbers by its place, with NaN for a blank. The first column is the time.
+        """Each column's numbers by its place, with NaN for a blank. Any time comes first.
 
         Rows that cannot be read are left out, and counted in `skipped`.
         """
@@ -62,7 +68,7 @@ class CsvLog:
         if table is None:
             table = self._read_numbers(places)
         if table is None:
-            return self._read_untidy(places, cut)
+            return self._read_untidy(places, cut, columns[0].quantity == "time")
         table = {place: values[: -1 if cut else None] for place, values in table.items()}
         return self._keep(table, np.ones(len(table[places[0]]), bool))
 
@@ -156,13 +162,13 @@ class CsvLog:
         )
         return cells.select(*map(str, places), "surplus").collect()
 
-    def _read_untidy(self, places: list[int], cut: bool) -> dict[int, np.ndarray]:
+    def _read_untidy(self, places: list[int], cut: bool, timed: bool) -> dict[int, np.ndarray]:
         """Read decimal commas, times of day and blanks, and leave out lines that are garbled."""
         text = self._read_text(places).fill_null("")
         text = text[:-1] if cut else text
         table, wrong = {}, {}
         for place in places:
-            numbers = self._numbers(text[str(place)], place, place == places[0])
+            numbers = self._numbers(text[str(place)], place, timed and place == places[0])
             blank = text[str(place)].str.to_lowercase().is_in(BLANKS)
             table[place], wrong[place] = numbers.to_numpy(), (numbers.is_null() & ~blank).to_numpy()
         has_time = ~np.isnan(table[places[0]])
@@ -185,7 +191,8 @@ class CsvLog:
                 else has_time
             )
             if (found := cells & samples).sum() > allowed:
-                forms = "seconds, H:MM:SS.fff or an ISO date" if place == places[0] else "a number"
+                is_time = timed and place == places[0]
+                forms = "seconds, H:MM:SS.fff or an ISO date" if is_time else "a number"
                 cell = text[str(place)][int(found.argmax())][:40]
                 raise InputError(
                     f"line {self._line(found)}: {self.columns[place].name} is {cell!r}, not {forms}"
@@ -193,7 +200,9 @@ class CsvLog:
         garbled = np.any([too_long, *wrong.values()], axis=0)
         self._check_decimal_marks(text, [p for p in places if p not in self.clock_times], ~garbled)
         self.skipped += int(garbled.sum())
-        return self._keep(table, ~garbled)
+        table = self._keep(table, ~garbled)
+        self.lost = np.cumsum(garbled)[self._kept]
+        return table
 
     def _numbers(self, cells: Any, place: int, is_time: bool) -> Any:
         import polars as pl
@@ -282,6 +291,7 @@ def _clear_names(lines: list[str]) -> tuple[int, str, list[Column]] | None:
 def _other_names(lines: list[str]) -> tuple[int, str, list[Column]]:
     """The last line of words above the numbers that is as wide. With none, columns are numbered."""
     samples = [line for line in lines if len(re.findall(r'(?:^|[,;\t| "])[+−-]?\.?\d', line)) > 1]
+    samples = samples or [line for line in lines if re.fullmatch(r"\s*-?\.?\d[\d.e+-]*\s*", line)]
     if not samples:
         first = "".join(lines).strip().partition("\n")[0][:80]
         raise InputError(
@@ -295,7 +305,7 @@ def _other_names(lines: list[str]) -> tuple[int, str, list[Column]]:
     for number, line in enumerate(lines, 1):
         cells = split(line.lstrip("#% "), separator)
         if len(cells) >= width:
-            if sum(map(_is_value, cells)) > 1:
+            if sum(map(_is_value, cells)) > (width > 1):
                 break
             if all(cells[1:width]) and not (count and parse_unit(cells[0])):
                 count, names = number, cells

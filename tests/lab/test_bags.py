@@ -171,3 +171,25 @@ def test_a_topic_of_commands_can_be_the_effort(tmp_path):
     assert np.array_equal(
         report(bag, columns="effort=/torque/data")["j.effort"], TRACE["hour_joint.effort"]
     )
+
+
+@pytest.mark.parametrize("name", ["run_{0}.mcap", "{0}_run_2026_05_23-10_00_{0:02}.mcap"])
+def test_a_split_bag_is_read_whole(tmp_path, name):
+    (bag := tmp_path / "bag").mkdir()
+    for number in range(11):
+        part = write_bag(tmp_path / str(number), TRACE.copy(slice(46 * number, 46 * number + 46)))
+        storage_file(part).rename(bag / name.format(number))
+    assert np.array_equal(report(bag)["hour_joint.position"], ANGLE)
+    shutil.copy(bag / name.format(0), bag / "0_run_2026_05_24-10_00_00.mcap")
+    with pytest.raises(InputError, match="several recordings"):
+        report(bag)
+
+
+def test_a_database_that_has_lost_the_way_to_its_messages_says_so(tmp_path):
+    file = storage_file(write_bag(tmp_path / "bag", TRACE, "SQLITE3"))
+    with closing(sqlite3.connect(file)) as database:
+        query = "SELECT rootpage FROM sqlite_master WHERE name = 'messages'"
+        [[page]], [[size]] = database.execute(query), database.execute("PRAGMA page_size")
+    file.write_bytes(file.read_bytes()[: page * size])
+    with pytest.raises(InputError, match="cut short or damaged; no message could be read"):
+        report(file)

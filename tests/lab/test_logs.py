@@ -67,9 +67,7 @@ def assert_is_the_run(trace, joint=None, rows=slice(None)):
         csv_text({"t": 1000 * TIME, "q": np.degrees(ANGLE), "tau": EFFORT}).replace(
             "\n", "\nms,deg,Nm\n", 1
         ),
-        csv_text(
-            {"timestamp": 1.8e12 + 1000 * TIME, "encoder_angle": ANGLE, "motor_torque": EFFORT}
-        ),
+        csv_text({"timestamp": 1.8e12 + 1000 * TIME, "encoder_pos": ANGLE, "motor_torque": EFFORT}),
         csv_text(
             {"Time": [m.isoformat(" ") for m in MOMENTS], "Position": ANGLE, "Effort": EFFORT}
         ),
@@ -81,7 +79,7 @@ def assert_is_the_run(trace, joint=None, rows=slice(None)):
         ),
         PLAIN.replace("\n", "\r"),
         "  " + PLAIN.replace(",", "    ").replace("\n", "\n  "),
-        csv_text({"millis": np.round(1000 * TIME), "shaftAngle": ANGLE, "motorTorque": EFFORT}),
+        csv_text({"millis": np.round(1000 * TIME), "shaftPosition": ANGLE, "motorTorque": EFFORT}),
         csv_text({"Time": [f"{time:.2f} sec" for time in TIME], "theta": ANGLE, "tau": EFFORT}),
         csv_text({"time": TIME, "position (turns)": ANGLE / (2 * np.pi), "torque": EFFORT}),
         csv_text({"time": DAYLIGHT_SAVING, "position": ANGLE, "torque": EFFORT}),
@@ -184,7 +182,7 @@ def test_qualified_names_and_a_wrapped_reference_are_understood(tmp_path):
     ("columns", "cause"),
     [
         (
-            {"time": TIME, "angle": ANGLE, "load_torque": EFFORT / 2, "torque_applied": EFFORT},
+            {"time": TIME, "pos": ANGLE, "load_torque": EFFORT / 2, "torque_applied": EFFORT},
             "'load_torque', 'torque_applied'",
         ),
         (
@@ -201,7 +199,7 @@ def test_qualified_names_and_a_wrapped_reference_are_understood(tmp_path):
             {"time": TIME, "pos_estimate": ANGLE / (2 * np.pi), "torque_estimate": EFFORT},
             "cannot tell the position",
         ),
-        ({"time": np.round(1000 * TIME), "angle": ANGLE, "torque": EFFORT}, "too slow"),
+        ({"time": np.round(1000 * TIME), "pos": ANGLE, "torque": EFFORT}, "too slow"),
         (
             {
                 "__time": TIME,

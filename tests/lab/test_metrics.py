@@ -215,7 +215,7 @@ def test_a_compiled_sweep_has_the_headline_of_simulate(signal):
 
 
 def test_step_time_counts_from_the_first_row_of_a_loggers_own_clock(tmp_path):
-    (tmp_path / "a.csv").write_text(csv_text({"time": 37 + TIME, "angle": followed(TIME, LATE)}))
+    (tmp_path / "a.csv").write_text(csv_text({"time": 37 + TIME, "pos": followed(TIME, LATE)}))
     trace = report(tmp_path / "a.csv", reference="step", amplitude=1, step_time=1)
     assert np.array_equal(trace["joint.reference"], LATE)
 
