@@ -64,11 +64,13 @@ class CsvLog:
         """
         places, cut = list(dict.fromkeys(c.place for c in columns)), self._ends_cut_short()
         self.skipped = int(cut)
+        if columns[0].quantity != "time":  # rows are counted, so each one left out matters
+            return self._read_untidy(places, cut, False)
         table = self._read_small(places) if self._path.stat().st_size < SMALL_BYTES else None
         if table is None:
             table = self._read_numbers(places)
         if table is None:
-            return self._read_untidy(places, cut, columns[0].quantity == "time")
+            return self._read_untidy(places, cut, True)
         table = {place: values[: -1 if cut else None] for place, values in table.items()}
         return self._keep(table, np.ones(len(table[places[0]]), bool))
 
@@ -200,8 +202,10 @@ class CsvLog:
         garbled = np.any([too_long, *wrong.values()], axis=0)
         self._check_decimal_marks(text, [p for p in places if p not in self.clock_times], ~garbled)
         self.skipped += int(garbled.sum())
+        lost = garbled | np.isnan(list(table.values())).all(axis=0)
+        lost &= np.any([(text[str(place)] != "").to_numpy() for place in places], axis=0)
         table = self._keep(table, ~garbled)
-        self.lost = np.cumsum(garbled)[self._kept]
+        self.lost = np.cumsum(lost)[self._kept]
         return table
 
     def _numbers(self, cells: Any, place: int, is_time: bool) -> Any:
@@ -307,6 +311,7 @@ def _other_names(lines: list[str]) -> tuple[int, str, list[Column]]:
         if len(cells) >= width:
             if sum(map(_is_value, cells)) > (width > 1):
                 break
-            if all(cells[1:width]) and not (count and parse_unit(cells[0])):
+            is_data = any(map(_is_value, cells)) or not any(map(str.isalpha, line))
+            if all(cells[1:width]) and not (count and (is_data or parse_unit(cells[0]))):
                 count, names = number, cells
     return count, separator, [recognise(place, name) for place, name in enumerate(names)]

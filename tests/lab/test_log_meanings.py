@@ -31,12 +31,13 @@ def test_a_log_with_no_time_is_offered_a_rate():
             report(log, columns=columns)
 
 
-def test_a_garbled_row_takes_its_period_and_a_blank_line_none(tmp_path):
+@pytest.mark.parametrize(("row", "line"), [(50, "0.1x,0.2"), (50, "nan,nan"), (0, "about 0,1")])
+def test_a_garbled_row_takes_its_period_and_a_blank_line_none(tmp_path, row, line):
     lines = csv_text({"position": ANGLE, "torque": TORQUE}).splitlines()
-    lines[51], lines[20] = "0.1x,0.2", lines[20] + "\n"
+    lines[1 + row], lines[20] = line, lines[20] + "\n"
     (tmp_path / "a.csv").write_text("\n".join(lines) + "\n")
     trace = report(tmp_path / "a.csv", columns="time=100Hz")
-    assert trace["time"] == pytest.approx(np.delete(TIME, 50))
+    assert trace["time"] == pytest.approx(np.delete(TIME, row))
 
 
 def test_an_index_is_no_joint():
