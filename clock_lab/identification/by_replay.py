@@ -24,6 +24,8 @@ from clock_lab.replaying.inputs import NamedLog, part_to_fit
 from clock_lab.replaying.recording import Recording, Spans, names_law
 from clock_lab.replaying.replay import figures, run_recording
 
+MAKKAR_HORIZON = 0.1  # s; where friction falls with speed, an open loop is unstable
+
 
 class Options(NamedTuple):
     joint: str | None  # the only one to fit
@@ -44,7 +46,7 @@ def fit_by_replay(
     joint, held, starts, left_out, horizon, progress = options
     use_law = _needs_law(experiment, asked)
 
-    def recordings() -> list[Recording]:
+    def recordings(horizon: float | None) -> list[Recording]:
         return [
             Recording(
                 part_to_fit(log.trace), experiment.replace(**log.settings), horizon, use_law, spans
@@ -52,7 +54,7 @@ def fit_by_replay(
             for log, spans in zip(logs, [left_out, *[{}] * (len(logs) - 1)], strict=True)
         ]
 
-    first = recordings()
+    first = recordings(horizon)
     names = {name: logged for each in first for name, logged in each.names.items()}
     moving = [n for n in names if any(np.ptp(r.motions[n].angle) for r in first if n in r.joints)]
     joints = [name for name in moving if joint in (None, name, names[name])]
@@ -65,19 +67,20 @@ def fit_by_replay(
     kept = _kept_settings(experiment, first, unknowns)
     experiment = experiment.replace(**kept)
 
+    is_steep = any("makkar_r" in each.key for each in unknowns)
+    searched = recordings(horizon or (MAKKAR_HORIZON if is_steep else None))
     with tqdm(unit=" replays", disable=None if progress else True, leave=False) as bar:
-        objective = Objective(recordings(), [log.settings for log in logs], unknowns, bar.update)
-        for k, recording in enumerate(objective.recordings):  # a start that is refused says why
+        objective = Objective(searched, [log.settings for log in logs], unknowns, bar.update)
+        for k, recording in enumerate(searched):  # a start that is refused says why
             recording.replayed(objective.experiment(k, objective.start))
-        has_makkar = any("makkar_r" in each.key for each in unknowns)
-        optimum = search(objective, has_makkar, experiment.settings["seed"])
+        optimum = search(objective, experiment.settings["seed"])
     values = {key: float(f"{x:.6g}") for key, x in objective.values(optimum.point).items()}
     runs = {
         log.name: run_recording(recording, objective.experiment(k, optimum.point), True)
-        for k, (log, recording) in enumerate(zip(logs, objective.recordings, strict=True))
+        for k, (log, recording) in enumerate(zip(logs, recordings(horizon), strict=True))
     }
     result = Identification(logs[0].trace, experiment.replace(**values), runs=runs)
-    _report(result, unknowns, values, *intervals(objective, optimum), names)
+    _report(result, unknowns, values, *intervals(optimum), names)
     result.notices += [
         f"{names[n]} never moves, so it is not fitted" for n in names if n not in moving
     ]

@@ -24,6 +24,7 @@ BLOCKS = 12  # of time, which the jackknife leaves out in turn
 LEFT_OUT = 0.95  # of a block's information, so that some is left where only one block has any
 CONFIDENCE = 0.975  # on one side, so that ± is a 95% interval
 MARGIN = 1.3  # on the information that noise fakes, since that is itself estimated
+FILTERED = 0.7  # a lag of τ smooths by τ²/2 times the curvature, and fits as a little less than τ
 ALIKE = 0.05  # a term looks like others if they mimic all but this share of its effect
 Formula = Callable[[Values], float]
 
@@ -282,7 +283,7 @@ def _biases(fit: Fit, linear: Linearised) -> np.ndarray:
         # What looks like a delay may be a filter's lag, which also smooths the motion.
         lag = max(equation.value(fit.values, "delay"), 0.0)
         sooner, later = (equation.drive.impulse(motion, k * lag) for k in (0, 2))
-        smoothing = (sooner - 2 * drive + later) / 2 if lag else 0 * drive
+        smoothing = FILTERED * (sooner - 2 * drive + later) if lag else 0 * drive
         for k, flaw in enumerate([(less - 2 * drive + more) / 24, reversal, bulge / 2, smoothing]):
             pulls[k] += noise.whiten(means @ flaw) @ linear.slopes[rows]
         # A controller answers the encoder's noise, so that the noise is in the drive too.

@@ -1,7 +1,7 @@
 """What a fit by replay minimises: the weighted differences between logs and their replays."""
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -44,6 +44,7 @@ class Objective:
         self.joint_of = self._flat([[self.joints.index(n) for n in r.joints] for r in recordings])
         self.noise = self._flat([[r.motions[n].noise for n in r.joints] for r in recordings])
         self.count = self._flat([[r.motions[n].count for n in r.joints] for r in recordings])
+        self.speed = self._flat([_speeds(each) for each in recordings])
         # For each residual, the share of all the logs' rows that come before its own.
         rows = np.cumsum([0, *(len(each.time) for each in recordings)])
         self.when = (
@@ -109,6 +110,10 @@ class Objective:
         if any(each.open_groups for each in self.recordings) and difference.max() < self._far:
             self._allow_for_restarts(point)
 
+    def anew(self) -> "Objective":
+        """This objective as it began, with the restarts as they were logged."""
+        return Objective(self.recordings, self._own, self.unknowns, self._on_run)
+
     def slopes(self, point: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """The residuals' Jacobian. `reach` says which joints each unknown is taken to move.
 
@@ -149,35 +154,47 @@ class Objective:
 
         Read from a log they are uncertain, and their error grows over a horizon in a known shape.
         """
-        blocks, shares, here = [], [], self.difference(point)
+        blocks, shares, undo = [], [], []
+        misses = self.difference(point) * self.weights
         for k, recording in enumerate(self.recordings):
-            span, errors = slice(self._ends[k], self._ends[k + 1]), _start_errors(recording)
-            drifts = self._drifts_of(k, point, here[span], errors) * self.weights[span]
-            misses, segments = (here * self.weights)[span], recording.segments.T[self._known[k]]
-            for group in recording.open_groups:
-                moved = [recording.coordinate_of(name) in group for name in recording.joints]
-                own = np.flatnonzero(np.repeat(moved, self._known[k].sum(axis=1)))
-                own = own[np.argsort(segments[own], kind="stable")]
-                ticks = next(recording.restarts[i] for i in group if i in recording.restarts)
-                for part in np.split(own, np.flatnonzero(np.diff(segments[own])) + 1):
-                    shapes, sizes, mix = np.linalg.svd(drifts[: 2 * len(group), part].T, False)
-                    change = (misses[part] @ shapes * sizes / (1 + sizes**2) @ mix).reshape(-1, 2)
-                    start = self._scripts[k][ticks[segments[part[0]]]]
-                    start[group, ANGLE : SPEED + 1] -= np.clip(change, -3, 3) * errors[group]
-                    blocks.append((span.start + part, shapes))
-                    shares.append(1 - 1 / np.hypot(1, sizes))
+            first, errors = self._ends[k], _start_errors(recording)
+            drifts = self._drifts_of(k, point, errors) * self.weights[first : self._ends[k + 1]]
+            for group, tick, part in self._horizons(k):
+                shapes, sizes, mix = np.linalg.svd(drifts[: 2 * len(group), part].T, False)
+                change = misses[first + part] @ shapes * sizes / (1 + sizes**2) @ mix
+                cues = self._scripts[k][tick]
+                undo.append((cues, group, cues[group]))
+                cues[group, ANGLE : SPEED + 1] -= change.clip(-3, 3).reshape(-1, 2) * errors[group]
+                blocks.append((first + part, shapes))
+                shares.append(1 - 1 / np.hypot(1, sizes))
+        corrected = self.differences([point])[0] * self.weights
+        for (part, _), (cues, group, before) in zip(blocks, undo, strict=True):
+            if np.linalg.norm(corrected[part]) > np.linalg.norm(misses[part]):
+                cues[group] = before
+        self._last = b"", misses
+
         rows = np.concatenate([part for part, _ in blocks])
         places = np.ones(len(rows)), (rows, np.arange(len(rows)))
-        scatter = sparse.csr_array(places, (len(here), len(rows)))
+        scatter = sparse.csr_array(places, (len(misses), len(rows)))
         self._drifts = sparse.csr_array(scatter @ sparse.block_diag([each for _, each in blocks]))
         self._shrink = self._drifts @ sparse.diags_array(np.concatenate(shares))
-        self._last = b"", here
 
-    def _drifts_of(
-        self, k: int, point: np.ndarray, here: np.ndarray, errors: np.ndarray
-    ) -> np.ndarray:
-        """How a log's replay answers those errors: a row for each angle and speed of a mechanism."""
+    def _horizons(self, k: int) -> Iterator[tuple[list[int], int, np.ndarray]]:
+        """For each restart in a log: its mechanism, its period, and the residuals after it."""
+        recording, known = self.recordings[k], self._known[k]
+        segments = recording.segments.T[known]
+        for group in recording.open_groups:
+            moved = [recording.coordinate_of(name) in group for name in recording.joints]
+            own = np.flatnonzero(np.repeat(moved, known.sum(axis=1)))
+            own = own[np.argsort(segments[own], kind="stable")]
+            ticks = next(recording.restarts[i] for i in group if i in recording.restarts)
+            for part in np.split(own, np.flatnonzero(np.diff(segments[own])) + 1):
+                yield group, ticks[segments[part[0]]], part
+
+    def _drifts_of(self, k: int, point: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """How a log's replay answers those errors: a row for each angle and speed in a group."""
         groups, experiment = self.recordings[k].open_groups, self.experiment(k, point)
+        here = self.difference(point)[self._ends[k] : self._ends[k + 1]]
         drifts = np.zeros((2 * max(map(len, groups), default=0), len(here)))
 
         def work(row: int) -> None:
@@ -197,3 +214,8 @@ def _start_errors(recording: Recording) -> np.ndarray:
         np.array([[each.noise, np.std(each.speed)] if each else [0, 0] for each in motions])
         * START_ERROR
     )
+
+
+def _speeds(recording: Recording) -> np.ndarray:
+    motions = map(recording.motions.__getitem__, recording.joints)
+    return np.column_stack([np.interp(recording.time, each.time, each.speed) for each in motions])

@@ -13,7 +13,7 @@ from clock_core.settings.values import join_key, split_key
 from clock_lab.identification.by_replay import Options, fit_by_replay
 from clock_lab.identification.identified import Identification
 from clock_lab.identification.regression import EACH_ALONE, fit_by_regression
-from clock_lab.identification.result import JointFit
+from clock_lab.identification.result import JointFit, value_of
 from clock_lab.identification.terms import TERMS, Fixed, setting_of
 from clock_lab.logs.settings import match_joints
 from clock_lab.metrics.trace import Trace
@@ -117,6 +117,9 @@ def _realigned(log: Trace, fits: Mapping[str, JointFit]) -> Trace:
     for fit in fits.values():
         if (inputs := log.get(fit.joint.input_column)) is not None:
             late = max(-fit.equation.value(fit.estimate.fit.values, "delay"), 0.0)
+            late *= late > fit.estimate.uncertainty.of(
+                value_of(fit.equation.prefix + "delay").formula
+            )
             inputs[:] = fit.sign * np.interp(log["time"] + late, log["time"], inputs)
     return log
 

@@ -23,6 +23,7 @@ TRIALS, TRUSTED = 40, 0.6
 STARTS, LASTS = 5.0, 2.0
 SMALLEST = 0.04  # of the drive's RMS; anything less is friction that the model lacks
 MOST = 0.7  # of a log, that can be pushes
+RECURRENCES, USUALLY, CELLS = 3, 0.7, 8  # times; a share; parts of the range of angle and of speed
 PAUSE = 0.3  # s; pushes that are closer than this are one
 
 
@@ -198,10 +199,37 @@ class _Search:
         for first, end in runs(~pushed):
             if first and end < len(pushed) and (end - first) * motion.step < PAUSE:
                 pushed[first:end] = True
+        pushed &= ~_recurring(equation, values, errors, pushed)
         left = self.table(equation.trusted(values) & ~pushed, self.spacing).means
         if left.shape[0] < len(self.names) + 3 or pushed[equation.usable].mean() > MOST:
             pushed[:] = False  # nothing fits, so nothing stands out
         return pushed
+
+
+def _recurring(
+    equation: Equation, values: Values, errors: np.ndarray, pushed: np.ndarray
+) -> np.ndarray:
+    """The would-be pushes that are uneven friction: they are no larger than friction, and come
+    back whenever the joint passes the same place at the same speed."""
+    motion, spans, found = equation.motion, runs(pushed), np.zeros_like(pushed)
+    if len(spans) < RECURRENCES:
+        return found
+    place, speed = (
+        np.floor((x - x.min()) / (np.ptp(x) + 1e-30) * (CELLS - 1e-6)).astype(int)
+        for x in (motion.angle, motion.speed)
+    )
+    cells = place * CELLS + speed
+    visits = sum(np.bincount(cells[first:end], minlength=CELLS**2) > 0 for first, end in spans)
+    share = np.bincount(cells, pushed, CELLS**2) / np.maximum(np.bincount(cells, None, CELLS**2), 1)
+    always = (visits >= RECURRENCES) & (share > USUALLY)
+    friction = equation.value(values, "coulomb") + equation.value(values, "viscous") * abs(
+        motion.speed
+    )
+    for part in (slice(first, end) for first, end in spans):
+        is_one_way = abs(np.sign(motion.speed[part]).mean()) > USUALLY  # unlike a hit on a stop
+        is_slight = abs(errors[part].sum()) < friction[part] @ motion.area[part]
+        found[part] = is_one_way and is_slight and always[cells[part]].mean() > USUALLY
+    return found
 
 
 def _sizes(matrix: sparse.csr_array) -> np.ndarray:

@@ -24,6 +24,7 @@ from clock_lab.replaying.recording import Recording, lacking_joints
 from clock_lab.replaying.replay import explained, figures, run_recording, torque_squares, torques_of
 
 MAX_MOVE = 1.5  # rad between samples
+BRIEF = 0.2  # of the motion; longer pushes may be the model's own fault, so they count against it
 FAR_PAST = 5.0  # times a robot's limit; such an effort is in another unit
 EACH_ALONE = "each joint was fitted alone; if one carries another, give their model:="
 
@@ -81,7 +82,7 @@ def _judge(
     experiment: Experiment,
     horizon: float | None,
 ) -> None:
-    """Replay these joints under the inputs that were fitted, with the pushes left out."""
+    """Replay these joints under the inputs that were fitted, with brief pushes left out."""
     part = part_to_fit(log.of_joints({name: name for name in names})).copy()
     for name in names:
         for goal in {f"{name}.reference", f"{name}.command"} & part.keys():
@@ -90,7 +91,11 @@ def _judge(
             effort[:] = 0.0
     for fit in fits.values():
         part[fit.joint.input_column][:] *= fit.sign
-    pushes = {name: fit.curves.pushes for name, fit in fits.items()}
+    pushes = {
+        name: fit.curves.pushes
+        for name, fit in fits.items()
+        if fit.equation.pushed[fit.equation.usable].mean() <= BRIEF
+    }
     recording = Recording(part, experiment, horizon, False, pushes)
     torques = torques_of(recording, recording.experiment)
     shares = {name: explained(*torque_squares(pair)) for name, pair in torques.items()}

@@ -175,16 +175,21 @@ class JointFit:
         """A lone joint's fit must also follow the motion's detail, which a replay weighs little."""
         return self.replayed if self.by_torque else min(self.replayed, self.curves.explained)
 
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """A robot's model is usable if it predicts the torque, even where its friction is rough."""
+        return () if self.by_torque and self.replayed >= GOOD else self.leading
+
     def quality(self) -> str:
-        return self.findings.quality(self.explained, self.leading)
+        return self.findings.quality(self.explained, self.needed)
 
     def quantities(self) -> dict[str, Any]:
         """All that `--json` gives for the joint."""
-        summary = self.findings.summary(self.explained, self.curves.rms_residual, self.leading)
+        summary = self.findings.summary(self.explained, self.curves.rms_residual, self.needed)
         return summary | {"pushes": self.curves.pushes}
 
     def all_notices(self) -> list[str]:
-        return self.findings.cautions(self.name, self.explained, self.leading) + self.notices
+        return self.findings.cautions(self.name, self.explained, self.needed) + self.notices
 
 
 def joint_fit(

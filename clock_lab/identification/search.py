@@ -12,34 +12,54 @@ from clock_lab.identification.objective import Objective
 from clock_lab.identification.swarm import swarm
 
 ROUNDS = 8  # of weighing the joints anew and descending
-MAX_STEPS, LAST_STEPS = 25, 3  # in a descent; in one whose Jacobian is kept
+MAX_STEPS, LAST_STEPS = 25, 4  # in a descent; in one whose Jacobian is kept
 SETTLED = 0.005  # a step that lowers the cost by a smaller share ends a descent
 WORTH_A_ROUND = 0.8  # of the residuals' size before it
 POOR = 0.03  # of what there is to explain; a fit that leaves more gets the swarm
 SPREAD = math.log(8)  # how far beyond the start and the local fit the swarm looks
+RESTARTS = 3  # of the local search, from the best of the particles
+RIVAL = 1.25  # times the best residual; the logs do not rule out an optimum within that
+MAKKAR_SHAPE = tuple(f"makkar_r{i}" for i in (1, 2, 3, 5))  # the curve has several optima in these
 OUTLIER = 2.0  # typical residuals; the loss grows only linearly beyond it
 
 
 class Optimum(NamedTuple):
+    objective: Objective  # as it was last weighed
     point: np.ndarray
-    residuals: np.ndarray
-    slopes: np.ndarray  # their Jacobian, at the point or very near
+    slopes: np.ndarray  # the residuals' Jacobian, at the point or very near
+    rivals: np.ndarray  # other optima that fit about as well, as rows
 
 
-def search(objective: Objective, always_swarm: bool, seed: int) -> Optimum:
+def search(objective: Objective, seed: int) -> Optimum:
+    """The swarm looks over all unknowns if the local fit is poor, and else over Makkar's shape."""
     exact, rough = _reaches(objective)
-    point = _local(objective, objective.start, rough)
-    if always_swarm or _is_poor(objective, point):
+    found = [(objective, _local(objective, objective.start, rough))]
+    point, is_poor = found[0][1], _is_poor(*found[0])
+    wide = np.array([is_poor or each.key.endswith(MAKKAR_SHAPE) for each in objective.unknowns])
 
-        def costs(points: np.ndarray) -> np.ndarray:
-            sizes = np.abs(objective.whiten(objective.differences(points)))
-            return np.asarray(np.log([objective.by_joint(row) + 1e-300 for row in sizes]) @ rough.T)
+    def costs(points: np.ndarray) -> np.ndarray:
+        return (
+            np.array([_sizes(found[0][0], row) for row in found[0][0].differences(points)])
+            @ rough.T
+        )
 
-        low = np.maximum(np.minimum(point, objective.start) - SPREAD, objective.low)
-        high = np.minimum(np.maximum(point, objective.start) + SPREAD, objective.high)
-        other = _local(objective, swarm(costs, low, high, seed), rough)
-        objective.weigh(point)
-        point = np.where(np.less(*costs(np.array([other, point]))), other, point)
+    if wide.any():
+        low = np.where(wide, np.minimum(point, objective.start) - SPREAD, point)
+        high = np.where(wide, np.maximum(point, objective.start) + SPREAD, point)
+        bounds = np.maximum(low, objective.low), np.minimum(high, objective.high)
+        for place in swarm(costs, *bounds, seed)[:RESTARTS]:
+            other = objective.anew()
+            found.append((other, _local(other, place, rough)))
+    points = np.array([place for _, place in found])
+    sizes = np.array([_sizes(each, each.difference(place)) for each, place in found])
+    own = sizes @ rough.T / rough.sum(axis=1)  # what each optimum leaves, for each unknown
+    objective, point = (
+        found[sizes.sum(axis=1).argmin()][0],
+        points[own.argmin(axis=0), range(len(point))],
+    )
+    rivals = np.where(own < own.min(axis=0) + math.log(RIVAL), points, np.nan)
+    rivals[own.argmin(axis=0), range(len(point))] = np.nan
+
     for _ in range(ROUNDS):
         before = _size(objective, point)
         objective.weigh(point)
@@ -47,15 +67,17 @@ def search(objective: Objective, always_swarm: bool, seed: int) -> Optimum:
         point = _descend(objective, point, lambda _, kept=slopes: kept.copy(), LAST_STEPS)  # type: ignore[misc]
         if _size(objective, point) > (1 + WORTH_A_ROUND) / 2 * before:
             break
-    return Optimum(point, objective.residuals(point), slopes)
+    return Optimum(objective, point, slopes, rivals)
 
 
 def _local(objective: Objective, point: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    may_stop_at_noise = not any(each.key.endswith(MAKKAR_SHAPE) for each in objective.unknowns)
     for _ in range(ROUNDS):
         before = _size(objective, point)
         objective.weigh(point)
         point = _descend(objective, point, lambda at: objective.slopes(at, reach), MAX_STEPS)
-        if _size(objective, point) > WORTH_A_ROUND * before or _is_noise(objective, point).all():
+        is_done = may_stop_at_noise and _is_noise(objective, point).all()
+        if is_done or _size(objective, point) > WORTH_A_ROUND * before:
             break
     return point
 
@@ -71,17 +93,22 @@ def _descend(
         (objective.low - point - 1e-9, objective.high - point + 1e-9),
         loss="soft_l1",
         f_scale=OUTLIER,
-        ftol=SETTLED,
+        ftol=SETTLED if steps == MAX_STEPS else 1e-6,
         xtol=1e-5,
         max_nfev=steps,
     )
     return np.asarray(point + found.x)
 
 
+def _sizes(objective: Objective, difference: np.ndarray) -> np.ndarray:
+    """The logarithm of each joint's mean residual, in its own unit."""
+    residuals = np.abs(objective.whiten(difference)) / objective.weights
+    return np.asarray(np.log(objective.by_joint(residuals) + 1e-300))
+
+
 def _size(objective: Objective, point: np.ndarray) -> float:
-    """The geometric mean of the joints' mean residuals."""
-    sizes = objective.by_joint(np.abs(objective.residuals(point)) / objective.weights)
-    return float(np.exp(np.log(sizes + 1e-300).mean()))
+    """The geometric mean of those."""
+    return float(np.exp(_sizes(objective, objective.difference(point)).mean()))
 
 
 def _squares(objective: Objective, point: np.ndarray) -> np.ndarray:

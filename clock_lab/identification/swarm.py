@@ -14,7 +14,7 @@ KEPT, DRAWN = 0.6, 1.5  # of the speed, and of the distance to each best place
 def swarm(
     costs: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray, seed: int
 ) -> np.ndarray:
-    """The best place found within the bounds.
+    """The best place that each particle finds within the bounds, as rows, the best first.
 
     `costs` takes a row for each particle, and gives a cost for each of its coordinates. So parts of
     a problem that do not act on each other are searched apart, in the same runs.
@@ -30,4 +30,4 @@ def swarm(
         pulls = random.random((2, *shape)) * [own_best - places, best - places]
         speeds = KEPT * speeds + DRAWN * pulls.sum(axis=0)
         places = np.clip(places + speeds, low, high)
-    return np.asarray(best)
+    return np.take_along_axis(own_best, least.argsort(axis=0), axis=0)

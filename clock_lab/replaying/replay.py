@@ -126,6 +126,8 @@ def run_recording(recording: Recording, experiment: Experiment, compiled: bool |
     for name in machine.names:
         logged = recording.log.get(f"{recording.names.get(name)}.reference", np.nan)
         trace[f"{name}.reference"][:] = logged
+        if name in recording.names and recording.log.info[recording.names[name]].slides:
+            trace.info[name] = trace.info[name]._replace(slides=True)
     return Run(recording, trace, torques_of(recording, experiment))
 
 
