@@ -4,6 +4,7 @@ import inspect
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +98,10 @@ def protect_inputs(arguments: Namespace) -> None:
             name == "scenario" and not given.get("rewrites_scenario")
         ):
             _protect(file, outputs)
-        log = word.rpartition("@")[0] or word  # without its own settings
-        for part in (log, *log.split("+")) if ":=" not in log else ():
-            _protect(part, outputs)
+    for word in given.get("words", []):  # a log may have settings of its own, and several parts
+        parts = word.rpartition("@")[0].split("+") if "@" in word else word.split("+")
+        for first, last in combinations(range(len(parts) + 1), 2):
+            _protect("+".join(parts[first:last]), outputs)
 
 
 def _protect(file: str, outputs: list[Path]) -> None:
@@ -110,12 +112,18 @@ def _protect(file: str, outputs: list[Path]) -> None:
 
 def add_log_options(parser: ArgumentParser) -> None:
     """Add the logs and settings, as `words`, and the options that say how to read a log."""
-    parser.add_argument("words", nargs="*", metavar="LOG | name:=value", help="logs and settings")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="LOG | name:=value",
+        help="settings, and logs: CSV, .mat, .npz, .json, .parquet or rosbag2; a.csv+b.csv joins parts",
+    )
     parser.add_argument("--topic", help="the topic of joint states, if the log has several")
     parser.add_argument(
         "--columns",
         metavar="QUANTITY=COLUMN[:UNIT],…",
-        help="say what the columns are, as in time=millis:ms,position=shaft:deg,effort=tau",
+        help="say what the columns are, as in time=millis:ms,position=shaft:deg,effort=tau; "
+        "time=100Hz counts the rows, and episode=N chooses one of LeRobot's",
     )
     parser.add_argument(
         "--window", metavar="START:END", help="use only these seconds, counted from the first row"

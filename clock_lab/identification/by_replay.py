@@ -1,7 +1,7 @@
 """Fits any numeric settings to logs, by replaying them."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +20,21 @@ from clock_lab.identification.scenario import raised_limit
 from clock_lab.identification.search import search
 from clock_lab.identification.terms import setting_of
 from clock_lab.identification.unknowns import Unknown, choose_unknowns
+from clock_lab.metrics.trace import Trace
 from clock_lab.replaying.inputs import NamedLog, part_to_fit
 from clock_lab.replaying.recording import Recording, Spans, names_law
 from clock_lab.replaying.replay import figures, run_recording
 
-MAKKAR_HORIZON = 0.1  # s; where friction falls with speed, an open loop is unstable
+# Where friction falls with speed an open loop is unstable, so its horizon is this short.
+MAKKAR_HORIZON, MAKKAR_ROWS = 0.1, 20
+LONG, OPENING = 750, 0.2  # the first steps of a fit to logs of so many rows use this share of them
 
 
 class Options(NamedTuple):
     joint: str | None  # the only one to fit
     held: Collection[str]  # keys that a bare name passes over
     starts: Mapping[str, float]  # of settings that are not given
+    zeroed: Collection[str]  # settings that the fitted ones replace
     left_out: Spans  # of the first log
     horizon: float | None
     progress: bool
@@ -43,15 +47,16 @@ def fit_by_replay(
     options: Options,
 ) -> Identification:
     """`asked` has the names to fit, each with its bounds or None."""
-    joint, held, starts, left_out, horizon, progress = options
+    joint, held, starts, zeroed, left_out, horizon, progress = options
     use_law = _needs_law(experiment, asked)
 
-    def recordings(horizon: float | None) -> list[Recording]:
+    def recordings(
+        horizon: float | None, part: Callable[[Trace], Trace] = part_to_fit
+    ) -> list[Recording]:
+        spans = [left_out, *[{}] * (len(logs) - 1)]
         return [
-            Recording(
-                part_to_fit(log.trace), experiment.replace(**log.settings), horizon, use_law, spans
-            )
-            for log, spans in zip(logs, [left_out, *[{}] * (len(logs) - 1)], strict=True)
+            Recording(part(log.trace), experiment.replace(**log.settings), horizon, use_law, own)
+            for log, own in zip(logs, spans, strict=True)
         ]
 
     first = recordings(horizon)
@@ -64,16 +69,21 @@ def fit_by_replay(
     unknowns = [u for u in unknowns if {u.key, split_key(u.key)[1]}.isdisjoint(held)]
     if not unknowns:
         raise InputError("nothing to fit: --fix holds every figure")
-    kept = _kept_settings(experiment, first, unknowns)
-    experiment = experiment.replace(**kept)
+    zeros = {f"{name}.{key}": 0.0 for name in joints for key in zeroed}
+    experiment = experiment.replace(**_kept_settings(experiment, first, unknowns) | zeros)
 
     is_steep = any("makkar_r" in each.key for each in unknowns)
-    searched = recordings(horizon or (MAKKAR_HORIZON if is_steep else None))
+    brief = max(MAKKAR_HORIZON, MAKKAR_ROWS * max(m.step for m in first[0].motions.values()))
+    searched = recordings(horizon or (brief if is_steep else None))
     with tqdm(unit=" replays", disable=None if progress else True, leave=False) as bar:
-        objective = Objective(searched, [log.settings for log in logs], unknowns, bar.update)
+        own = [log.settings for log in logs]
+        objective = Objective(searched, own, unknowns, bar.update)
         for k, recording in enumerate(searched):  # a start that is refused says why
             recording.replayed(objective.experiment(k, objective.start))
-        optimum = search(objective, experiment.settings["seed"])
+        opening = None
+        if all(len(each.time) >= LONG and not each.open_groups for each in searched):
+            opening = Objective(recordings(horizon, _opening), own, unknowns, bar.update)
+        optimum = search(objective, opening, experiment.settings["seed"])
     values = {key: float(f"{x:.6g}") for key, x in objective.values(optimum.point).items()}
     runs = {
         log.name: run_recording(recording, objective.experiment(k, optimum.point), True)
@@ -85,6 +95,10 @@ def fit_by_replay(
         f"{names[n]} never moves, so it is not fitted" for n in names if n not in moving
     ]
     return result
+
+
+def _opening(log: Trace) -> Trace:
+    return log.copy(slice(min(round(OPENING * len(log.rows)), 10 * LONG)))
 
 
 def _needs_law(experiment: Experiment, asked: Collection[str]) -> bool:

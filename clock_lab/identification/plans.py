@@ -53,7 +53,9 @@ class Request(NamedTuple):
             return any(np.nan_to_num(column).any() for column in columns)
 
         has_servo = has("command") or any(info.is_servo for info in given.machine.joints)
-        return has("reference", "command") and (has_servo or not has("effort", "voltage"))
+        return has("reference", "command") and (
+            has_servo or not (log.simulated or has("effort", "voltage"))
+        )
 
     def experiment(self) -> Experiment:
         return experiment_of(self.logs[0].trace, self.scenario, self.settings)
@@ -197,22 +199,17 @@ def _by_replay(
     pushes: Mapping[str, Any] | None = None,
 ) -> Identification:
     asked, held = request.asked, {request.setting(key): v for key, v in request.fixed.items()}
-    if request.is_smooth:
-        others = {
-            k: v
-            for k, v in asked.items()
-            if split_key(request.setting(k))[1] not in SMOOTH.values()
-        }
-        asked = (
-            dict.fromkeys(MAKKAR)
-            | others
-            | {k: v for k, v in asked.items() if split_key(k)[1] in MAKKAR}
-        )
-        starting = {k: v for k, v in request.settings.items() if split_key(k)[1] in MAKKAR}
-        layer = dict.fromkeys(SMOOTH, 0.0) | starting
-        experiment = Experiment.of(experiment.chosen.without(MAKKAR).updated(layer), experiment)
+    if request.is_smooth:  # its terms stand for any Coulomb and viscous friction that is asked for
+        plain = {key for key in asked if setting_of(split_key(key)[1]) in SMOOTH}
+        asked = dict.fromkeys(MAKKAR) | {k: bounds for k, bounds in asked.items() if k not in plain}
     options = Options(
-        request.joint, held, starts or {}, pushes or {}, request.horizon, request.progress
+        joint=request.joint,
+        held=held,
+        starts=starts or {},
+        zeroed=SMOOTH if request.is_smooth else (),
+        left_out=pushes or {},
+        horizon=request.horizon,
+        progress=request.progress,
     )
     result = fit_by_replay(request.logs, experiment.replace(**held), asked, options)
     for found in result.joints.values() if request.is_smooth else ():

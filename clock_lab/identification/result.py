@@ -163,7 +163,7 @@ class JointFit:
     command_delay: float | None = None  # for a scenario; None leaves the scenario's own
     notices: list[str] = field(default_factory=list)
     sign: int = 1  # that the logged drive was given
-    replayed: float = 1.0  # the share of the log that its scenario explains, once that is known
+    replayed: float | None = None  # the share of the log that its scenario explains, once known
     by_torque: bool = False  # that share is of the torque, as for a robot
 
     @property
@@ -172,24 +172,35 @@ class JointFit:
 
     @property
     def explained(self) -> float:
-        """A lone joint's fit must also follow the motion's detail, which a replay weighs little."""
-        return self.replayed if self.by_torque else min(self.replayed, self.curves.explained)
+        return self.curves.explained if self.replayed is None else self.replayed
+
+    @property
+    def misses_detail(self) -> bool:
+        """True if a lone joint replays well, though its changes of speed fit less well."""
+        return not self.by_torque and self.curves.explained < GOOD <= self.explained
 
     @property
     def needed(self) -> tuple[str, ...]:
         """A robot's model is usable if it predicts the torque, even where its friction is rough."""
-        return () if self.by_torque and self.replayed >= GOOD else self.leading
+        return () if self.by_torque and self.explained >= GOOD else self.leading
 
     def quality(self) -> str:
-        return self.findings.quality(self.explained, self.needed)
+        quality = self.findings.quality(self.explained, self.needed)
+        return "fair" if quality == "good" and self.misses_detail else quality
 
     def quantities(self) -> dict[str, Any]:
         """All that `--json` gives for the joint."""
         summary = self.findings.summary(self.explained, self.curves.rms_residual, self.needed)
-        return summary | {"pushes": self.curves.pushes}
+        return summary | {"quality": self.quality(), "pushes": self.curves.pushes}
 
     def all_notices(self) -> list[str]:
-        return self.findings.cautions(self.name, self.explained, self.needed) + self.notices
+        notices = self.findings.cautions(self.name, self.explained, self.needed)
+        if self.misses_detail:
+            notices.append(
+                f"{self.name}: the model follows only {self.curves.explained:.0%} of its changes "
+                "of speed; the log may be noisy, or the joint may have backlash or uneven friction"
+            )
+        return notices + self.notices
 
 
 def joint_fit(

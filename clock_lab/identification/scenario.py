@@ -152,7 +152,11 @@ def _lone_joint(
     weight = coordinate.joints[0].weight if coordinate else 0.0  # a slide's, which is in the offset
     if weight:
         plant["gravity_torque"] = abs(weight)
-    return plant | _steady_load(scale * values["offset"] + weight, given_values)
+    offset, doubt = (
+        scale * values["offset"] + weight,
+        scale * found.get("torque_offset_uncertainty", 0),
+    )
+    return plant | _steady_load(0.0 if weight and abs(offset) <= doubt else offset, given_values)
 
 
 def _steady_load(torque: float, given_values: Mapping[str, Any]) -> dict[str, float]:

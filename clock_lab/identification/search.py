@@ -30,35 +30,25 @@ class Optimum(NamedTuple):
     rivals: np.ndarray  # other optima that fit about as well, as rows
 
 
-def search(objective: Objective, seed: int) -> Optimum:
-    """The swarm looks over all unknowns if the local fit is poor, and else over Makkar's shape."""
+def search(objective: Objective, opening: Objective | None, seed: int) -> Optimum:
+    """`opening` is the same objective on the first part of its logs, where steps cost less."""
     exact, rough = _reaches(objective)
-    found = [(objective, _local(objective, objective.start, rough))]
-    point, is_poor = found[0][1], _is_poor(*found[0])
-    wide = np.array([is_poor or each.key.endswith(MAKKAR_SHAPE) for each in objective.unknowns])
+    start = objective.start
+    if opening and _size(objective, start) > _size(
+        objective, nearer := _local(opening, start, rough)
+    ):
+        start = nearer
+    found = [(objective, _local(objective, start, rough))]
+    for place in _swarm_places(*found[0], rough, seed):
+        found.append((other := objective.anew(), _local(other, place, rough)))
 
-    def costs(points: np.ndarray) -> np.ndarray:
-        return (
-            np.array([_sizes(found[0][0], row) for row in found[0][0].differences(points)])
-            @ rough.T
-        )
-
-    if wide.any():
-        low = np.where(wide, np.minimum(point, objective.start) - SPREAD, point)
-        high = np.where(wide, np.maximum(point, objective.start) + SPREAD, point)
-        bounds = np.maximum(low, objective.low), np.minimum(high, objective.high)
-        for place in swarm(costs, *bounds, seed)[:RESTARTS]:
-            other = objective.anew()
-            found.append((other, _local(other, place, rough)))
     points = np.array([place for _, place in found])
     sizes = np.array([_sizes(each, each.difference(place)) for each, place in found])
     own = sizes @ rough.T / rough.sum(axis=1)  # what each optimum leaves, for each unknown
-    objective, point = (
-        found[sizes.sum(axis=1).argmin()][0],
-        points[own.argmin(axis=0), range(len(point))],
-    )
-    rivals = np.where(own < own.min(axis=0) + math.log(RIVAL), points, np.nan)
-    rivals[own.argmin(axis=0), range(len(point))] = np.nan
+    best = own.argmin(axis=0), range(len(start))
+    objective, point = found[sizes.sum(axis=1).argmin()][0], points[best]
+    rivals = np.where(own < own[best] + math.log(RIVAL), points, np.nan)
+    rivals[best] = np.nan
 
     for _ in range(ROUNDS):
         before = _size(objective, point)
@@ -68,6 +58,25 @@ def search(objective: Objective, seed: int) -> Optimum:
         if _size(objective, point) > (1 + WORTH_A_ROUND) / 2 * before:
             break
     return Optimum(objective, point, slopes, rivals)
+
+
+def _swarm_places(
+    objective: Objective, point: np.ndarray, reach: np.ndarray, seed: int
+) -> np.ndarray:
+    """Other starts, as rows. The swarm looks over the unknowns of each joint that fits poorly, and
+    over Makkar's shape."""
+    is_shape = [each.key.endswith(MAKKAR_SHAPE) for each in objective.unknowns]
+    wide = reach[:, _is_poor(objective, point)].any(axis=1) | is_shape
+    if not wide.any():
+        return np.empty((0, len(point)))
+
+    def costs(points: np.ndarray) -> np.ndarray:
+        sizes = [_sizes(objective, row) for row in objective.differences(points)]
+        return np.asarray(sizes @ reach.T)
+
+    low = np.where(wide, np.minimum(point, objective.start) - SPREAD, point)
+    high = np.where(wide, np.maximum(point, objective.start) + SPREAD, point)
+    return swarm(costs, low.clip(objective.low), high.clip(max=objective.high), seed)[:RESTARTS]
 
 
 def _local(objective: Objective, point: np.ndarray, reach: np.ndarray) -> np.ndarray:
@@ -120,17 +129,16 @@ def _is_noise(objective: Objective, point: np.ndarray) -> np.ndarray:
     return _squares(objective, point) < 2 * objective.by_joint(objective.noise**2)
 
 
-def _is_poor(objective: Objective, point: np.ndarray) -> bool:
-    """A loop follows its goal with any model, so there it is the error that must be explained."""
+def _is_poor(objective: Objective, point: np.ndarray) -> np.ndarray:
+    """For each joint. A loop follows its goal with any model, so there the error is to explain."""
     to_explain = np.zeros(len(objective.joints))
     for recording in objective.recordings:
         for name, angle in zip(recording.joints, recording.angles.T, strict=True):
             goal, k = recording.goal(name), objective.joints.index(name)
             size = np.nanvar(angle) if goal is None else np.nanmean((goal - angle) ** 2)
             to_explain[k] = max(to_explain[k], size)
-    return bool(
-        ((_squares(objective, point) > POOR * to_explain) & ~_is_noise(objective, point)).any()
-    )
+    is_far = _squares(objective, point) > POOR * to_explain
+    return np.asarray(is_far & ~_is_noise(objective, point))
 
 
 def _reaches(objective: Objective) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 from clock_bringup.experiment.experiment import Experiment
 from clock_core.errors import InputError, unknown
 from clock_core.machine.machine import Coordinate
-from clock_core.maths.drive import SERVO_GAINS, input_for, steady_torque
+from clock_core.maths.drive import input_for, steady_torque
 from clock_core.maths.mechanics import largest_gravity_torque
 from clock_core.settings.schema import CONTROLLER, FRICTION, MACHINE, MOTOR, PLANT, SERVO
 from clock_core.settings.values import Setting, join_key, split_key
@@ -36,6 +36,8 @@ FULL_ERROR = 0.3  # rad; a servo whose gain is unknown starts as if this gave it
 STEP = 1e-3  # of a finite difference, in the search's coordinates
 # Where a setting is 0 or not set, it starts at this share of its typical size.
 STARTS = {"damping": 0.5, "rotor_inertia": 0.5, "drive_kp": 1.0}
+STARTS |= {"makkar_r2": 1.5, "makkar_r3": 0.4, "makkar_r5": 1.0}
+FROM_LOG = ("drive_kp", "makkar_r2", "makkar_r3", "makkar_r5")  # their defaults are no guide
 USUAL_START = 0.1
 
 
@@ -114,7 +116,6 @@ def choose_unknowns(
 ) -> list[Unknown]:
     """A bare name is fitted for each of `joints`. `starts` are for settings that were not given."""
     settings, machine, found = experiment.settings, experiment.machine, dict[str, Unknown]()
-    coordinates = {coordinate.name: coordinate for coordinate in machine.coordinates}
     motors = {machine.names[j.slot]: c for c in machine.coordinates for j in c.joints}
     sizes = {name: _sizes(name, recordings) for name in joints}
     for typed, bounds in asked.items():
@@ -131,11 +132,10 @@ def choose_unknowns(
             coordinate, values = motors[name], settings.of(name)
             typical = sizes[name].typical(setting, coordinate, values)
             low, high = map(float, setting.kind.bounds or ())
-            start = values[setting.name]
-            if not {key, setting.name} & experiment.chosen.given.keys():
-                start = starts.get(key) or _present(experiment, setting, name)
-                if setting.name == "drive_kp" and name in coordinates:
-                    start = None  # a derived gain is far stiffer than a real servo's
+            is_given = bool({key, setting.name} & experiment.chosen.given.keys())
+            is_guide = is_given or setting.name not in FROM_LOG
+            present = _present(experiment, setting, name) if is_guide else 0.0
+            start = present if is_given and present else starts.get(key) or present
             start = _start(setting, start, typical, sizes[name], coordinate)
             reach = REACH * max(typical, abs(start))
             low, high = max(low, -reach), min(high, reach)
@@ -201,7 +201,6 @@ def _present(experiment: Experiment, setting: Setting, name: str) -> float | Non
         "link_mass": body.mass,
         "payload_radius": body.reach,
         "motor_torque": drive.stall_torque,
-        **dict(zip(SERVO_GAINS, (drive.kp, 0.0, 0.0), strict=True)),
     }
     return (
         resolved.get(setting.name, getattr(joint, setting.name, None)) if value is None else value

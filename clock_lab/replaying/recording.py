@@ -23,6 +23,7 @@ from clock_lab.simulation.simulate import MAX_NUMBERS, references_at, run_rows
 
 LONE_HORIZON, COUPLED_HORIZON = 1.0, 0.1  # s
 FEWEST_ROWS = 4  # in a horizon
+FIRST_SAMPLES = 4  # that give the speed at the start
 EVEN = 0.02  # rows that lie within this share of a step from an even grid are on it
 FINER = 8  # periods to a row, where they do not
 GAP = 1.0  # s; under a closed loop, a goal is held through any shorter gap
@@ -289,7 +290,9 @@ class Recording:
         sensed, true = self._column(joint, "measured"), self._column(joint, "position")
         if self.log.simulated and speed is not None and np.array_equal(sensed, true):
             return angle, speed[rows]
-        return angle, np.interp(time, motion.time, motion.speed)
+        speeds = np.interp(time, motion.time, motion.speed)
+        speeds[time <= motion.time[0]] = _first_speed(motion)
+        return angle, speeds
 
 
 def names_law(experiment: Experiment) -> bool:
@@ -304,6 +307,15 @@ def lacking_joints(names: Sequence[str]) -> InputError:
         f"the log lacks {', '.join(names)}, which the model couples to its joints; "
         f"say where each stood, as in {names[0]}.locked:=0"
     )
+
+
+def _first_speed(motion: LoggedMotion) -> float:
+    """The speed at the first sample, from a parabola through a few; 0 unless they show motion."""
+    time = motion.time[:FIRST_SAMPLES] - motion.time[0]
+    weights = np.linalg.pinv(np.vander(time, 3))[1]
+    speed = float(weights @ motion.angle[:FIRST_SAMPLES])
+    moves = (motion.angle[1] - motion.angle[0]) * np.sign(speed) > 3 * motion.noise
+    return speed if moves and abs(speed) > 3 * motion.noise * np.linalg.norm(weights) else 0.0
 
 
 def _slope(time: np.ndarray, goal: np.ndarray) -> np.ndarray:
