@@ -116,7 +116,7 @@ def add_log_options(parser: ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="LOG | name:=value",
-        help="settings, and logs: CSV, .mat, .npz, .json, .parquet or rosbag2; a.csv+b.csv joins parts",
+        help="settings, and logs: CSV, .mat, .npz, .json, .parquet or rosbag2; a+b joins parts",
     )
     parser.add_argument("--topic", help="the topic of joint states, if the log has several")
     parser.add_argument(

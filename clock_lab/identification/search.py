@@ -66,7 +66,7 @@ def _swarm_places(
     """Other starts, as rows. The swarm looks over the unknowns of each joint that fits poorly, and
     over Makkar's shape."""
     is_shape = [each.key.endswith(MAKKAR_SHAPE) for each in objective.unknowns]
-    wide = reach[:, _is_poor(objective, point)].any(axis=1) | is_shape
+    wide = np.logical_or(reach[:, _is_poor(objective, point)].any(axis=1), is_shape)
     if not wide.any():
         return np.empty((0, len(point)))
 

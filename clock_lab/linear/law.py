@@ -59,6 +59,7 @@ class LawFunction:
             experiment.plant.sensors[slot].encoder_offset
             for slot in range(len(experiment.machine.names))
         ]
+        self._has_offsets = any(self._offsets)
         self.limits = np.array([j.max_command if j.driven else np.inf for j in self.joints])
         driven = [joint.index for joint in self.joints if joint.driven]
         self._owners = [0] if self._law.whole_machine else driven
@@ -115,9 +116,10 @@ class LawFunction:
             joint.command = rest_command(coordinate.drive, joint.target)
             model.nominals[joint.index].evaluated = False
             measure(self._control, coordinate, joint.position)
-            for moved in coordinate.joints:
-                model.measured[moved.slot] += self._offsets[moved.slot]
-            joint.position += self._offsets[coordinate.joints[0].slot]
+            if self._has_offsets:
+                for moved in coordinate.joints:
+                    model.measured[moved.slot] += self._offsets[moved.slot]
+                joint.position += self._offsets[coordinate.joints[0].slot]
         for owner, name, at, shape in self._floats:
             value = (
                 inputs[at : at + math.prod(shape)].reshape(shape).copy() if shape else values[at]

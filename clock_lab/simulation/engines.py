@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -25,6 +26,7 @@ from clock_sim.plant.period import Plant
 NO_ROWS, NO_SERVO_GAINS, NO_SCRIPT = np.empty(0), np.empty((1, 0)), np.empty((0, 0, 0))
 IN_PYTHON = threading.RLock()  # for one thread at a time, since a law's module is shared
 CHECK_EVERY = 20_000  # periods of a compiled law; checking each short batch would double its cost
+CHECK_BUILT_IN = 2_000_000  # the tests also compare these with Python
 REPEATED = (
     "a run was repeated as plain Python, which is slower, because the law met a value that "
     "compiled code may treat differently, such as a very large integer"
@@ -109,27 +111,36 @@ class _Packed(NamedTuple):
 
     plant: Plant
     control: Control
-    gains: np.ndarray
     memory: np.ndarray
     extras: np.ndarray
 
 
 _packed: WeakKeyDictionary[Experiment, _Packed] = WeakKeyDictionary()
+_latest: deque[tuple[Experiment, _Packed]] = deque(maxlen=1)
 
 
 def packed_once(experiment: Experiment) -> _Packed:
-    """Runs take copies, which is many times quicker than packing again."""
-    if experiment not in _packed:
-        parts = packed(experiment.plant), packed(experiment.control)
-        extras = records(extras_of(experiment.machine), ExtraColumn)
-        _packed[experiment] = _Packed(*parts, experiment.gains(), experiment.memory(), extras)
+    """Runs take copies, which is many times quicker than packing again.
+
+    A sweep's experiments often differ only in their plants, and then share the rest.
+    """
+    if experiment in _packed:
+        return _packed[experiment]
+    plant = packed(experiment.plant)
+    for last, parts in tuple(_latest):
+        if last.control is experiment.control and last.machine is experiment.machine:
+            return _packed.setdefault(experiment, parts._replace(plant=plant))
+    extras = records(extras_of(experiment.machine), ExtraColumn)
+    _packed[experiment] = _Packed(plant, packed(experiment.control), experiment.memory(), extras)
+    if experiment.law.built_in:  # a user's must not outlive its run
+        _latest.append((experiment, _packed[experiment]))
     return _packed[experiment]
 
 
 def check_is_due(law: Law, periods: int) -> bool:
-    """True for the first batch of a law, and then every CHECK_EVERY periods."""
+    """True for the first batch of a law, and then at intervals."""
     left = _until_check.get(law, 0) - periods
-    _until_check[law] = left if left > 0 else CHECK_EVERY
+    _until_check[law] = left if left > 0 else CHECK_BUILT_IN if law.built_in else CHECK_EVERY
     return left <= 0
 
 

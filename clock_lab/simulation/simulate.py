@@ -21,7 +21,6 @@ from clock_lab.simulation.engines import (
     check_is_due,
     compiled_engine,
     compiled_law,
-    packed_once,
     python_engine,
 )
 from clock_lab.simulation.kernel import FINISHED, references_along
@@ -80,7 +79,7 @@ def run_rows(
         raise InputError(f"{periods + 1:,} rows do not fit in memory; shorten duration") from None
     seed, notices = experiment.settings["seed"], []
     address = compiled_law(experiment).address if compiled else 0
-    gains = packed_once(experiment).gains if address else experiment.gains()
+    gains = experiment.gains()
     if not address or not _run(
         compiled_engine(experiment, address, gains[None], [seed], NO_SCORES, rows, script=script),
         experiment,

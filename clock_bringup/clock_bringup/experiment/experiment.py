@@ -134,6 +134,10 @@ class Experiment:
 
     def gains(self) -> np.ndarray:
         """The law's gains as records: one per coordinate, or one for a machine law."""
+        return self._gains.copy()
+
+    @cached_property
+    def _gains(self) -> np.ndarray:
         return gain_records(self.law, self.settings, self.coordinate_names)
 
     def memory(self) -> np.ndarray:
