@@ -78,18 +78,26 @@ def fit_by_replay(
     with tqdm(unit=" replays", disable=None if progress else True, leave=False) as bar:
         own = [log.settings for log in logs]
         objective = Objective(searched, own, unknowns, bar.update)
-        for k, recording in enumerate(searched):  # a start that is refused says why
-            recording.replayed(objective.experiment(k, objective.start))
         opening = None
         if all(len(each.time) >= LONG and not each.open_groups for each in searched):
             opening = Objective(recordings(horizon, _opening), own, unknowns, bar.update)
+        trial = opening or objective
+        for k, recording in enumerate(trial.recordings):  # a start that is refused says why
+            recording.replayed(trial.experiment(k, trial.start))
         optimum = search(objective, opening, experiment.settings["seed"])
     values = {key: float(f"{x:.6g}") for key, x in objective.values(optimum.point).items()}
     runs = {
         log.name: run_recording(recording, objective.experiment(k, optimum.point), True)
         for k, (log, recording) in enumerate(zip(logs, recordings(horizon), strict=True))
     }
-    result = Identification(logs[0].trace, experiment.replace(**values), runs=runs)
+    unreached = {  # a limit that never acts stays off
+        each.key
+        for each, slopes in zip(unknowns, optimum.slopes.T, strict=True)
+        if not slopes.any()
+        and experiment.settings.of(each.joints[0])[split_key(each.key)[1]] == math.inf
+    }
+    written = experiment.replace(**{key: x for key, x in values.items() if key not in unreached})
+    result = Identification(logs[0].trace, written, runs=runs)
     _report(result, unknowns, values, *intervals(optimum), names)
     result.notices += [
         f"{names[n]} never moves, so it is not fitted" for n in names if n not in moving

@@ -124,6 +124,8 @@ class Objective:
         steps = np.where(point + steps > self.high, -steps, steps)
         batches: list[list[int]] = []
         for i, joints in enumerate(reach):
+            if not joints.any():
+                continue
             if free := [batch for batch in batches if not reach[batch][:, joints].any()]:
                 free[0].append(i)
             else:

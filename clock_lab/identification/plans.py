@@ -25,6 +25,7 @@ SMOOTH = {"friction": "makkar_r4", "damping": "makkar_r6"}  # Makkar's terms tha
 FRICTIONS = ("coulomb", "viscous")
 LOADS = ("payload_mass", "gravity_torque")
 SCALES = (*LOADS, "inertia", "drive_kp", "motor_torque", "torque_constant")  # each fixes the N·m
+CLEARLY = 0.85  # of a residual
 NO_SCALE = (
     "with no load given, the motion is right but the torques and the inertia share an unknown "
     "scale; give payload_mass:= and payload_radius:=, or a model:="
@@ -142,10 +143,11 @@ def of_goals(request: Request) -> Identification:
     is_bare = experiment.settings["model"] == "joint"
     if is_bare and "motor_torque" not in known:
         experiment = experiment.replace(motor_torque=math.inf)
-    if not request.asked:
-        request = request._replace(asked=dict.fromkeys(_usual_figures(experiment, known)))
+    if request.asked:
+        result = _by_replay(request, experiment)
+    else:
+        result = _usual_fit(request, experiment, known)
         notices += [NO_SCALE] if is_bare and known.isdisjoint(SCALES) else []
-    result = _by_replay(request, experiment)
     result.notices[:0] = notices
     return result
 
@@ -170,18 +172,31 @@ def _each_alone(request: Request) -> Identification:
     return whole
 
 
-def _usual_figures(experiment: Experiment, known: Collection[str]) -> list[str]:
-    """What a log of goals gives. `known` are the names of the settings that were given."""
+def _usual_fit(request: Request, experiment: Experiment, known: Collection[str]) -> Identification:
+    """For goals, with no figures named. `known` are the names of the settings that were given.
+
+    A lone servo's gears and limits are kept only if they fit clearly better, since where they do
+    not act they only blur the other figures.
+    """
     coordinates, is_bare = experiment.machine.coordinates, experiment.settings["model"] == "joint"
     has_servo = any(coordinate.info.is_servo for coordinate in coordinates)
     figures = ["drive_kp"] * has_servo + ["friction", "damping", "command_delay"]
     figures.append("inertia" if is_bare else "rotor_inertia")
-    if has_servo and not any(coordinate.coupled for coordinate in coordinates):
-        figures += ["gear_friction", "drive_speed", coordinates[0].info.drive.limit_setting]
     if is_bare and {*LOADS}.isdisjoint(known):  # so another figure must fix the scale
         scale = next((name for name in SCALES if name in known), "inertia")
         figures = [name for name in [*figures, "gravity_torque", "rest_angle"] if name != scale]
-    return figures
+
+    def fit(names: list[str]) -> tuple[Identification, float]:
+        result = _by_replay(request._replace(asked=dict.fromkeys(names)), experiment)
+        return result, sum(found["rms_residual"] for found in result.joints.values())
+
+    plain, missed = fit(figures)
+    noise = sum(each.noise for each in next(iter(plain.runs.values())).recording.motions.values())
+    if not has_servo or any(c.coupled for c in coordinates) or missed * CLEARLY < noise:
+        return plain
+    extras = ["gear_friction", "drive_speed", coordinates[0].info.drive.limit_setting]
+    rich, less = fit([*figures, *(name for name in extras if name not in {*SCALES} & {*known})])
+    return rich if less < CLEARLY * missed else plain
 
 
 def _figures_in(found: Mapping[str, Any]) -> list[str]:

@@ -15,7 +15,9 @@ ROUNDS = 8  # of weighing the joints anew and descending
 MAX_STEPS, LAST_STEPS = 25, 4  # in a descent; in one whose Jacobian is kept
 SETTLED = 0.005  # a step that lowers the cost by a smaller share ends a descent
 WORTH_A_ROUND = 0.8  # of the residuals' size before it
-POOR = 0.03  # of what there is to explain; a fit that leaves more gets the swarm
+# A fit that leaves more than this share of what there is to explain gets the swarm. An arm's runs
+# cost much more.
+POOR, POOR_ARM = 1e-5, 0.01
 SPREAD = math.log(8)  # how far beyond the start and the local fit the swarm looks
 RESTARTS = 3  # of the local search, from the best of the particles
 RIVAL = 1.25  # times the best residual; the logs do not rule out an optimum within that
@@ -34,10 +36,10 @@ def search(objective: Objective, opening: Objective | None, seed: int) -> Optimu
     """`opening` is the same objective on the first part of its logs, where steps cost less."""
     exact, rough = _reaches(objective)
     start = objective.start
-    if opening and _size(objective, start) > _size(
-        objective, nearer := _local(opening, start, rough)
-    ):
-        start = nearer
+    if opening:
+        nearer = _local(opening, start, rough)
+        if _is_noise(objective, nearer).all() or _size(objective, nearer) < _size(objective, start):
+            start = nearer
     found = [(objective, _local(objective, start, rough))]
     for place in _swarm_places(*found[0], rough, seed):
         found.append((other := objective.anew(), _local(other, place, rough)))
@@ -80,13 +82,19 @@ def _swarm_places(
 
 
 def _local(objective: Objective, point: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    smooth = np.array([[not each.resolution] for each in objective.unknowns])
     may_stop_at_noise = not any(each.key.endswith(MAKKAR_SHAPE) for each in objective.unknowns)
     for _ in range(ROUNDS):
         before = _size(objective, point)
         objective.weigh(point)
+        if may_stop_at_noise and _is_noise(objective, point).all():
+            break
         point = _descend(objective, point, lambda at: objective.slopes(at, reach), MAX_STEPS)
-        is_done = may_stop_at_noise and _is_noise(objective, point).all()
-        if is_done or _size(objective, point) > WORTH_A_ROUND * before:
+        if not smooth.all():  # a setting that acts in steps stalls a descent, so go on without it
+            point = _descend(
+                objective, point, lambda at: objective.slopes(at, reach * smooth), MAX_STEPS
+            )
+        if _size(objective, point) > WORTH_A_ROUND * before:
             break
     return point
 
@@ -137,7 +145,8 @@ def _is_poor(objective: Objective, point: np.ndarray) -> np.ndarray:
             goal, k = recording.goal(name), objective.joints.index(name)
             size = np.nanvar(angle) if goal is None else np.nanmean((goal - angle) ** 2)
             to_explain[k] = max(to_explain[k], size)
-    is_far = _squares(objective, point) > POOR * to_explain
+    is_arm = any(c.coupled for c in objective.recordings[0].experiment.machine.coordinates)
+    is_far = _squares(objective, point) > (POOR_ARM if is_arm else POOR) * to_explain
     return np.asarray(is_far & ~_is_noise(objective, point))
 
 

@@ -214,7 +214,9 @@ def _start(
     if value == math.inf:
         drive, most = coordinate.drive, 0.8 * sizes.top_torque
         amps = most / (drive.torque_per_amp or 1.0)
-        return {"N·m": most, "V": input_for(drive, most, 0.0), "A": amps}.get(setting.unit, typical)
+        return {"N·m": most, "V": input_for(drive, most, 0.0), "A": amps}.get(
+            setting.unit, 0.8 * typical
+        )
     if value or (setting.kind.bounds or (0,))[0] < 0:
         return value or 0.0
     return STARTS.get(setting.name, USUAL_START) * typical

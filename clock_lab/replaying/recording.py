@@ -291,7 +291,10 @@ class Recording:
         if self.log.simulated and speed is not None and np.array_equal(sensed, true):
             return angle, speed[rows]
         speeds = np.interp(time, motion.time, motion.speed)
-        speeds[time <= motion.time[0]] = _first_speed(motion)
+        # A log that opens with a steady goal opens with a step, from rest.
+        goal = self.goal(joint)
+        is_step = goal is not None and np.ptp(goal[:FIRST_SAMPLES]) == 0
+        speeds[time <= motion.time[0]] = 0.0 if is_step else _first_speed(motion)
         return angle, speeds
 
 
