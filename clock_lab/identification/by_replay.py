@@ -23,7 +23,7 @@ from clock_lab.identification.unknowns import Unknown, choose_unknowns
 from clock_lab.metrics.trace import Trace
 from clock_lab.replaying.inputs import NamedLog, part_to_fit
 from clock_lab.replaying.recording import Recording, Spans, names_law
-from clock_lab.replaying.replay import figures, run_recording
+from clock_lab.replaying.runs import figures, run_recording
 
 # Where friction falls with speed an open loop is unstable, so its horizon is this short.
 MAKKAR_HORIZON, MAKKAR_ROWS = 0.1, 20

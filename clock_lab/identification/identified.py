@@ -11,7 +11,8 @@ from clock_core.files import FilePath
 from clock_core.settings.values import Settings
 from clock_lab.identification.result import JointFit
 from clock_lab.metrics.trace import Trace
-from clock_lab.replaying.replay import Replay, Run
+from clock_lab.replaying.replay import Replay
+from clock_lab.replaying.runs import Run
 from clock_lab.results import PlotTarget, Result, Table, joint_tables
 
 

@@ -21,7 +21,7 @@ from clock_lab.logs.motion import MIN_SAMPLES, LoggedCommand, LoggedMotion, rows
 from clock_lab.metrics.trace import Trace
 from clock_lab.replaying.inputs import part_to_fit
 from clock_lab.replaying.recording import Recording, lacking_joints
-from clock_lab.replaying.replay import explained, figures, run_recording, torque_squares, torques_of
+from clock_lab.replaying.runs import explained, figures, run_recording, torque_squares, torques_of
 
 MAX_MOVE = 1.5  # rad between samples
 BRIEF = 0.2  # of the motion; longer pushes may be the model's own fault, so they count against it

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clock_lab.plotting import MAX_COLUMNS, draw_line, figure_panels
-from clock_lab.replaying.replay import Run
+from clock_lab.replaying.runs import Run
 from clock_lab.results import PlotTarget
 
 MAX_PAIRS = 12  # of a log and a joint
