@@ -102,6 +102,7 @@ def fit_by_replay(
     result.notices += [
         f"{names[n]} never moves, so it is not fitted" for n in names if n not in moving
     ]
+    result.notices += dict.fromkeys(n for run in runs.values() for n in run.trace.notices)
     return result
 
 

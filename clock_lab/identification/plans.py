@@ -13,7 +13,7 @@ from clock_core.settings.values import join_key, split_key
 from clock_lab.identification.by_replay import Options, fit_by_replay
 from clock_lab.identification.identified import Identification
 from clock_lab.identification.regression import EACH_ALONE, fit_by_regression
-from clock_lab.identification.result import JointFit, value_of
+from clock_lab.identification.result import ANSWERS_LATE, JointFit, value_of
 from clock_lab.identification.terms import TERMS, Fixed, setting_of
 from clock_lab.logs.settings import match_joints
 from clock_lab.metrics.trace import Trace
@@ -61,6 +61,11 @@ class Request(NamedTuple):
     def experiment(self) -> Experiment:
         return experiment_of(self.logs[0].trace, self.scenario, self.settings)
 
+    def known(self, experiment: Experiment) -> set[str]:
+        """The names of the settings that were given, for all logs or for any one."""
+        own = (key for log in self.logs for key in log.settings)
+        return {split_key(key)[1] for key in (*experiment.chosen.given, *self.fixed, *own)}
+
     def setting(self, key: str) -> str:
         """The key of the setting that a figure's name stands for."""
         joint, name = split_key(key)
@@ -94,19 +99,21 @@ def of_inputs(request: Request) -> Identification:
         for term in TERMS
         if setting_of(term) in SCHEMA
     }
+    # The regression lumps a payload into the joint's figures, so its scenario cannot take one.
+    experiment = request.experiment()
+    has_payload = "payload_mass" in request.known(experiment)
     if not asked:
-        found = {name: _figures_in(rough.joints[logged]) for name, logged in names.items()}
-        request = request._replace(asked={f"{n}.{term}": None for n in found for term in found[n]})
-        experiment = fitted
-    elif (experiment := request.experiment()).settings["model"] == "joint":
-        stated = {
-            k: v for k, v in experiment.chosen.given.items() if k not in ("scenario", "model")
-        }
-        experiment = fitted.replace(**stated)  # a bare joint has no figures of its own
+        found = [(name, term) for name in names for term in _figures_in(rough.joints[names[name]])]
+        lumped = ("gravity_torque", "rest_angle", "payload_mass") if has_payload else ()
+        request = request._replace(asked={f"{n}.{t}": None for n, t in found if t not in lumped})
+    if not has_payload and (not asked or experiment.settings["model"] == "joint"):
+        stated = experiment.chosen.given.items() if asked else ()
+        experiment = fitted.replace(**{k: v for k, v in stated if k not in ("scenario", "model")})
     pushes = {name: fit.curves.pushes for name, fit in rough.fits.items()}
     logs = [log._replace(trace=_realigned(log.trace, rough.fits)) for log in request.logs]
     result = _by_replay(request._replace(logs=logs), experiment, starts, pushes)
-    result.notices += [notice for fit in rough.fits.values() for notice in fit.notices]
+    for fit in rough.fits.values():  # its delay is not the replay's
+        result.notices += [notice for notice in fit.notices if ANSWERS_LATE not in notice]
     for name, figures in result.joints.items():
         figures["pushes"] = pushes.get(name, [])
     result.assumptions = [] if asked else rough.assumptions
@@ -136,10 +143,7 @@ def of_goals(request: Request) -> Identification:
         drive = "velocity" if all(info.tracks_speed for info in log.info.values()) else "position"
         notices.append(f"the log has a servo's goals, so it is fitted with drive:={drive}")
         experiment = experiment.replace(drive=drive)
-    keys = [*experiment.chosen.given, *request.fixed]
-    known = {
-        split_key(key)[1] for key in keys + [k for each in request.logs for k in each.settings]
-    }
+    known = request.known(experiment)
     is_bare = experiment.settings["model"] == "joint"
     if is_bare and "motor_torque" not in known:
         experiment = experiment.replace(motor_torque=math.inf)
@@ -181,6 +185,8 @@ def _usual_fit(request: Request, experiment: Experiment, known: Collection[str])
     coordinates, is_bare = experiment.machine.coordinates, experiment.settings["model"] == "joint"
     has_servo = any(coordinate.info.is_servo for coordinate in coordinates)
     figures = ["drive_kp"] * has_servo + ["friction", "damping", "command_delay"]
+    of_speed = any(coordinate.info.interface == "velocity" for coordinate in coordinates)
+    figures += ["drive_ki"] * of_speed
     figures.append("inertia" if is_bare else "rotor_inertia")
     if is_bare and {*LOADS}.isdisjoint(known):  # so another figure must fix the scale
         scale = next((name for name in SCALES if name in known), "inertia")
@@ -194,7 +200,8 @@ def _usual_fit(request: Request, experiment: Experiment, known: Collection[str])
     noise = sum(each.noise for each in next(iter(plain.runs.values())).recording.motions.values())
     if not has_servo or any(c.coupled for c in coordinates) or missed * CLEARLY < noise:
         return plain
-    extras = ["gear_friction", "drive_speed", coordinates[0].info.drive.limit_setting]
+    extras = ["gear_friction", coordinates[0].info.drive.limit_setting]
+    extras += [] if of_speed else ["drive_speed"]
     rich, less = fit([*figures, *(name for name in extras if name not in {*SCALES} & {*known})])
     return rich if less < CLEARLY * missed else plain
 

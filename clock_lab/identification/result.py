@@ -23,6 +23,7 @@ UNBOUNDED = 1e9  # a parameter or ± beyond this is only kept finite by rounding
 GOOD, FAIR = 0.9, 0.5  # shares of the motion explained
 LEAST_DELAY = 0.02  # of a row; a smaller delay is not worth a word
 NOISY = 0.03  # of the drive's RMS
+ANSWERS_LATE = "the motion answers the logged command"
 MAX_LISTED = 5  # pushes in a notice
 
 
@@ -273,7 +274,7 @@ def _explain_delay(result: JointFit, aligned: bool) -> None:
         )
     elif delay > uncertainty + LEAST_DELAY * step:
         result.notices.append(
-            f"{result.name}: the motion answers the logged command {1e3 * delay:.1f} ms late, "
+            f"{result.name}: {ANSWERS_LATE} {1e3 * delay:.1f} ms late, "
             "so the efforts were moved by that delay"
         )
     latest = delay + uncertainty + hidden

@@ -39,6 +39,7 @@ STARTS = {"damping": 0.5, "rotor_inertia": 0.5, "drive_kp": 1.0}
 STARTS |= {"makkar_r2": 1.5, "makkar_r3": 0.4, "makkar_r5": 1.0}
 FROM_LOG = ("drive_kp", "makkar_r2", "makkar_r3", "makkar_r5")  # their defaults are no guide
 USUAL_START = 0.1
+ON_SPEED = {"drive_kp": "N·m·s/rad", "drive_ki": "N·m/rad"}
 
 
 class Unknown(NamedTuple):
@@ -86,7 +87,7 @@ class Sizes(NamedTuple):
             "s": 0.05,
             "m": 0.1,
             "H": 0.01,
-        }.get(setting.unit, 1.0)
+        }.get(_torque_unit(setting, coordinate), 1.0)
         if setting.name == "rotor_inertia":
             return float(size / values["gear_ratio"] ** 2)
         is_input = "N·m" in setting.unit and (setting.is_gain or SERVO in setting.tags)
@@ -183,9 +184,15 @@ def _has(experiment: Experiment, setting: Setting, joint: str) -> bool:
     return joint in experiment.coordinate_names or not (MOTOR in setting.tags or setting.is_gain)
 
 
+def _torque_unit(setting: Setting, coordinate: Coordinate) -> str:
+    """The setting's unit. A velocity servo's gains are on an error in speed."""
+    is_on_speed = coordinate.info.interface == "velocity"
+    return ON_SPEED.get(setting.name, setting.unit) if is_on_speed else setting.unit
+
+
 def _unit(setting: Setting, coordinate: Coordinate) -> str:
-    is_input = setting.is_gain or SERVO in setting.tags
-    return setting.unit.replace("N·m", coordinate.info.drive.unit) if is_input else setting.unit
+    unit, is_input = _torque_unit(setting, coordinate), setting.is_gain or SERVO in setting.tags
+    return unit.replace("N·m", coordinate.info.drive.unit) if is_input else unit
 
 
 def _present(experiment: Experiment, setting: Setting, name: str) -> float | None:

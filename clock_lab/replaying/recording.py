@@ -65,7 +65,7 @@ class Recording:
     ) -> None:
         """Without `use_law`, a named law runs only where the log has no commands."""
         machine = experiment.machine
-        self.log, self.notices = log, list[str]()
+        self.log = log
         self.names = match_joints(log.joints, machine.names)  # the log's, by the model's
         self.joints = [name for name in machine.names if name in self.names]
         self.time = log["time"] - log["time"][0]

@@ -155,6 +155,20 @@ def test_several_logs_of_torques_are_fitted_together():
     )
 
 
+def test_a_payload_that_a_log_of_torques_states_is_not_counted_twice():
+    plant = {
+        "model": "joint",
+        "inertia": 0.02,
+        "friction": 0.03,
+        "damping": 0.05,
+        "kp": 3,
+        "kd": 0.3,
+    }
+    loads = [LOAD | {"payload_mass": mass} for mass in (0.2, 0.6)]
+    logs = [(torques(simulate(**plant | CHIRP | load, sensor_noise=1e-4)), load) for load in loads]
+    assert_recovered(identify(logs).joints["joint"], {"inertia": 0.02, "viscous": 0.05})
+
+
 def test_the_papers_friction_curve_comes_back_from_a_slow_chirp():
     chirp = {"reference": "chirp", "amplitude": 0.1, "frequency": 0.02, "final_frequency": 1.5}
     trace = simulate("arm", **chirp, load_friction=0, sensor_noise=1e-5)
