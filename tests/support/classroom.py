@@ -113,7 +113,7 @@ BROKEN = {
     "never_starts": ({"start": "time.sleep(600)"}, "timeout", "reads nothing and publishes nothing"),
     "floods": ({"each": "while True: print('x' * 999)"}, "crashed", "flooded its output"),
     "nan": ({"each": "if t >= 0.5: effort = math.nan"}, "fail", "t = 0.5 s on /joint_commands: a command is NaN"),
-    "length": (ARRAY | {"message": "Float64MultiArray(data=[effort] * 3)"}, "fail", "3 efforts, not 1"),
+    "length": (ARRAY | {"message": "Float64MultiArray(data=[effort] * 3)"}, "fail", "3 values, not 1"),
     "topic": ({"publishes": "cmd"}, "timeout", "reads /observations (JointState) and publishes /cmd ("),
     "joint": ({"message": 'JointState(name=["arm"], effort=[effort])'}, "fail", "unknown joint 'arm'"),
     "random": ({"each": "effort += 1e-6 * random.random()"}, "fail", "do not repeat"),
