@@ -25,7 +25,8 @@ SMOOTH = {"friction": "makkar_r4", "damping": "makkar_r6"}  # Makkar's terms tha
 FRICTIONS = ("coulomb", "viscous")
 LOADS = ("payload_mass", "gravity_torque")
 SCALES = (*LOADS, "inertia", "drive_kp", "motor_torque", "torque_constant")  # each fixes the N·m
-CLEARLY = 0.85  # of a residual
+CLEARLY = 0.95  # of a residual
+NEAR_NOISE = 1.2  # times the sensor's; such a residual leaves nothing to explain
 NO_SCALE = (
     "with no load given, the motion is right but the torques and the inertia share an unknown "
     "scale; give payload_mass:= and payload_radius:=, or a model:="
@@ -198,7 +199,7 @@ def _usual_fit(request: Request, experiment: Experiment, known: Collection[str])
 
     plain, missed = fit(figures)
     noise = sum(each.noise for each in next(iter(plain.runs.values())).recording.motions.values())
-    if not has_servo or any(c.coupled for c in coordinates) or missed * CLEARLY < noise:
+    if not has_servo or any(c.coupled for c in coordinates) or missed < NEAR_NOISE * noise:
         return plain
     extras = ["gear_friction", coordinates[0].info.drive.limit_setting]
     extras += [] if of_speed else ["drive_speed"]

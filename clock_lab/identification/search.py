@@ -15,9 +15,7 @@ ROUNDS = 8  # of weighing the joints anew and descending
 MAX_STEPS, LAST_STEPS = 25, 4  # in a descent; in one whose Jacobian is kept
 SETTLED = 0.005  # a step that lowers the cost by a smaller share ends a descent
 WORTH_A_ROUND = 0.8  # of the residuals' size before it
-# A fit that leaves more than this share of what there is to explain gets the swarm. An arm's runs
-# cost much more.
-POOR, POOR_ARM = 1e-5, 0.01
+POOR = 0.003  # of what there is to explain; a fit that leaves more gets the swarm
 SPREAD = math.log(8)  # how far beyond the start and the local fit the swarm looks
 RESTARTS = 3  # of the local search, from the best of the particles
 RIVAL = 1.25  # times the best residual; the logs do not rule out an optimum within that
@@ -145,8 +143,7 @@ def _is_poor(objective: Objective, point: np.ndarray) -> np.ndarray:
             goal, k = recording.goal(name), objective.joints.index(name)
             size = np.nanvar(angle) if goal is None else np.nanmean((goal - angle) ** 2)
             to_explain[k] = max(to_explain[k], size)
-    is_arm = any(c.coupled for c in objective.recordings[0].experiment.machine.coordinates)
-    is_far = _squares(objective, point) > (POOR_ARM if is_arm else POOR) * to_explain
+    is_far = _squares(objective, point) > POOR * to_explain
     return np.asarray(is_far & ~_is_noise(objective, point))
 
 
